@@ -1,0 +1,107 @@
+"""The ways a run can go wrong, each with its exit status."""
+
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+class GapwrightError(Exception):
+    """A failure whose message names its cause and its fix.
+
+    `message` may be sent to Prefect, so it holds only names, line numbers, counts and configured
+    limits. Cell values and other libraries' text go in `detail`, which stays on this machine.
+    """
+
+    exit_status: ClassVar[int] = 3
+
+    def __init__(self, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.detail}" if self.detail else self.message
+
+
+class DataError(GapwrightError):
+    """The data was refused, or failed a check."""
+
+    exit_status = 1
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    """Where something stands in a config file."""
+
+    file: str
+    line: int
+    key: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" + (f": {self.key}" if self.key else "")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing that is wrong with a config."""
+
+    text: str
+    place: Place | None = None
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.text}" if self.place else self.text
+
+
+class ConfigError(GapwrightError):
+    """The config or the call is wrong."""
+
+    exit_status = 2
+    problems: tuple[Problem, ...] = ()
+
+    @classmethod
+    def listing(cls, problems: Iterable[Problem]) -> "ConfigError":
+        """Report several problems at once, in the order of the file."""
+        ordered = sorted(dict.fromkeys(problems), key=lambda each: each.place or Place("", 0))
+        error = cls("\n".join(map(str, ordered)))
+        error.problems = tuple(ordered)
+        return error
+
+
+class ResourceError(GapwrightError):
+    """The environment failed: a disk, a database or a server."""
+
+
+class TransientError(ResourceError):
+    """The environment failed in a way that can pass, so the stage is worth another try."""
+
+
+_PASSING_FAULTS = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT}
+
+
+@contextmanager
+def explaining_os_errors(action: str) -> Iterator[None]:
+    """Turn an `OSError` into a message that says what was being done."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"Could not {action}: {error.strerror or type(error).__name__}."
+        if error.errno in _PASSING_FAULTS or isinstance(error, ConnectionError):
+            raise TransientError(f"{cause} Check the storage, then run again.") from error
+        fix = "Check the path, its permissions and the free space."
+        raise ResourceError(f"{cause} {fix}", "" if error.strerror else str(error)) from error
+
+
+def as_gapwright_error(error: BaseException) -> GapwrightError:
+    """Describe any exception so that its text, which may quote a cell, stays private."""
+    if isinstance(error, GapwrightError):
+        return error
+    if isinstance(error, MemoryError):
+        return ResourceError("The machine ran out of memory. Free some, or use a larger machine.")
+    if not isinstance(error, Exception):
+        return ResourceError("The run was interrupted.")
+    return GapwrightError(
+        f"Unexpected {type(error).__name__}. Run again with --verbose to see where it arose.",
+        str(error),
+    )
