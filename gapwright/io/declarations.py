@@ -1,0 +1,150 @@
+"""The `columns` key: what a config says about a column, and what follows from that."""
+
+import re
+from dataclasses import replace
+from typing import Literal, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import model_validator
+
+from gapwright.errors import ConfigError, DataError
+from gapwright.settings import ColumnName, OneOrMore, Settings, Text
+from gapwright.table import Column, Kind, Origin
+from gapwright.table.column import MEASURED, as_mask, is_text, kind_of
+from gapwright.table.number_line import parse_limit
+from gapwright.table.parsing import parse_values
+from gapwright.table.selectors import no_such_column
+
+_ID_LIKE = re.compile(r"(?i:(^|[_ .-])id)$|[a-z0-9]I[dD]$")
+_MOST_LEVELS_OF_ANY_CATEGORY = 50
+
+
+class ColumnSettings(Settings):
+    """How to read and fill one column."""
+
+    type: Kind | None = None
+    """Inferred when left out."""
+    levels: tuple[Text, ...] | None = None
+    """An ordinal's levels, lowest first."""
+    min: Text | None = None
+    """The least value that a fill may take."""
+    max: Text | None = None
+    """The greatest value that a fill may take."""
+    missing: OneOrMore[Text] = ()
+    """Further values that mean "missing", such as -999."""
+    literal: OneOrMore[Text] = ()
+    """Markers, such as NA, that are real values in this column."""
+    predictor: bool = True
+    """Whether the column may be used to fill others."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.type is Kind.ORDINAL and not self.levels:
+            raise ValueError("An ordinal needs its order. Add levels: [lowest, ..., highest].")
+        if self.levels is not None and self.type not in (None, Kind.ORDINAL):
+            raise ValueError("Only an ordinal has levels. Write type: ordinal, or remove them.")
+        if self.levels and len(set(self.levels)) < len(self.levels):
+            raise ValueError("A level is listed twice. Remove one.")
+        if both := set(self.missing) & set(self.literal):
+            raise ValueError(f"'{min(both)}' is in both missing and literal. Remove one.")
+        return self
+
+    @property
+    def kind(self) -> Kind | None:
+        return Kind.ORDINAL if self.levels else self.type
+
+
+class Declarations(Settings):
+    """All that a config says about how to read its columns."""
+
+    columns: dict[ColumnName, ColumnSettings] = {}
+    key: OneOrMore[ColumnName] = ()
+    missing: OneOrMore[Text] = ()
+
+    def by_name(self, origin: Origin) -> dict[str, ColumnSettings]:
+        """The settings of every column in the source."""
+        unknown = [name for name in (*self.columns, *self.key) if origin.resolve(name) is None]
+        if unknown:
+            raise ConfigError.listing(
+                name.problem(no_such_column(name, origin)) for name in unknown
+            )
+        declared = {origin.resolve(name): settings for name, settings in self.columns.items()}
+        return {
+            name: self._with_shared(declared.get(name, ColumnSettings())) for name in origin.names
+        }
+
+    def _with_shared(self, settings: ColumnSettings) -> ColumnSettings:
+        shared = [marker for marker in self.missing if marker not in settings.literal]
+        missing = (*settings.missing, *shared)
+        return settings.model_copy(update={"missing": missing}) if shared else settings
+
+
+def declare(
+    name: str, values: pa.Array, settings: ColumnSettings, origin: Origin, is_key: bool
+) -> Column:
+    """Give typed values their kind, levels and bounds."""
+    levels = _levels(name, values, settings, origin)
+    if levels is not None:
+        kind = Kind.ORDINAL
+    else:
+        kind = settings.kind or (Kind.ID if is_key else _inferred_kind(name, values, origin))
+    column = Column(name, kind, values, levels, predictor=settings.predictor)
+    if column.is_untyped:
+        return column
+    low, high = _bound(column, settings.min, "min"), _bound(column, settings.max, "max")
+    if settings.min and low is not None and high is not None and low > high:
+        raise settings.min.error(f"No value of '{name}' lies between this min and its max.")
+    return replace(column, bounds=(low, high))
+
+
+def _inferred_kind(name: str, values: pa.Array, origin: Origin) -> Kind:
+    if name in origin.dictionaries:
+        return Kind.CATEGORY
+    may_be_id = _ID_LIKE.search(name) and (is_text(values.type) or pa.types.is_integer(values.type))
+    if may_be_id or is_text(values.type):
+        distinct, present = pc.count_distinct(values).as_py(), len(values) - values.null_count
+        if may_be_id and distinct == present:
+            return Kind.ID
+        if is_text(values.type) and distinct > max(_MOST_LEVELS_OF_ANY_CATEGORY, present / 2):
+            return Kind.TEXT
+    return kind_of(values.type)
+
+
+def _levels(
+    name: str, values: pa.Array, settings: ColumnSettings, origin: Origin
+) -> pa.Array | None:
+    if not settings.levels:
+        stored = origin.dictionaries.get(name)
+        if stored is None or settings.kind or not stored.type.ordered:
+            return None
+        return stored.dictionary.cast(values.type)
+    levels = parse_values(settings.levels, values.type)
+    if len(pc.unique(levels)) < len(settings.levels):
+        raise settings.levels[0].error(
+            f"'{name}' is stored as {values.type}, in which these levels are not all distinct "
+            "values. Correct the levels."
+        )
+    stray = as_mask(values.is_valid()) & ~as_mask(pc.is_in(values, levels))
+    if stray.any():
+        row = int(stray.argmax())
+        raise DataError(
+            f"Column '{name}' holds a value at {origin.locate(row)} that is not among its levels. "
+            "Add it to levels, or to missing if it means a gap.",
+            f"The value is '{values[row]}'.",
+        )
+    return levels
+
+
+def _bound(column: Column, text: Text | None, side: Literal["min", "max"]) -> float | None:
+    if text is None:
+        return None
+    if column.kind not in MEASURED:
+        raise text.error(
+            f"Only numbers and dates have a {side}, and '{column.name}' is of type {column.kind}. "
+            "Remove it, or declare the column's type."
+        )
+    try:
+        return parse_limit(text, column, side)
+    except ValueError:
+        raise text.error(f"'{text}' is not a valid {column.kind}. Correct the {side}.") from None

@@ -1,0 +1,80 @@
+"""Which cells are missing."""
+
+import re
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.errors import DataError
+from gapwright.io.declarations import ColumnSettings
+from gapwright.phrases import as_yaml
+from gapwright.table.column import is_text
+from gapwright.table.parsing import parse_values
+
+_SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
+_SPREADSHEET_ERRORS |= {"#SPILL!", "#CALC!"}
+MARKERS = frozenset(
+    {"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "<NA>", "NaT", r"\N"}
+    | _SPREADSHEET_ERRORS
+)
+"""Missing in every column."""
+WORDS = frozenset({"None", "none", "NONE", "Nan", "NAN", "Null", "Na", "na"})
+"""Missing among numbers, dates and booleans, but real answers or names among strings."""
+
+
+def is_among(text: pa.Array, words: Iterable[str]) -> pa.Array:
+    return pc.is_in(text, pa.array(list(words), text.type))
+
+
+def blank_where(values: pa.Array, mask: pa.Array) -> pa.Array:
+    return pc.if_else(mask, None, values) if pc.any(mask).as_py() else values
+
+
+def _is_sentinel(text: pa.Array, sentinels: Iterable[str]) -> pa.Array:
+    """Match sentinels before typing, so that `-999.0` does not turn integers into floats."""
+    found = is_among(text, sentinels)
+    for sentinel in sentinels:
+        if whole := re.fullmatch(r"(-?(?:0|[1-9]\d*))(\.0*)?", sentinel):
+            alike = pc.match_substring_regex(text, rf"^{whole[1]}([.,]0*)?$")
+            found = pc.or_(found, alike.fill_null(False))
+    return found
+
+
+def blank_markers(name: str, text: pa.Array, settings: ColumnSettings) -> pa.Array:
+    """Make every marker and sentinel among strings null."""
+    trimmed = pc.utf8_trim_whitespace(text)
+    markers = MARKERS - {*settings.literal, *(settings.levels or ())}
+    missing = is_among(trimmed, markers)
+    if settings.missing:
+        missing = pc.or_(missing, _is_sentinel(trimmed, settings.missing))
+    if "NA" in markers and "NA" not in settings.missing:
+        _refuse_possible_code(name, trimmed, missing)
+    return blank_where(text, missing)
+
+
+def _refuse_possible_code(name: str, text: pa.Array, missing: pa.Array) -> None:
+    if not pc.any(pc.equal(text.filter(missing), "NA")).as_py():
+        return
+    others = text.filter(pc.invert(missing)).drop_null()
+    if (
+        all(
+            pc.all(pc.match_substring_regex(some, "^[A-Z]{2,4}$")).as_py()
+            for some in (others[:100], others)
+        )
+        and pc.min(pc.binary_length(others)).as_py() == 2
+    ):
+        key = as_yaml(name)
+        raise DataError(
+            f"Column '{name}' holds capital codes, so its NA could be a code too, such as Namibia "
+            f"or North America. Under columns, write `{key}: {{missing: [NA]}}` if NA is a gap, "
+            f"or `{key}: {{literal: [NA]}}` if it is a value."
+        )
+
+
+def blank_sentinels(values: pa.Array, sentinels: Iterable[str]) -> pa.Array:
+    """Make sentinels null among typed values, where one value has many spellings."""
+    if not sentinels or is_text(values.type) or values.null_count == len(values):
+        return values
+    typed = parse_values(sentinels, values.type)
+    return blank_where(values, pc.is_in(values, typed)) if len(typed) else values

@@ -1,0 +1,142 @@
+"""From what a reader found to a typed `Table`, and from a `Table` back to Arrow."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.errors import DataError
+from gapwright.io.declarations import ColumnSettings, Declarations, declare
+from gapwright.io.inference import TextColumn
+from gapwright.io.markers import MARKERS, blank_markers, blank_sentinels, is_among
+from gapwright.parallel import map_in_threads
+from gapwright.table import Column, Kind, Origin, Table
+from gapwright.table.column import MEASURED, as_mask, is_text, kind_of
+from gapwright.table.origin import Spelling
+from gapwright.table.parsing import as_text, without_nan
+
+
+def refuse_duplicate_names(names: Sequence[str]) -> None:
+    seen: dict[str, int] = {}
+    for position, name in enumerate(names, start=1):
+        if seen.setdefault(name, position) != position:
+            raise DataError(
+                f"Columns {seen[name]} and {position} of the source have the same name. "
+                "Give each its own name in the header.",
+                f"The name is '{name}'.",
+            )
+
+
+def table_from_text(origin: Origin, declarations: Declarations) -> Table:
+    """Type the spellings of a delimited file."""
+    assert origin.lines is not None
+    settings = declarations.by_name(origin)
+    cells = {name: spelling.cells for name, spelling in origin.spellings.items()}
+    table = _typed_table(cells, len(origin.lines), origin, declarations)
+    spellings = {
+        name: _without_sentinels(spelling, table.columns[name], settings[name])
+        for name, spelling in origin.spellings.items()
+    }
+    return replace(table, origin=replace(origin, spellings=spellings))
+
+
+def _without_sentinels(spelling: Spelling, column: Column, settings: ColumnSettings) -> Spelling:
+    """Only this config knows its sentinels, so one left unfilled is written as an empty cell."""
+    if not settings.missing:
+        return spelling
+    is_sentinel = column.gaps & ~as_mask(is_among(spelling.cells, MARKERS))
+    return replace(spelling, cells=pc.if_else(is_sentinel, None, spelling.cells))
+
+
+def table_from_arrow(arrow: pa.Table, declarations: Declarations) -> Table:
+    """Take over a typed source, whose columns keep their types."""
+    refuse_duplicate_names(arrow.column_names)
+    arrow = arrow.unify_dictionaries()
+    cells = dict(zip(arrow.column_names, arrow.columns, strict=True))
+    dictionaries = {
+        name: values.combine_chunks()[:0]
+        for name, values in cells.items()
+        if pa.types.is_dictionary(values.type)
+    }
+    origin = Origin(tuple(cells), schema=arrow.schema, dictionaries=dictionaries)
+    return _typed_table(cells, arrow.num_rows, origin, declarations)
+
+
+def _typed_table(
+    cells: dict[str, pa.ChunkedArray], rows: int, origin: Origin, declarations: Declarations
+) -> Table:
+    settings = declarations.by_name(origin)
+    key = {origin.resolve(name) for name in declarations.key}
+
+    def typed_column(name: str) -> Column:
+        values = _workable(cells[name])
+        if name in origin.spellings:
+            values = TextColumn(name, values, settings[name], origin).typed()
+        else:
+            values = _from_typed(name, values, settings[name], origin)
+        values = blank_sentinels(values, settings[name].missing)
+        return declare(name, values, settings[name], origin, is_key=name in key)
+
+    columns = map_in_threads(typed_column, cells, rows)
+    return Table({column.name: column for column in columns}, np.arange(rows), origin)
+
+
+def _workable(cells: pa.ChunkedArray) -> pa.Array:
+    """One array, of a type that all of Arrow's functions take."""
+    arrow_type = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    cells = cells.cast(arrow_type)
+    if is_text(arrow_type) or pa.types.is_string_view(arrow_type):
+        cells = cells.cast(pa.large_string())
+    elif pa.types.is_float16(arrow_type):
+        cells = cells.cast(pa.float32())
+    elif pa.types.is_date64(arrow_type):
+        cells = cells.cast(pa.date32())
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+
+
+def _from_typed(name: str, values: pa.Array, settings: ColumnSettings, origin: Origin) -> pa.Array:
+    kind, stored_kind = settings.kind, kind_of(values.type)
+    if pa.types.is_floating(values.type):
+        values = without_nan(values)
+    if kind is Kind.INTEGER and stored_kind is Kind.FLOAT:
+        return values
+    needs_converting = kind in MEASURED | {Kind.BOOLEAN} and kind is not stored_kind
+    if needs_converting or (kind and pa.types.is_null(values.type)):
+        return TextColumn(name, as_text(values), settings, origin).typed()
+    return blank_markers(name, values, settings) if is_text(values.type) else values
+
+
+def table_to_arrow(table: Table) -> pa.Table:
+    """The table with each column stored as its source stored it."""
+    schema = table.origin.schema
+    stored = {} if schema is None else {each.name: each for each in schema}
+    arrays, fields = [], []
+    for column in table:
+        values = column.values
+        arrow_field = stored.get(column.name, pa.field(column.name, values.type))
+        if _keeps_its_type(column, arrow_field.type):
+            values = _restored(values, arrow_field.type, table.origin.dictionaries.get(column.name))
+        arrays.append(values)
+        is_nullable = arrow_field.nullable or values.null_count > 0
+        fields.append(arrow_field.with_type(values.type).with_nullable(is_nullable))
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+def _keeps_its_type(column: Column, stored_type: pa.DataType) -> bool:
+    """False where a declared type converted the column."""
+    return bool(_workable(pa.chunked_array([], stored_type)).type == column.values.type)
+
+
+def _restored(values: pa.Array, stored_type: pa.DataType, encoded: pa.Array | None) -> pa.Array:
+    if encoded is None:
+        return values.cast(stored_type)
+    # A constant may have brought a new level.
+    levels = pc.unique(pa.concat_arrays([encoded.dictionary.cast(values.type), values.drop_null()]))
+    codes = pc.index_in(values, levels)
+    if len(levels) <= np.iinfo(stored_type.index_type.to_pandas_dtype()).max:
+        codes = codes.cast(stored_type.index_type)
+    return pa.DictionaryArray.from_arrays(
+        codes, levels.cast(stored_type.value_type), ordered=stored_type.ordered
+    )

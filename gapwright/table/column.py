@@ -1,0 +1,139 @@
+"""One column: its values, its type, and what has been done to it."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+
+
+class Kind(StrEnum):
+    """A column's type, which decides how it is filled. Arrow's type decides how it is stored."""
+
+    INTEGER = "integer"
+    FLOAT = "float"
+    BOOLEAN = "boolean"
+    CATEGORY = "category"
+    ORDINAL = "ordinal"
+    DATE = "date"
+    DATETIME = "datetime"
+    TEXT = "text"
+    ID = "id"
+
+
+ALL_KINDS = frozenset(Kind)
+NUMERIC = frozenset({Kind.INTEGER, Kind.FLOAT})
+TEMPORAL = frozenset({Kind.DATE, Kind.DATETIME})
+CATEGORICAL = frozenset({Kind.BOOLEAN, Kind.CATEGORY, Kind.ORDINAL})
+MEASURED = NUMERIC | TEMPORAL
+ORDERED = MEASURED | {Kind.ORDINAL}
+FREE_FORM = frozenset({Kind.TEXT, Kind.ID})
+
+
+def as_mask(booleans: pa.Array | pa.ChunkedArray) -> Mask:
+    """Arrow booleans as a NumPy mask, in which null is false."""
+    return np.asarray(booleans.fill_null(False) if booleans.null_count else booleans, dtype=bool)
+
+
+def is_infinite(values: pa.Array) -> Mask:
+    if pa.types.is_floating(values.type):
+        return as_mask(pc.is_inf(values))
+    return np.zeros(len(values), dtype=bool)
+
+
+def is_text(arrow_type: pa.DataType) -> bool:
+    return bool(pa.types.is_string(arrow_type) or pa.types.is_large_string(arrow_type))
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """An immutable column. Steps return changed copies, which share what did not change."""
+
+    name: str
+    kind: Kind
+    values: pa.Array
+    levels: pa.Array | None = None
+    """An ordinal's levels, lowest first."""
+    bounds: tuple[float | None, float | None] = (None, None)
+    """The least and greatest fill, on the column's number line."""
+    predictor: bool = True
+    filled: Mask | None = None
+    """Which cells are fills; None until a rule that fills has covered the column."""
+    methods: tuple[str, ...] = ()
+    """The chain of the last rule that covered the column."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def is_untyped(self) -> bool:
+        """Whether the source gave no value from which to tell the type."""
+        return bool(pa.types.is_null(self.values.type))
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether the cells are lists, records or the like, which are only passed through."""
+        arrow_type = self.values.type
+        return pa.types.is_nested(arrow_type) or isinstance(arrow_type, pa.BaseExtensionType)
+
+    @property
+    def is_measurable(self) -> bool:
+        """Whether the cells are stored as numbers or dates, whatever their kind."""
+        return kind_of(self.values.type) in MEASURED
+
+    @property
+    def gap_count(self) -> int:
+        return int(self.values.null_count)
+
+    @cached_property
+    def gaps(self) -> Mask:
+        return as_mask(self.values.is_null())
+
+    @property
+    def observed(self) -> Mask:
+        """The cells that came from the source."""
+        return ~self.gaps if self.filled is None else ~(self.gaps | self.filled)
+
+    @cached_property
+    def usable(self) -> Mask:
+        """The cells that a method may learn from: observed, and finite."""
+        return self.observed & ~is_infinite(self.values)
+
+    def take(self, rows: Rows) -> Self:
+        filled = None if self.filled is None else self.filled[rows]
+        return replace(self, values=self.values.take(rows), filled=filled)
+
+    def with_fills(self, rows: Rows, fills: pa.Array) -> Self:
+        """Put `fills` in `rows`, which are in ascending order."""
+        mask = np.zeros(len(self), dtype=bool)
+        mask[rows] = True
+        values = pa.nulls(len(self), fills.type) if self.is_untyped else self.values
+        return replace(
+            self,
+            kind=kind_of(fills.type) if self.is_untyped else self.kind,
+            values=pc.replace_with_mask(values, pa.array(mask), fills),
+            filled=mask if self.filled is None else mask | self.filled,
+        )
+
+
+def kind_of(arrow_type: pa.DataType) -> Kind:
+    """The kind that a way of storing implies."""
+    if pa.types.is_integer(arrow_type):
+        return Kind.INTEGER
+    if pa.types.is_floating(arrow_type) or pa.types.is_decimal(arrow_type):
+        return Kind.FLOAT
+    if pa.types.is_boolean(arrow_type):
+        return Kind.BOOLEAN
+    if pa.types.is_date(arrow_type):
+        return Kind.DATE
+    if pa.types.is_timestamp(arrow_type):
+        return Kind.DATETIME
+    return Kind.CATEGORY if is_text(arrow_type) or pa.types.is_null(arrow_type) else Kind.TEXT

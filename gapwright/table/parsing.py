@@ -1,0 +1,194 @@
+"""Text to typed values. Each parser takes a whole array, and raises `ValueError` if any cell fails.
+
+Cells of a source and values in a config go through the same parsers, so they always agree.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.table.column import as_mask, is_text
+
+Parser = Callable[[pa.Array], pa.Array]
+
+_DIGITS_A_FLOAT_HOLDS = 17
+_LARGEST_EXACT_WHOLE_FLOAT = 2**53
+_TRUE = ("true", "t", "yes", "y", "on", "1")
+_FALSE = ("false", "f", "no", "n", "off", "0")
+
+
+def _any_match(text: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
+def _holds_byte(text: pa.Array, wanted: bytes) -> bool:
+    """A quick look at the raw bytes, to spare most columns a scan of each cell."""
+    data = np.frombuffer(text.buffers()[2] or b"", dtype=np.uint8)
+    return any((data == byte).any() for byte in wanted)
+
+
+def integers(text: pa.Array) -> pa.Array:
+    """Whole numbers, in the narrowest of int64, uint64 and decimal that holds them all."""
+    if _holds_byte(text, b"xX") and _any_match(text, "[xX]"):
+        raise ValueError("Arrow would read these as hexadecimal")
+    if _holds_byte(text, b"+"):
+        text = pc.replace_substring_regex(text, r"^\+(\d)", r"\1")
+    for arrow_type in (pa.int64(), pa.uint64()):
+        with suppress(pa.ArrowInvalid):
+            return text.cast(arrow_type)
+    if _any_match(text, r"[^\d-]"):
+        raise ValueError("not whole numbers")
+    return _decimals(text)
+
+
+def numbers(text: pa.Array) -> pa.Array:
+    """Floats, or decimals where a float would lose digits. NaN becomes null."""
+    floats = text.cast(pa.float64())
+    if _would_lose_digits(text, floats):
+        return _decimals(pc.if_else(pc.is_nan(floats), None, text))
+    return without_nan(floats)
+
+
+def without_nan(floats: pa.Array) -> pa.Array:
+    nan = pc.is_nan(floats)
+    return pc.if_else(nan, None, floats) if pc.any(nan).as_py() else floats
+
+
+def _would_lose_digits(text: pa.Array, floats: pa.Array) -> bool:
+    lengths = pc.binary_length(text)
+    if (pc.max(lengths).as_py() or 0) < len(str(_LARGEST_EXACT_WHOLE_FLOAT)):
+        return False
+    huge = text.filter(pc.greater_equal(pc.abs(floats), float(_LARGEST_EXACT_WHOLE_FLOAT)))
+    if _any_match(huge, r"^[+-]?\d+$"):
+        return True
+    # Trimming is much cheaper than a regular expression, and clears nearly every cell.
+    long = pc.ascii_trim(text.filter(pc.greater(lengths, _DIGITS_A_FLOAT_HOLDS + 1)), "+-0.")
+    digits = pc.subtract(pc.binary_length(long), pc.count_substring(long, "."))
+    suspects = long.filter(pc.greater(digits, _DIGITS_A_FLOAT_HOLDS))
+    return _any_match(suspects, rf"^(\d\.?){{{_DIGITS_A_FLOAT_HOLDS}}}[0.]*[1-9]")
+
+
+def _decimals(text: pa.Array) -> pa.Array:
+    try:
+        exact = pa.array([None if cell is None else Decimal(cell) for cell in text.to_pylist()])
+    except (ArithmeticError, TypeError) as error:
+        raise ValueError("no decimal type holds these") from error
+    # The widest precision keeps the schema the same from day to day.
+    widest = pa.decimal128(38, exact.type.scale) if exact.type.precision <= 38 else None
+    return exact.cast(widest or pa.decimal256(76, exact.type.scale))
+
+
+def whole_numbers(text: pa.Array) -> pa.Array:
+    """Integers that may be written `3.0`, as pandas saves a column that has gaps."""
+    return integers(pc.replace_substring_regex(text, r"\.0*$", ""))
+
+
+def booleans(text: pa.Array) -> pa.Array:
+    """`true` and `false` in any case."""
+    return _booleans(text, _TRUE[:1], _FALSE[:1])
+
+
+def yes_or_no(text: pa.Array) -> pa.Array:
+    """Booleans in all the spellings that a declared column may use."""
+    return _booleans(text, _TRUE, _FALSE)
+
+
+def _booleans(text: pa.Array, true: tuple[str, ...], false: tuple[str, ...]) -> pa.Array:
+    position = pc.index_in(pc.ascii_lower(text), pa.array(true + false, text.type))
+    if position.null_count > text.null_count:
+        raise ValueError("not booleans")
+    return pc.less(position, len(true))
+
+
+def dates(text: pa.Array) -> pa.Array:
+    return text.cast(pa.date32())
+
+
+def datetimes(text: pa.Array) -> pa.Array:
+    """ISO 8601 times: all with an offset, which become instants in UTC, or all without."""
+    for unit in ("us", "ns"):
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):
+                return text.cast(pa.timestamp(unit, zone))
+    raise ValueError("not times")
+
+
+def first_parse(text: pa.Array, parsers: Iterable[Parser]) -> pa.Array | None:
+    """The result of the first parser that takes every cell."""
+    for parse in parsers:
+        with suppress(ValueError):
+            parse(text[:200])  # Arrow is slow to fail on a long array.
+            return parse(text)
+    return None
+
+
+def first_failure(text: pa.Array, parse: Parser) -> int:
+    """Bisect to the cell at which a parser, known to fail, begins to."""
+    good, bad = 0, len(text)
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        if first_parse(text[:middle], [parse]) is None:
+            bad = middle
+        else:
+            good = middle
+    return good
+
+
+def is_partly_numbers(text: pa.Array) -> bool:
+    return _any_match(text, r"^[+-]?[\d.,]+$") and first_parse(text, [numbers]) is None
+
+
+def has_leading_zeros(text: pa.Array) -> bool:
+    """Whether any cell is digits that would not survive as a number: `00731` or `+4722334455`."""
+    offsets = np.frombuffer(text.buffers()[1], dtype=np.int64)[text.offset :][: len(text)]
+    data = np.frombuffer(text.buffers()[2] or b" ", dtype=np.uint8)
+    first, second = data.take(offsets, mode="clip"), data.take(offsets + 1, mode="clip")
+    suspect = ((first == ord("0")) & (second >= ord("0"))) | (first == ord("+"))
+    suspect &= as_mask(pc.greater(pc.binary_length(text), 1))
+    return _any_match(text.filter(suspect), r"^(0\d[\d.]*|\+\d{9,})$")
+
+
+def parse_value(text: str, arrow_type: pa.DataType) -> pa.Scalar:
+    """Read one value from a config as a column of `arrow_type` would store it."""
+    cell = pa.array([str(text)], pa.large_string())
+    try:
+        if pa.types.is_null(arrow_type):
+            parsers = () if has_leading_zeros(cell) else (integers, numbers, booleans, dates)
+            return (first_parse(cell, parsers) or cell)[0]
+        if pa.types.is_boolean(arrow_type):
+            return yes_or_no(cell)[0]
+        if pa.types.is_integer(arrow_type):
+            return whole_numbers(cell).cast(arrow_type)[0]
+        if pa.types.is_timestamp(arrow_type) and arrow_type.tz:
+            moment = datetimes(cell)
+            aware = moment if moment.type.tz else pc.assume_timezone(moment, arrow_type.tz)
+            return aware.cast(arrow_type)[0]
+        return cell.cast(arrow_type)[0]
+    except pa.ArrowNotImplementedError as error:
+        raise ValueError(f"no text stands for a {arrow_type}") from error
+
+
+def parse_values(texts: Iterable[str], arrow_type: pa.DataType) -> pa.Array:
+    """Read those values that a column of `arrow_type` could hold; the rest can match no cell."""
+    values = []
+    for text in texts:
+        with suppress(ValueError):
+            values.append(parse_value(text, arrow_type))
+    return pa.array(values, arrow_type)
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Typed values as text that reads back the same."""
+    arrow_type = values.type
+    if pa.types.is_timestamp(arrow_type):
+        written = values.cast(pa.large_string())
+        written = pc.replace_substring_regex(written, r"\.0+($|[Z+-])", r"\1")
+        return pc.replace_substring_regex(written, r"([+-]\d\d)(\d\d)$", r"\1:\2")
+    if is_text(arrow_type) or pa.types.is_primitive(arrow_type) or pa.types.is_decimal(arrow_type):
+        return values.cast(pa.large_string())
+    cells = [None if cell is None else str(cell) for cell in values.to_pylist()]
+    return pa.array(cells, pa.large_string())

@@ -1,0 +1,37 @@
+"""How a config picks columns: by name, by glob or by type."""
+
+from fnmatch import fnmatchcase
+
+from gapwright.phrases import suggestion
+from gapwright.settings import Text
+from gapwright.table.column import CATEGORICAL, NUMERIC, Column
+from gapwright.table.origin import Origin
+from gapwright.table.table import Table
+
+_TYPE_SELECTORS = {"<numeric>": NUMERIC, "<categorical>": CATEGORICAL}
+
+
+class Selector(Text):
+    """A column's name, a glob such as `sensor_*`, `<numeric>` or `<categorical>`."""
+
+    @property
+    def looks_like_a_pattern(self) -> bool:
+        return self in _TYPE_SELECTORS or any(mark in self for mark in "*?[")
+
+    def is_pattern(self, origin: Origin) -> bool:
+        """A column that is really called `Why?` or `mass [g]` is named, not matched."""
+        return self.looks_like_a_pattern and origin.resolve(self) is None
+
+    def select(self, table: Table) -> list[Column]:
+        if not self.is_pattern(table.origin):
+            named = table.find(self)
+            return [] if named is None else [named]
+        if kinds := _TYPE_SELECTORS.get(self):
+            # A column without any value could be of either type.
+            return [column for column in table if column.kind in kinds or column.is_untyped]
+        return [column for column in table if fnmatchcase(column.name, self)]
+
+
+def no_such_column(name: str, origin: Origin) -> str:
+    choices = _TYPE_SELECTORS if name.startswith("<") else origin.names
+    return f"The source has no column '{name}'. {suggestion(name, choices)}"
