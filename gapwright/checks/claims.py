@@ -1,0 +1,70 @@
+"""A claim is one GX expectation, with the data it judges and the words for its failure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gapwright.phrases import counted, listed
+from gapwright.table import Column, Table
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Claim:
+    type: str
+    arguments: dict[str, Any]
+    explain: Callable[[Result], str]
+    """Words a failure with names, lines, counts and limits only, since it goes to Prefect."""
+    data: dict[str, pa.Array] = field(default_factory=dict)
+    """The arrays that GX is to see, under the names used in `arguments`."""
+    needs_whole_table: bool = False
+    shows_values: bool = False
+    """Whether the values that GX finds at fault are the user's own, and so worth showing."""
+
+
+def row_count_claim(least: int | None, most: int | None, fix: str = "") -> Claim:
+    def explain(result: Result) -> str:
+        rows = result["observed_value"]
+        too_few = least is not None and rows < least
+        limit = f"at least {least:,}" if too_few else f"at most {most:,}"
+        return f"The table has {counted(rows, 'row')}, but must have {limit}. {fix}".strip()
+
+    limits = {"min_value": least, "max_value": most}
+    return Claim("expect_table_row_count_to_be_between", limits, explain)
+
+
+def not_null_claim(column: Column, table: Table, fix: str = "") -> Claim:
+    def explain(result: Result) -> str:
+        gaps, first = counted(result["unexpected_count"], "gap"), int(column.gaps.argmax())
+        return f"'{column.name}' has {gaps}, the first at {table.locate(first)}. {fix}".strip()
+
+    data = {column.name: column.values}
+    return Claim("expect_column_values_to_not_be_null", {"column": column.name}, explain, data)
+
+
+def unique_claim(columns: Sequence[Column], table: Table, fix: str = "") -> Claim:
+    """GX is given a number for each distinct row, which it compares ten times faster than text."""
+    codes, complete = np.zeros(len(table), dtype=np.int64), np.ones(len(table), dtype=bool)
+    for column in columns:
+        encoded = column.values.dictionary_encode()
+        paired = codes * len(encoded.dictionary) + np.asarray(encoded.indices.fill_null(0))
+        codes = paired if column is columns[0] else np.unique(paired, return_inverse=True)[1]
+        complete &= ~column.gaps
+    names = listed([f"'{column.name}'" for column in columns])
+
+    def explain(result: Result) -> str:
+        first, second = np.flatnonzero(complete & (codes == result["partial_unexpected_list"][0]))[
+            :2
+        ]
+        return (
+            f"{names} must be unique, but {counted(result['unexpected_count'], 'row')} repeat, "
+            f"such as {table.locate(first)} and {table.locate(second)}. {fix}"
+        ).strip()
+
+    label = f"{names} (numbered)"
+    data = {label: pa.array(codes, mask=~complete)}
+    return Claim("expect_column_values_to_be_unique", {"column": label}, explain, data)

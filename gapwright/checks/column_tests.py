@@ -1,0 +1,171 @@
+"""The tests that `check` offers for a column."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field, field_validator, model_validator
+
+from gapwright.checks.claims import Claim, Result, not_null_claim, unique_claim
+from gapwright.phrases import counted, listed, percent
+from gapwright.settings import OneOrMore, Ratio, Settings, Text, ratio_text
+from gapwright.table import Column, Table
+from gapwright.table.column import is_text
+from gapwright.table.number_line import parse_limit, to_numbers
+from gapwright.table.parsing import as_text, parse_values
+
+
+class ColumnTests(Settings):
+    """All but `not_null` and `missing_at_most` pass over gaps."""
+
+    not_null: bool | None = None
+    missing_at_most: Ratio | None = None
+    filled_at_most: Ratio | None = None
+    between: tuple[Text, Text] | None = None
+    """The least and the greatest allowed value, both included; `null` leaves an end open."""
+    in_: Annotated[OneOrMore[Text], Field(min_length=1)] | None = Field(None, alias="in")
+    """The allowed values."""
+    unique: bool | None = None
+    matches: str | None = None
+    """A regular expression to be found in each value; anchor it with ^ and $ to match it all."""
+
+    @field_validator("between", mode="before")
+    @classmethod
+    def _is_a_pair(cls, given: Any) -> Any:
+        if not isinstance(given, list | tuple) or len(given) != 2:
+            raise ValueError("Expected [least, greatest], such as [0, 100] or [0, null].")
+        if all(end in _OPEN for end in given):
+            raise ValueError("Both ends are open, so nothing would be checked. Give a limit.")
+        return given
+
+    @field_validator("matches")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"This is not a regular expression: {error}.") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _tests_something(self) -> Self:
+        if not self.stated():
+            raise ValueError("Name a test, such as not_null: true.")
+        return self
+
+    def stated(self) -> set[str]:
+        return {test for test, setting in self if setting is not None}
+
+    def only(self, tests: set[str]) -> Self:
+        return self.model_copy(update=dict.fromkeys(self.stated() - tests))
+
+    def claims(self, column: Column, table: Table) -> Iterator[Claim]:
+        if self.not_null:
+            yield not_null_claim(column, table)
+        if self.missing_at_most is not None:
+            yield _share_claim(column, "missing", self.missing_at_most)
+        if self.filled_at_most is not None:
+            yield _share_claim(column, "filled", self.filled_at_most)
+        if column.is_untyped:
+            return  # There is no value to test.
+        if self.between:
+            yield _between_claim(column, *self.between)
+        if self.in_:
+            yield _in_claim(column, self.in_)
+        if self.unique:
+            yield unique_claim([column], table)
+        if self.matches is not None:
+            label = column.name if is_text(column.values.type) else f"{column.name} (as text)"
+            data, complaint = {label: as_text(column.values)}, f"not matching {self.matches}"
+            yield _value_claim("match_regex", {"regex": self.matches}, column, data, complaint)
+
+
+_OPEN = ("null", "~")
+
+
+def _share_claim(column: Column, state: str, limit: Decimal) -> Claim:
+    rows = len(column)
+    # Half a row of slack, so that rounding in GX cannot fail a share that is exactly the limit.
+    mostly = max(1 - (int(limit * rows) + 0.5) / max(rows, 1), 0)
+
+    def explain(result: Result) -> str:
+        count = result["unexpected_count"]
+        return (
+            f"'{column.name}' is {percent(count, rows)} {state} "
+            f"({count:,} of {counted(rows, 'row')}), above the limit of {ratio_text(limit)}."
+        )
+
+    if state == "missing":
+        arguments = {"column": column.name, "mostly": mostly}
+        data = {column.name: column.values}
+        return Claim("expect_column_values_to_not_be_null", arguments, explain, data)
+    label = f"{column.name} (is filled)"
+    filled = np.zeros(rows, dtype=bool) if column.filled is None else column.filled
+    arguments = {"column": label, "value_set": [False], "mostly": mostly}
+    return Claim("expect_column_values_to_be_in_set", arguments, explain, {label: pa.array(filled)})
+
+
+def _value_claim(
+    test: str, arguments: dict[str, Any], column: Column, data: dict[str, pa.Array], complaint: str
+) -> Claim:
+    def explain(result: Result) -> str:
+        return f"'{column.name}' has {counted(result['unexpected_count'], 'value')} {complaint}."
+
+    (label,) = data
+    return Claim(
+        f"expect_column_values_to_{test}",
+        {"column": label, **arguments},
+        explain,
+        data,
+        shows_values=not label.endswith("(ranked)"),
+    )
+
+
+def _is_plain(values: pa.Array) -> bool:
+    return bool(pa.types.is_integer(values.type) or pa.types.is_floating(values.type))
+
+
+def _between_claim(column: Column, least: Text, most: Text) -> Claim:
+    try:
+        if column.levels is None and not column.is_measurable:
+            raise ValueError("no order")
+        limits = [
+            None if least in _OPEN else parse_limit(least, column, "min"),
+            None if most in _OPEN else parse_limit(most, column, "max"),
+        ]
+    except ValueError:
+        raise least.error(
+            f"'{column.name}', of type {column.kind}, cannot be compared with [{least}, {most}]. "
+            "between takes numbers, ISO dates or an ordinal's levels."
+        ) from None
+    label, values = column.name, column.values
+    numbers = to_numbers(column, values.drop_null())
+    if not _is_plain(values) or column.levels is not None or numbers.dtype == object:
+        # GX compares in floats and is particular about dates, but ranks always compare exactly.
+        label, ladder = f"{column.name} (ranked)", np.unique(numbers)
+        ranks = np.zeros(len(column), dtype=np.int64)
+        ranks[~column.gaps] = ladder.searchsorted(numbers)
+        values = pa.array(ranks, mask=column.gaps)
+        low, high = limits
+        limits = [
+            None if low is None else int(ladder.searchsorted(low, "left")) - 0.5,
+            None if high is None else int(ladder.searchsorted(high, "right")) - 0.5,
+        ]
+    arguments = {"min_value": limits[0], "max_value": limits[1]}
+    return _value_claim(
+        "be_between", arguments, column, {label: values}, f"outside [{least}, {most}]"
+    )
+
+
+def _in_claim(column: Column, allowed: tuple[Text, ...]) -> Claim:
+    label, values = column.name, column.values
+    value_set = parse_values(allowed, values.type)
+    if not (_is_plain(values) or is_text(values.type)):
+        label, values, value_set = f"{column.name} (as text)", as_text(values), as_text(value_set)
+    arguments = {"value_set": value_set.to_pylist()}
+    return _value_claim(
+        "be_in_set", arguments, column, {label: values}, f"not in [{listed(allowed)}]"
+    )

@@ -1,0 +1,115 @@
+"""The only module that imports Great Expectations."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from great_expectations import ExpectationSuite
+from great_expectations.core.batch import Batch
+from great_expectations.execution_engine import PandasExecutionEngine
+from great_expectations.expectations.registry import get_expectation_impl
+from great_expectations.validator.validator import Validator
+
+from gapwright.checks.claims import Claim
+from gapwright.checks.expectation import COLUMN_ARGUMENTS
+from gapwright.errors import ConfigError, Problem
+from gapwright.table import Table
+from gapwright.table.column import is_text
+
+_RESULT_FORMAT = {"result_format": "BASIC", "partial_unexpected_count": 5}
+
+
+class _QuietValidator(Validator):  # type: ignore[misc]
+    """A validator with no data context: it shares no state, and hashes no frame."""
+
+    def _determine_progress_bars(self) -> bool:
+        return False
+
+
+def run_claims(
+    title: str, claims: Sequence[Claim], table: Table, severity: str
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The suite as GX describes it, and GX's result for each claim in order."""
+    aliases = _Aliases()
+    expectations = [
+        _expectation(claim, aliases.arguments(claim), position, severity)
+        for position, claim in enumerate(claims)
+    ]
+    whole_table = {column.name: column.values for column in table}
+    results = []
+    for is_whole, arrays in ((False, aliases.arrays), (True, whole_table)):
+        batch = [
+            expectation.configuration
+            for expectation, claim in zip(expectations, claims, strict=True)
+            if claim.needs_whole_table is is_whole
+        ]
+        if batch:
+            results += _validate(batch, _frame(arrays, len(table)))
+    # GX does not keep the order of the suite.
+    results.sort(key=lambda result: result["expectation_config"]["meta"]["position"])
+    suite = ExpectationSuite(name=title).to_json_dict()
+    return suite | {"expectations": [each["expectation_config"] for each in results]}, results
+
+
+class _Aliases:
+    """GX matches columns ignoring case, so names that differ only in case are told apart."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, pa.Array] = {}
+        self._by_folded: dict[str, str] = {}
+
+    def arguments(self, claim: Claim) -> dict[str, Any]:
+        alias = {name: self._alias(name, values) for name, values in claim.data.items()}
+        arguments = dict(claim.arguments)
+        for key in arguments.keys() & COLUMN_ARGUMENTS if alias else ():
+            named = arguments[key]
+            arguments[key] = [alias[n] for n in named] if isinstance(named, list) else alias[named]
+        return arguments
+
+    def _alias(self, name: str, values: pa.Array) -> str:
+        # GX also strips quotes from a name, and refuses an empty one.
+        alias = name if name[:1].isalnum() else f"column {name}"
+        while (taken := self._by_folded.setdefault(alias.casefold(), alias)) != alias or (
+            self.arrays.setdefault(taken, values) is not values
+        ):
+            alias += " (2)"
+        return alias
+
+
+def _expectation(claim: Claim, arguments: dict[str, Any], position: int, severity: str) -> Any:
+    ours = {
+        "meta": {"position": position},
+        "severity": "warning" if severity == "warn" else "critical",
+    }
+    try:
+        return get_expectation_impl(claim.type)(**(arguments | ours))
+    except Exception as error:  # GX raises pydantic's errors, its own and Python's.
+        reasons = [
+            f"{'.'.join(map(str, each['loc']))}: {each['msg']}"
+            for each in getattr(error, "errors", list)()
+        ]
+        text = f"GX refuses {claim.type}: {'; '.join(reasons) or error}. Correct its arguments."
+        raise ConfigError.listing([Problem(text, getattr(claim.type, "place", None))]) from None
+
+
+def _frame(arrays: dict[str, pa.Array], rows: int) -> pd.DataFrame:
+    columns = {name: _series(values) for name, values in arrays.items()}
+    return pd.DataFrame(columns, index=pd.RangeIndex(rows), copy=False)
+
+
+def _series(values: pa.Array) -> Any:
+    """The usual dtype, unless that would turn integers into floats."""
+    arrow_type = values.type
+    if pa.types.is_integer(arrow_type) and values.null_count:
+        return values.to_pandas(types_mapper=pd.ArrowDtype)
+    is_usual = is_text(arrow_type) or pa.types.is_primitive(arrow_type)
+    return values.to_pandas() if is_usual else values.to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def _validate(configurations: list[Any], frame: pd.DataFrame) -> list[dict[str, Any]]:
+    with warnings.catch_warnings(action="ignore"):
+        validator = _QuietValidator(PandasExecutionEngine(), batches=[Batch(data=frame)])
+        results = validator.graph_validate(configurations, {"result_format": _RESULT_FORMAT})
+        return [result.to_json_dict() for result in results]

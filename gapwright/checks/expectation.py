@@ -1,0 +1,126 @@
+"""An entry of `expect`: any GX expectation, named in the config."""
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+from pydantic import ConfigDict, field_validator, model_validator
+
+from gapwright.checks.claims import Claim, Result
+from gapwright.phrases import counted, listed, suggestion
+from gapwright.settings import Settings, Text
+from gapwright.table import Column, Table
+from gapwright.table.parsing import parse_value
+
+COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")
+_TEXT_ARGUMENTS = {
+    *COLUMN_ARGUMENTS,
+    *("column_set", "regex", "regex_list", "strftime_format", "type_", "type_list"),
+    *("description", "notes", "ignore_row_if", "match_on"),
+}
+_REFUSED_ARGUMENTS = {
+    "row_condition": "GX runs a row_condition as code, so a config may not hold one. Remove it.",
+    "severity": "Set severity on the check step, not on one expectation.",
+}
+
+
+@cache
+def _known_types() -> frozenset[str]:
+    """Read from GX's file names, since importing it would take `lint` seconds."""
+    spec = find_spec("great_expectations")
+    assert spec is not None and spec.origin is not None
+    modules = Path(spec.origin).parent.glob("expectations/core/expect_*.py")
+    return frozenset(module.stem for module in modules)
+
+
+class Expectation(Settings):
+    """The other keys are the expectation's arguments."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: Text
+    """Its name in snake case, such as expect_column_mean_to_be_between."""
+
+    @field_validator("type")
+    @classmethod
+    def _is_known(cls, name: Text) -> Text:
+        if name not in _known_types():
+            raise ValueError(f"Unknown expectation '{name}'. {suggestion(name, _known_types())}")
+        return name
+
+    @model_validator(mode="after")
+    def _is_only_data(self) -> Self:
+        for argument in self.arguments.keys() & _REFUSED_ARGUMENTS.keys():
+            raise ValueError(_REFUSED_ARGUMENTS[argument])
+        return self
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+    def column_names(self) -> list[str]:
+        """The columns whose cells it reads."""
+        if self.type in _ABOUT_NAMES or self.type.startswith("expect_table_"):
+            return []
+        given = [self.arguments[key] for key in COLUMN_ARGUMENTS if key in self.arguments]
+        return [
+            str(name) for each in given for name in (each if isinstance(each, list) else [each])
+        ]
+
+    def claim(self, table: Table) -> Claim:
+        columns = [table[name] for name in self.column_names()]
+        arguments = {}
+        for key, given in self.arguments.items():
+            if key in COLUMN_ARGUMENTS and columns:
+                arguments[key] = _each(given, lambda name: table[name].name)
+            elif key in _TEXT_ARGUMENTS:
+                arguments[key] = _each(given, str.__str__)
+            else:
+                arguments[key] = self._typed(key, given, columns)
+        subject = f" on {listed([f'{column.name!r}' for column in columns])}" if columns else ""
+
+        def explain(result: Result) -> str:
+            count = result.get("unexpected_count")
+            return f"{self.type}{subject} failed" + (
+                f" for {counted(count, 'row')}." if count else "."
+            )
+
+        data = {column.name: column.values for column in columns}
+        return Claim(
+            self.type, arguments, explain, data, needs_whole_table=not columns, shows_values=True
+        )
+
+    def _typed(self, key: str, given: Any, columns: list[Column]) -> Any:
+        if key == "value_pairs_set" and isinstance(given, list):
+            return [tuple(map(_as_cell, pair, columns)) for pair in given]
+        is_limit = key in ("min_value", "max_value") and self.type.endswith(_LIMITS_ON_CELLS)
+        if columns and (
+            key == "value_set" or (is_limit and pa.types.is_temporal(columns[0].values.type))
+        ):
+            return _each(given, lambda text: _as_cell(text, columns[0]))
+        return _each(given, _as_plain_value)
+
+
+_ABOUT_NAMES = ("expect_column_to_exist",)
+_LIMITS_ON_CELLS = ("_values_to_be_between", "_min_to_be_between", "_max_to_be_between")
+
+
+def _each(given: Any, convert: Any) -> Any:
+    if isinstance(given, dict):
+        return {str.__str__(key): _each(value, convert) for key, value in given.items()}
+    if isinstance(given, list):
+        return [_each(item, convert) for item in given]
+    return None if given is None else convert(given)
+
+
+def _as_plain_value(text: str) -> Any:
+    return None if text in ("null", "~") else parse_value(text, pa.null()).as_py()
+
+
+def _as_cell(text: str, column: Column) -> Any:
+    try:
+        return parse_value(text, column.values.type).as_py()
+    except ValueError:
+        return _as_plain_value(text)

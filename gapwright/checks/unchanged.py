@@ -1,0 +1,40 @@
+"""The first promise, verified on every run: observed cells never change."""
+
+import numpy as np
+
+from gapwright.errors import GapwrightError
+from gapwright.parallel import map_in_threads
+from gapwright.table import Column, Table
+
+
+def verify_observed_cells(source: Table, cleaned: Table) -> None:
+    """Compare the cleaned table with the source itself, trusting no record of the steps."""
+    rows = cleaned.source_rows
+    kept = [column for column in source if column.name in cleaned.columns]
+    in_order = list(cleaned.columns)[: len(kept)] == [column.name for column in kept]
+    if not in_order or np.any(np.diff(rows) <= 0):
+        raise _broken("the order of the rows or columns")
+
+    def verify(column: Column) -> None:
+        before, after = column.values, cleaned.columns[column.name].values
+        if after is before or column.is_untyped:
+            return
+        if len(rows) < len(source):
+            before = before.take(rows)
+        observed = before.is_valid()
+        before, after = before.filter(observed), after.filter(observed)
+        # A NaN inside a list is not equal to itself, but prints the same.
+        if not (
+            before.equals(after)
+            or (column.is_opaque and repr(before.to_pylist()) == repr(after.to_pylist()))
+        ):
+            raise _broken(f"observed cells of '{column.name}'")
+
+    map_in_threads(verify, kept, rows=len(rows))
+
+
+def _broken(what: str) -> GapwrightError:
+    return GapwrightError(
+        f"A step changed {what}, so nothing was published. This is a fault in Gapwright or in a "
+        "method that another package added; please report it."
+    )

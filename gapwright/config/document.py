@@ -1,0 +1,106 @@
+"""YAML as plain data in which every scalar is still text, and knows its line."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gapwright.errors import ConfigError, Place, Problem
+from gapwright.settings import Section, Text
+
+_MOST_VALUES = 200_000
+_DEEPEST = 30
+
+
+def read_document(path: Path) -> tuple[Any, list[Problem]]:
+    """The file's data, and the problems that do not prevent validating it."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot read the config {path}: {error.strerror}. Check its path."
+        ) from None
+    try:
+        root = yaml.compose(content, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        raise ConfigError.listing([_syntax_problem(error, path)]) from None
+    except (yaml.YAMLError, RecursionError):
+        raise ConfigError(f"{path} is not YAML in UTF-8. Save it as UTF-8 text.") from None
+    if root is None:
+        raise ConfigError(f"{path} is empty. A config needs source, steps and output.")
+    converter = _Converter(str(path))
+    return converter.convert(root, ""), converter.problems
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError, path: Path) -> Problem:
+    mark = error.problem_mark or error.context_mark
+    assert mark is not None
+    snippet = mark.get_snippet(max_length=400) or ""
+    if "alias" in f"{error.context} {error.problem}":
+        fix = 'A leading * needs quotes, as in "*": median.'
+    elif re.search(r"[{\[].*\$\{", snippet):
+        fix = 'Inside braces or brackets, ${...} needs quotes, as in {path: "${day}.csv"}.'
+    elif r"'\t'" in str(error.problem):
+        fix = "Indent with spaces, not tabs."
+    elif "escape" in f"{error.context} {error.problem}":
+        fix = "Use single quotes around text that holds a backslash."
+    else:
+        opened = error.context_mark.line + 1 if error.context_mark else mark.line + 1
+        fix = f"Check the indentation, brackets and quotes from line {opened}."
+    return Problem(f"Invalid YAML: {error.problem}. {fix}", Place(str(path), mark.line + 1))
+
+
+class _Converter:
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._values = 0
+        self.problems: list[Problem] = []
+
+    def convert(self, node: yaml.Node, key: str, depth: int = 0) -> Any:
+        place = Place(self._file, node.start_mark.line + 1, key)
+        self._values += 1
+        if self._values > _MOST_VALUES or depth > _DEEPEST:
+            raise ConfigError(
+                f"{self._file} expands to over {_MOST_VALUES:,} values or {_DEEPEST} levels. "
+                "Look for aliases that repeat or refer to themselves."
+            )
+        if isinstance(node, yaml.MappingNode):
+            return self._section(node, place, depth)
+        if isinstance(node, yaml.SequenceNode):
+            return [
+                self.convert(item, f"{key}[{i}]", depth + 1) for i, item in enumerate(node.value)
+            ]
+        assert isinstance(node, yaml.ScalarNode)
+        return Text.at(node.value, place) if node.value or node.style else None
+
+    def _section(self, node: yaml.MappingNode, place: Place, depth: int) -> Section:
+        section, merged = Section(), Section()
+        lines: dict[str, int] = {}
+        section.place = place
+        for key_node, value_node in node.value:
+            line = key_node.start_mark.line + 1
+            if not isinstance(key_node, yaml.ScalarNode):
+                text = (
+                    "A key must be a single name. To list columns, use `label: {columns: [...]}`."
+                )
+                self.problems.append(Problem(text, Place(self._file, line, place.key)))
+                continue
+            name = key_node.value
+            here = Place(self._file, line, f"{place.key}.{name}" if place.key else name)
+            value = self.convert(value_node, here.key, depth + 1)
+            shared = value if isinstance(value, list) else [value]
+            if name == "<<" and all(isinstance(each, Section) for each in shared):
+                for each in reversed(shared):
+                    merged |= each
+            elif name in section:
+                text = f"This key is given twice, on lines {lines[name]} and {line}. Remove one."
+                self.problems.append(Problem(text, here))
+            elif value is None:
+                self.problems.append(
+                    Problem("This key has no value. Give it one, or remove it.", here)
+                )
+            else:
+                section[Text.at(name, here)], lines[name] = value, line
+        section |= {name: value for name, value in merged.items() if name not in section}
+        return section

@@ -1,0 +1,79 @@
+"""The top level of a config."""
+
+from datetime import date
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import Field, NonNegativeInt, model_validator
+
+from gapwright.config.schedule import Schedule
+from gapwright.io import ColumnSettings, Declarations, Output, Source
+from gapwright.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
+from gapwright.steps import Check, DropColumns, DropRows, Impute, Step
+
+
+class StepEntry(Settings):
+    """One step, under the key that names its kind."""
+
+    drop_columns: DropColumns | None = None
+    drop_rows: DropRows | None = None
+    impute: Impute | None = None
+    check: Check | None = None
+
+    @model_validator(mode="after")
+    def _is_one_step(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError(f"Name a step: {', '.join(type(self).model_fields)}.")
+        if len(self.model_fields_set) > 1:
+            raise ValueError("Several steps share this entry. Begin each with its own dash.")
+        return self
+
+    @property
+    def step(self) -> Step:
+        step: Step = next(value for _, value in self if value is not None)
+        return step
+
+
+class Config(Settings):
+    """How one dataset is cleaned."""
+
+    name: Annotated[str, Field(min_length=1)] = "dataset"
+    """By default, the config file's stem."""
+    description: str | None = None
+    tags: OneOrMore[str] = ()
+    """Shown on the run in Prefect."""
+    seed: NonNegativeInt = 0
+    params: dict[str, Text] = {}
+    """Defaults for `${name}`. They are not secret."""
+    source: Annotated[Source, shorthand("path", str, Source)]
+    key: OneOrMore[ColumnName] = ()
+    """The columns that identify a row."""
+    columns: dict[ColumnName, ColumnSettings] = {}
+    steps: tuple[StepEntry, ...]
+    indicators: bool = False
+    """Add a boolean `<column>_imp` for each column whose rule is not keep."""
+    output: Annotated[Output, shorthand("path", str, Output)]
+    runs: str = "runs"
+    """The folder for run records, relative to the config file."""
+    schedule: Schedule | None = None
+
+    @property
+    def run_date(self) -> date:
+        return date.fromisoformat(self.params["run_date"])
+
+    @property
+    def declarations(self) -> Declarations:
+        return Declarations(columns=self.columns, key=self.key, missing=self.source.missing)
+
+    @property
+    def structural_columns(self) -> tuple[str, ...]:
+        return (*self.key, *find_all(ColumnName, self.steps))
+
+    @property
+    def allows_no_rows(self) -> bool:
+        return any(check.rows and check.rows.min == 0 for check in find_all(Check, self.steps))
+
+    def to_yaml(self) -> str:
+        """The config with its defaults and parameters filled in, which runs as it is."""
+        data: dict[str, Any] = self.model_dump(mode="json", by_alias=True, exclude_none=True)
+        return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, default_flow_style=None)

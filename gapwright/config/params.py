@@ -1,0 +1,66 @@
+"""`${name}` in a config. Values are put in after parsing, so none can change the config's shape."""
+
+import re
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from gapwright.errors import ConfigError, Problem
+from gapwright.phrases import suggestion
+from gapwright.settings import Section, Text
+
+_REFERENCE = re.compile(r"\$\{([^{}]*)\}")
+_KEYS_THAT_TAKE_ENV = {"source", "source.path", "output", "output.path"}
+
+
+def resolve_params(
+    defaults: Mapping[str, Text], given: Mapping[str, object], zone: ZoneInfo | None
+) -> tuple[dict[str, str], list[Problem]]:
+    """The value of every parameter, the two dates among them."""
+    overrides = {name: str(value) for name, value in given.items()}
+    known = [*defaults, "run_date"]
+    for name, value in overrides.items():
+        if name not in known:
+            raise ConfigError(f"The config has no parameter '{name}'. {suggestion(name, known)}")
+        if "${" in value:
+            raise ConfigError(f"The value given for '{name}' may not hold ${{...}}. Spell it out.")
+
+    stated = overrides.get("run_date", defaults.get("run_date"))
+    try:
+        day = date.fromisoformat(stated) if stated is not None else datetime.now(zone).date()
+        dates = {"run_date": day.isoformat(), "previous_date": (day - timedelta(1)).isoformat()}
+    except (ValueError, OverflowError):
+        raise ConfigError(f"run_date is '{stated}'. Write it as a date, like 2027-01-31.") from None
+    substitution = Substitution(dates)
+    values = {name: substitution.apply(value) for name, value in defaults.items()}
+    return values | overrides | dates, substitution.problems
+
+
+class Substitution:
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._values = values
+        self.problems: list[Problem] = []
+
+    def apply(self, data: Any) -> Any:
+        if isinstance(data, Section):
+            section = Section({self.apply(key): self.apply(value) for key, value in data.items()})
+            section.place = data.place
+            return section
+        if isinstance(data, list):
+            return [self.apply(item) for item in data]
+        if isinstance(data, Text) and "${" in data:
+            return Text.at(_REFERENCE.sub(lambda found: self._value(found, data), data), data.place)
+        return data
+
+    def _value(self, reference: re.Match[str], text: Text) -> str:
+        name = reference[1]
+        if name in self._values:
+            return self._values[name]
+        if not name.startswith("env:"):
+            complaint = f"Unknown parameter '{name}'. Give it a default under params."
+            self.problems.append(text.problem(f"{complaint} {suggestion(name, self._values)}"))
+        elif text.place is None or text.place.key not in _KEYS_THAT_TAKE_ENV:
+            complaint = "${env:...} works only in the path of source or output. Use params here."
+            self.problems.append(text.problem(complaint))
+        return reference[0]

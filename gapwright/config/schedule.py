@@ -1,0 +1,59 @@
+"""The `schedule` key."""
+
+import re
+from datetime import datetime
+from typing import Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import field_validator, model_validator
+
+from gapwright.phrases import suggestion
+from gapwright.settings import Settings, Text
+
+
+class Schedule(Settings):
+    """When the dataset is due. Its time zone decides which day `${run_date}` is."""
+
+    cron: str | None = None
+    """Five fields, such as "0 2 * * *"."""
+    interval: Text | None = None
+    """A number of seconds, or a number with s, m, h or d."""
+    timezone: str | None = None
+    """An IANA name such as Europe/Oslo; by default, this machine's zone."""
+
+    @field_validator("cron")
+    @classmethod
+    def _is_cron(cls, cron: str) -> str:
+        try:
+            CronSim(cron, datetime.now())
+        except CronSimError as error:
+            raise ValueError(f'{error}. Expected five fields, such as "0 2 * * *".') from None
+        return cron
+
+    @field_validator("interval")
+    @classmethod
+    def _is_a_duration(cls, interval: Text) -> Text:
+        if not re.fullmatch(r"[1-9]\d* ?[smhd]?", interval):
+            raise ValueError("Expected a duration such as 90s, 15m, 6h or 1d.")
+        return interval
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            hint = suggestion(name, sorted(available_timezones()))
+            raise ValueError(f"Unknown time zone '{name}'. {hint}") from None
+        return name
+
+    @model_validator(mode="after")
+    def _has_one_rhythm(self) -> Self:
+        if (self.cron is None) == (self.interval is None):
+            raise ValueError("Give either cron or interval.")
+        return self
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return ZoneInfo(self.timezone) if self.timezone else None

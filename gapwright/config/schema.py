@@ -1,0 +1,42 @@
+"""The JSON Schema that editors use to complete and check a config."""
+
+import inspect
+from typing import Any
+
+from gapwright.config.model import Config
+from gapwright.methods import Method, all_methods
+from gapwright.steps import Impute
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema()
+    definitions = schema["$defs"]
+    del definitions["Rule"]
+    bare_names = [
+        name
+        for name, method in all_methods().items()
+        if not any(field.is_required() for field in method.model_fields.values())
+    ]
+    mappings = [_mapping_schema(method, definitions) for method in all_methods().values()]
+    definitions["Method"] = {"anyOf": [{"enum": bare_names}, *mappings]}
+    one = {"$ref": "#/$defs/Method"}
+    definitions["Impute"] = {
+        "description": inspect.getdoc(Impute),
+        "type": "object",
+        "minProperties": 1,
+        "additionalProperties": {"anyOf": [one, {"type": "array", "items": one, "minItems": 1}]},
+    }
+    definitions["StepEntry"] |= {"minProperties": 1, "maxProperties": 1}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _mapping_schema(method: type[Method], definitions: dict[str, Any]) -> dict[str, Any]:
+    schema = method.model_json_schema()
+    definitions |= schema.pop("$defs", {})
+    columns = {
+        "description": "The columns of a rule whose key is only a label.",
+        "type": ["array", "string"],
+    }
+    schema["properties"] |= {"method": {"const": method.name}, "columns": columns}
+    schema["required"] = ["method", *schema.get("required", [])]
+    return schema

@@ -1,0 +1,19 @@
+from gapwright.methods.base import Fills
+from gapwright.methods.series import Neighbours, SeriesMethod
+from gapwright.table import Column, Table
+from gapwright.table.column import ALL_KINDS
+
+
+class Backward(SeriesMethod):
+    """The next observed value after the gap.
+
+    Not for data that will train or test a forecast: it copies the future into the past.
+    """
+
+    name = "backward"
+    kinds = ALL_KINDS
+
+    def bridge(self, table: Table, column: Column, around: Neighbours) -> Fills:
+        served = around.has_after
+        donors = around.order[around.after[served]]
+        return Fills(column.name, around.order[around.gaps[served]], column.values.take(donors))

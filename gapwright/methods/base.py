@@ -1,0 +1,93 @@
+"""What a method is: its declaration, `fit` and `fill`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from gapwright.methods.chance import Chance, Hashes
+from gapwright.settings import Settings
+from gapwright.table import Column, Kind, Mask, Rows, Table
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a method learns from."""
+
+    table: Table
+    columns: list[Column]
+    """The rule's columns that this method can fill."""
+    targets: list[Column]
+    """Those that it must be ready to fill."""
+    for_reuse: bool
+    """Whether what is learned will meet other rows than these."""
+    chance: Chance
+
+
+@dataclass(frozen=True)
+class Request:
+    """The cells that a method is asked to fill."""
+
+    table: Table
+    gaps: dict[str, Rows]
+    """Ascending rows, by column."""
+    chance: Chance
+
+    def rows_with_gaps(self) -> Rows:
+        wanted = np.zeros(len(self.table), dtype=bool)
+        for rows in self.gaps.values():
+            wanted[rows] = True
+        return np.flatnonzero(wanted)
+
+    def identities(self) -> Hashes:
+        """What `Chance.uniform` needs, indexed by row and set for those with a requested cell."""
+        rows = self.rows_with_gaps()
+        identities = np.zeros(len(self.table), dtype=np.uint64)
+        identities[rows] = self.chance.identities(self.table, rows)
+        return identities
+
+
+@dataclass(frozen=True)
+class Fills:
+    """A method's answer for some cells of one column. The rest go to the next in the chain."""
+
+    column: str
+    rows: Rows
+    values: pa.Array
+    """Of the column's type. A null declines that cell."""
+    fallback: Mask | None = None
+    """Where the method had to settle for a cruder estimate than it was asked for."""
+    clipped: int = 0
+
+
+class Method(Settings, ABC):
+    """A way of filling gaps. Its fields are its parameters, and its docstring is its manual."""
+
+    name: ClassVar[str]
+    kinds: ClassVar[frozenset[Kind]]
+    """The column types that it can fill."""
+    needs_observations: ClassVar[bool] = True
+
+    def can_fill(self, column: Column) -> bool:
+        return column.is_untyped or (column.kind in self.kinds and not column.is_opaque)
+
+    def why_not(self, column: Column) -> str:
+        """Explain a refusal by `can_fill`."""
+        kinds = ", ".join(kind for kind in Kind if kind in self.kinds)
+        held = f"holds {column.values.type}" if column.is_opaque else f"is of type {column.kind}"
+        return f"{self.name} fills {kinds}, but '{column.name}' {held}."
+
+    def fit(self, training: Training) -> Any:
+        """Learn from the `usable` cells, and return what `fill` will need."""
+        return None
+
+    @abstractmethod
+    def fill(self, learned: Any, request: Request) -> Iterable[Fills]:
+        """Answer for the requested cells."""
+
+    def __str__(self) -> str:
+        by = getattr(self, "by", ())
+        return self.name + (f" by {', '.join(by)}" if by else "")

@@ -1,0 +1,19 @@
+from gapwright.methods.base import Fills
+from gapwright.methods.series import Neighbours, SeriesMethod
+from gapwright.table import Column, Table
+from gapwright.table.column import ALL_KINDS
+
+
+class Forward(SeriesMethod):
+    """The last observed value before the gap.
+
+    Not across long outages, where the value goes stale: set `max_gap`.
+    """
+
+    name = "forward"
+    kinds = ALL_KINDS
+
+    def bridge(self, table: Table, column: Column, around: Neighbours) -> Fills:
+        served = around.has_before
+        donors = around.order[around.before[served]]
+        return Fills(column.name, around.order[around.gaps[served]], column.values.take(donors))

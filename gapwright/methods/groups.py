@@ -1,0 +1,76 @@
+"""The nested groups of `by`: the whole table, then by its first column, then by two, and so on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.errors import DataError
+from gapwright.table import Column, Rows, Table
+
+NO_GROUP = -1
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The groups met at fit. Each is a pair of its parent group and a level of the next column."""
+
+    levels: list[pa.Array]
+    pairs: list[Rows]
+
+    @classmethod
+    def fit(cls, table: Table, by: Sequence[str]) -> tuple[Self, list[Rows]]:
+        """The groups, and each row's group at every depth from 0."""
+        levels, pairs, memberships = [], [], [np.zeros(len(table), dtype=np.intp)]
+        for name in by:
+            encoded = _labels(table[name]).dictionary_encode()
+            paired = _paired(memberships[-1], encoded.indices, len(encoded.dictionary))
+            known = paired != NO_GROUP
+            membership = np.full(len(table), NO_GROUP)
+            membership[known], distinct = pd.factorize(paired[known])
+            levels.append(encoded.dictionary)
+            pairs.append(distinct)
+            memberships.append(membership)
+        return cls(levels, pairs), memberships
+
+    def count(self, depth: int) -> int:
+        return len(self.pairs[depth - 1]) if depth else 1
+
+    def assign(self, table: Table, by: Sequence[str], rows: Rows) -> list[Rows]:
+        """The group of each of `rows` at every depth, or `NO_GROUP`."""
+        memberships = [np.zeros(len(rows), dtype=np.intp)]
+        for name, levels, pairs in zip(by, self.levels, self.pairs, strict=True):
+            labels = _labels(table[name]).take(rows)
+            codes = pc.index_in(labels, levels) if len(levels) else pa.nulls(len(rows), pa.int32())
+            paired = _paired(memberships[-1], codes, len(levels))
+            memberships.append(pd.Index(pairs).get_indexer(pd.Index(paired)))
+        return memberships
+
+
+def _labels(column: Column) -> pa.Array:
+    if column.is_opaque:
+        raise DataError(f"Rows cannot be grouped by '{column.name}', whose cells are nested.")
+    # Adding zero makes -0.0 and 0.0 one group.
+    is_float = pa.types.is_floating(column.values.type)
+    return pc.add(column.values, pa.scalar(0, column.values.type)) if is_float else column.values
+
+
+def _paired(parents: Rows, codes: pa.Array, level_count: int) -> Rows:
+    levels = np.asarray(codes.fill_null(NO_GROUP), dtype=np.intp)
+    unknown = (parents == NO_GROUP) | (levels == NO_GROUP)
+    return np.where(unknown, NO_GROUP, parents * level_count + levels)
+
+
+def sorted_codes(column: Column, values: pa.Array) -> tuple[Rows, pa.Array]:
+    """Number values by their rank: in level order for an ordinal, else in sort order."""
+    if column.levels is not None:
+        return np.asarray(pc.index_in(values, column.levels), dtype=np.intp), column.levels
+    encoded = values.dictionary_encode()
+    order = pc.sort_indices(encoded.dictionary)
+    ranks = np.empty(len(order), dtype=np.intp)
+    ranks[order] = np.arange(len(order))
+    return ranks[encoded.indices], encoded.dictionary.take(order)

@@ -1,0 +1,28 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gapwright.methods.groups import sorted_codes
+from gapwright.methods.statistic import Statistic
+from gapwright.table import Column, Rows
+from gapwright.table.column import ALL_KINDS
+
+
+class Mode(Statistic):
+    """The commonest observed value; of tied ones, the first in sort order.
+
+    Not where many cells are missing, since it inflates the largest level: use `sample`.
+    """
+
+    name = "mode"
+    kinds = ALL_KINDS
+
+    def summarise(self, column: Column, values: pa.Array, groups: Rows, count: int) -> pa.Array:
+        codes, levels = sorted_codes(column, values)
+        tally = pd.Series(groups * len(levels) + codes).value_counts(sort=False)
+        group, code = np.divmod(tally.index.to_numpy(), max(len(levels), 1))
+        best_first = np.lexsort((code, -tally.to_numpy(), group))
+        present, first = np.unique(group[best_first], return_index=True)
+        winners = np.full(count, -1)
+        winners[present] = code[best_first[first]]
+        return levels.take(pa.array(winners, mask=winners < 0))

@@ -1,0 +1,89 @@
+"""What `mean`, `median` and `mode` share: one value for each group, with coarser ones behind it."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.methods.base import Fills, Method, Request, Training
+from gapwright.methods.groups import NO_GROUP, Groups
+from gapwright.parallel import map_in_threads
+from gapwright.settings import ColumnName, OneOrMore
+from gapwright.table import Column, Rows
+from gapwright.table.column import as_mask
+from gapwright.table.number_line import from_numbers, to_numbers
+
+
+@dataclass(frozen=True)
+class GroupValues:
+    groups: Groups
+    values: dict[str, list[pa.Array]]
+    """For each column, one value per group at each depth, finest first; null for an empty group."""
+
+
+class Statistic(Method):
+    by: OneOrMore[ColumnName] = ()
+    """Work within these columns' groups, dropping columns from the right where a group is empty."""
+
+    @abstractmethod
+    def summarise(self, column: Column, values: pa.Array, groups: Rows, count: int) -> pa.Array:
+        """One value for each of `count` groups, given each value's group."""
+
+    def fit(self, training: Training) -> GroupValues:
+        groups, memberships = Groups.fit(training.table, self.by)
+
+        def learn(column: Column) -> list[pa.Array]:
+            depths = []
+            for depth, membership in reversed(list(enumerate(memberships))):
+                known = column.usable & (membership != NO_GROUP)
+                values = column.values.filter(known)
+                depths.append(
+                    self.summarise(column, values, membership[known], groups.count(depth))
+                )
+                serves_every_gap = not _look_up(depths[-1], membership[column.gaps]).null_count
+                if serves_every_gap and not training.for_reuse:
+                    break
+            return depths
+
+        learned = map_in_threads(learn, training.targets, rows=len(training.table))
+        names = [column.name for column in training.targets]
+        return GroupValues(groups, dict(zip(names, learned, strict=True)))
+
+    def fill(self, learned: GroupValues, request: Request) -> Iterable[Fills]:
+        def fill_column(name: str) -> Fills:
+            rows = request.gaps[name]
+            finest_first = reversed(learned.groups.assign(request.table, self.by, rows))
+            found = list(map(_look_up, learned.values[name], finest_first))
+            return Fills(name, rows, pc.coalesce(*found), fallback=as_mask(found[0].is_null()))
+
+        return map_in_threads(fill_column, request.gaps, rows=len(request.table))
+
+
+def _look_up(values: pa.Array, groups: Rows) -> pa.Array:
+    return values.take(pa.array(groups, mask=groups == NO_GROUP))
+
+
+def average_by_group(
+    column: Column,
+    values: pa.Array,
+    groups: Rows,
+    count: int,
+    in_floats: str,
+    exactly: Callable[[list[int]], Fraction],
+) -> pa.Array:
+    """Average with a pandas aggregation, or in fractions where floats would lose digits."""
+    numbers = to_numbers(column, values)
+    # Categorical codes spare pandas from hashing what is already numbered.
+    labels: Any = pd.Categorical.from_codes(groups, pd.RangeIndex(count), validate=False)
+    grouped = pd.Series(numbers, dtype=numbers.dtype, copy=False).groupby(labels, observed=False)
+    if numbers.dtype != object:
+        return from_numbers(column, grouped.agg(in_floats).to_numpy())
+    averages = {group: exactly(each.tolist()) for group, each in grouped if len(each)}
+    found = from_numbers(column, np.array(list(averages.values()), dtype=object))
+    return _look_up(found, pd.Index(averages).get_indexer(pd.RangeIndex(count)))

@@ -1,0 +1,51 @@
+"""The shape that every step has."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from gapwright.errors import Problem
+from gapwright.methods.chance import Chance
+from gapwright.settings import ColumnName, find_all
+from gapwright.steps.journal import Journal
+from gapwright.table import Origin, Selector, Table
+from gapwright.table.selectors import no_such_column
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an operation knows beyond its own settings."""
+
+    chance: Chance
+    journal: Journal
+    structural: tuple[str, ...] = ()
+    """The columns on which others depend: the key, and those in `by`, `order_by` and the like."""
+    for_reuse: bool = False
+    """Whether to learn for every column, since other rows will come, or only for today's gaps."""
+
+
+class Operation(Protocol):
+    def fit(self, table: Table, context: Context) -> Any:
+        """Learn from the whole table. The result is plain data."""
+
+    def apply(self, learned: Any, table: Table, context: Context) -> Table:
+        """Use what was learned on any batch of rows, and write what happened in the journal."""
+
+
+class Step(Protocol):
+    @property
+    def title(self) -> str:
+        """A name that reads as the config does."""
+
+    def operations(self) -> Iterable[Operation]:
+        """The parts, each fitted on what the one before it leaves."""
+
+
+def unknown_columns(settings: object, origin: Origin) -> list[Problem]:
+    """Every column that the settings name and the source lacks."""
+    named = [each for each in find_all(Selector, settings) if not each.is_pattern(origin)]
+    return [
+        name.problem(no_such_column(name, origin))
+        for name in (*named, *find_all(ColumnName, settings))
+        if origin.resolve(name) is None
+    ]

@@ -1,0 +1,117 @@
+"""Running one rule's chain of methods, and holding every method to the same promises."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gapwright.errors import DataError
+from gapwright.methods import Fills, Method, Request, Training
+from gapwright.methods.keep import Keep
+from gapwright.parallel import map_in_threads
+from gapwright.phrases import as_yaml
+from gapwright.steps.base import Context
+from gapwright.steps.journal import FilledCells, Journal
+from gapwright.table import Column, Table
+from gapwright.table.column import as_mask, is_infinite
+from gapwright.table.number_line import beyond_bounds, clip_to_bounds
+
+
+@dataclass(frozen=True)
+class FittedMethod:
+    targets: list[str]
+    learned: Any
+
+
+@dataclass(frozen=True)
+class FittedChain:
+    columns: list[str]
+    methods: list[FittedMethod]
+
+
+def fit_chain(
+    chain: Sequence[Method], names: list[str], table: Table, context: Context
+) -> FittedChain:
+    columns = [table.columns[name] for name in names]
+    if len(table) and all(method.needs_observations for method in chain):
+        for column in columns:
+            if not column.usable.any() and (column.gap_count or context.for_reuse):
+                raise _nothing_to_learn_from(column, chain)
+
+    fitted = []
+    for position, method in enumerate(chain):
+        able = [
+            column
+            for column in columns
+            if method.can_fill(column) and (column.usable.any() or not method.needs_observations)
+        ]
+        targets = [column for column in able if context.for_reuse or column.gap_count]
+        training = Training(table, able, targets, context.for_reuse, context.chance.about(position))
+        learned = method.fit(training) if targets else None
+        fitted.append(FittedMethod([column.name for column in targets], learned))
+    return FittedChain(names, fitted)
+
+
+def _nothing_to_learn_from(column: Column, chain: Sequence[Method]) -> DataError:
+    return DataError(
+        f"Column '{column.name}' has no observed value for {chain[0].name} to learn from. "
+        "Check the source; or drop the column; or end its chain in keep or a constant, as in "
+        f"`{as_yaml(column.name)}: [{chain[0].name}, keep]`."
+    )
+
+
+def apply_chain(
+    chain: Sequence[Method], fitted: FittedChain, table: Table, context: Context
+) -> Table:
+    """Every method sees the table as the rule found it, and is asked for the gaps still open."""
+    columns = {
+        name: _covered(table.columns[name], chain, context.journal)
+        for name in fitted.columns
+        if name in table.columns
+    }
+    for position, (method, part) in enumerate(zip(chain, fitted.methods, strict=True)):
+        gaps = {
+            name: np.flatnonzero(columns[name].gaps)
+            for name in part.targets
+            if name in columns and columns[name].gap_count
+        }
+        if not gaps:
+            continue
+        answers = method.fill(part.learned, Request(table, gaps, context.chance.about(position)))
+        results = map_in_threads(
+            lambda answer: _accepted(columns[answer.column], answer), answers, rows=len(table)
+        )
+        for column, fills in sorted(results, key=lambda result: result[0].name):
+            assert fills.fallback is not None
+            columns[column.name] = column
+            is_first_choice = not any(each.can_fill(column) for each in chain[:position])
+            fallback = fills.fallback | (not is_first_choice)
+            source_rows = table.source_rows[fills.rows]
+            context.journal.clipped[column.name] += fills.clipped
+            context.journal.fills.append(
+                FilledCells(column.name, source_rows, fills.values, method.name, fallback)
+            )
+    return table.with_columns(columns.values())
+
+
+def _covered(column: Column, chain: Sequence[Method], journal: Journal) -> Column:
+    able = [method for method in chain if method.can_fill(column)]
+    journal.methods.setdefault(column.name, []).extend(map(str, able))
+    filled = column.filled
+    if filled is None and not isinstance(chain[0], Keep):
+        filled = np.zeros(len(column), dtype=bool)
+    return replace(column, filled=filled, methods=tuple(method.name for method in able))
+
+
+def _accepted(column: Column, answer: Fills) -> tuple[Column, Fills]:
+    """Take the finite answers, in row order and within the column's bounds."""
+    usable = np.flatnonzero(as_mask(answer.values.is_valid()) & ~is_infinite(answer.values))
+    usable = usable[answer.rows[usable].argsort(kind="stable")]
+    rows, values = answer.rows[usable], answer.values.take(usable)
+    fallback = np.zeros(len(rows), bool) if answer.fallback is None else answer.fallback[usable]
+    beyond = int(beyond_bounds(column, values).sum())
+    if beyond:
+        values = clip_to_bounds(column, values)
+    fills = Fills(column.name, rows, values, fallback, answer.clipped + beyond)
+    return column.with_fills(rows, values), fills

@@ -1,0 +1,92 @@
+"""The `check` step."""
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+from pydantic import NonNegativeInt, model_validator
+
+from gapwright.checks import ColumnTests, Expectation, Suite, row_count_claim
+from gapwright.phrases import listed
+from gapwright.settings import Settings
+from gapwright.steps.base import Context
+from gapwright.table import Selector, Table
+from gapwright.table.selectors import no_such_column
+
+
+class RowCount(Settings):
+    """Limits on the number of rows."""
+
+    min: NonNegativeInt | None = None
+    """0 also lets an empty table through the final gate."""
+    max: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("Give min, max or both.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max. Swap them.")
+        return self
+
+
+class Check(Settings):
+    """Test the table as it stands at this step, in Great Expectations."""
+
+    rows: RowCount | None = None
+    columns: dict[Selector, ColumnTests] = {}
+    expect: tuple[Expectation, ...] = ()
+    """Any Great Expectations expectation, as its `type` and its arguments."""
+    severity: Literal["fail", "warn"] = "fail"
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not (self.rows or self.columns or self.expect):
+            raise ValueError("Say what to check, with rows, columns or expect.")
+        return self
+
+    @property
+    def title(self) -> str:
+        subjects = [*(["rows"] if self.rows else []), *self.columns, *(e.type for e in self.expect)]
+        return f"check: {listed(subjects, most=4)}"
+
+    def operations(self) -> list[Self]:
+        return [self]
+
+    def fit(self, table: Table, context: Context) -> None:
+        """A check's limits are configured, not learned."""
+
+    def apply(self, learned: None, table: Table, context: Context) -> Table:
+        suite = Suite(self.title, table, self.severity)
+        if self.rows:
+            suite.add(row_count_claim(self.rows.min, self.rows.max))
+        for selector in self.columns:
+            if not selector.select(table):
+                suite.add_absent(selector, _why_absent(selector, table, context))
+        for name, tests in self._tests_by_column(table):
+            suite.add(*tests.claims(table.columns[name], table))
+        for expectation in self.expect:
+            absent = [name for name in expectation.column_names() if table.find(name) is None]
+            if absent:
+                suite.add_absent(absent[0], _why_absent(Selector(absent[0]), table, context))
+            else:
+                suite.add(expectation.claim(table))
+        context.journal.note_verdict(suite.validate())
+        return table
+
+    def _tests_by_column(self, table: Table) -> Iterator[tuple[str, ColumnTests]]:
+        """Test by test, a column's own entry wins, and then the first pattern."""
+        taken: set[tuple[str, str]] = set()
+        for selector in sorted(self.columns, key=lambda each: each.is_pattern(table.origin)):
+            tests = self.columns[selector]
+            for column in selector.select(table):
+                wanted = {test for test in tests.stated() if (column.name, test) not in taken}
+                taken |= {(column.name, test) for test in wanted}
+                yield column.name, tests.only(wanted)
+
+
+def _why_absent(selector: Selector, table: Table, context: Context) -> str:
+    if selector.is_pattern(table.origin):
+        return f"No column matches '{selector}', so nothing was checked. Correct the pattern."
+    if reason := context.journal.dropped_columns.get(table.origin.resolve(selector) or ""):
+        return f"'{selector}' cannot be checked, because it was dropped ({reason})."
+    return no_such_column(selector, table.origin)

@@ -1,0 +1,69 @@
+"""The `drop_rows` step."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import field_validator, model_validator
+
+from gapwright.phrases import counted, listed
+from gapwright.settings import OneOrMore, Ratio, Settings, Text, ratio_text
+from gapwright.steps.base import Context
+from gapwright.table import Selector, Table
+
+
+class DropRows(Settings):
+    """Drop the rows that meet either condition."""
+
+    missing_in: OneOrMore[Selector] = ()
+    """Drop a row with a gap in one of these columns; `any` stands for all of them."""
+    missing_above: Ratio | None = None
+    """Drop a row whose share of missing cells is strictly above this."""
+
+    @field_validator("missing_in", mode="before")
+    @classmethod
+    def _any_is_every_column(cls, given: object) -> object:
+        return Text.at("*", getattr(given, "place", None)) if given == "any" else given
+
+    @model_validator(mode="after")
+    def _drops_something(self) -> Self:
+        if self.missing_above is None and not self.missing_in:
+            raise ValueError("Say which rows to drop, with missing_in or missing_above.")
+        return self
+
+    @property
+    def title(self) -> str:
+        return f"drop rows {self._condition}"
+
+    @property
+    def _condition(self) -> str:
+        names = ["any column" if selector == "*" else selector for selector in self.missing_in]
+        parts = [f"a gap in {listed(names, most=4)}"] if names else []
+        if self.missing_above is not None:
+            parts.append(f"over {ratio_text(self.missing_above)} missing")
+        return f"with {' or '.join(parts)}"
+
+    def operations(self) -> list[Self]:
+        return [self]
+
+    def fit(self, table: Table, context: Context) -> None:
+        """Each row speaks for itself."""
+
+    def apply(self, learned: None, table: Table, context: Context) -> Table:
+        doomed = np.zeros(len(table), dtype=bool)
+        for selector in self.missing_in:
+            columns = selector.select(table)
+            if not columns:
+                context.journal.notes.append(
+                    f"drop_rows skipped '{selector}': no such column remains."
+                )
+            for column in columns:
+                doomed |= column.gaps
+        if self.missing_above is not None:
+            gaps = sum((column.gaps for column in table), np.zeros(len(table), dtype=np.int32))
+            doomed |= gaps > int(self.missing_above * len(table.columns))
+        if not doomed.any():
+            return table
+        context.journal.notes.append(
+            f"Dropped {counted(int(doomed.sum()), 'row')} {self._condition}."
+        )
+        return table.take(np.flatnonzero(~doomed))

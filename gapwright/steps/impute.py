@@ -1,0 +1,167 @@
+"""The `impute` step: its rules, and which column goes to which."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PlainValidator, model_serializer, model_validator
+
+from gapwright.errors import ConfigError, DataError, Problem
+from gapwright.methods import Method
+from gapwright.methods.keep import Keep
+from gapwright.methods.registry import parse_method
+from gapwright.phrases import as_yaml, listed
+from gapwright.settings import OneOrMore, Settings, Text
+from gapwright.steps.base import Context
+from gapwright.steps.chain import FittedChain, apply_chain, fit_chain
+from gapwright.table import Column, Selector, Table, parsing
+from gapwright.table.column import FREE_FORM, NUMERIC, is_text
+
+
+class Rule(Settings):
+    """One entry of `impute`."""
+
+    label: Text
+    columns: Annotated[OneOrMore[Selector], Field(min_length=1)]
+    chain: Annotated[
+        tuple[Annotated[Method, PlainValidator(parse_method)], ...], Field(min_length=1)
+    ]
+
+    @model_validator(mode="after")
+    def _keep_comes_last(self) -> Self:
+        if any(isinstance(method, Keep) for method in self.chain[:-1]):
+            raise ValueError("keep leaves the gaps for good. Put it last in the chain.")
+        return self
+
+    def takes_by_pattern(self, column: Column) -> bool:
+        first = self.chain[0]
+        return isinstance(first, Keep) or (column.kind not in FREE_FORM and first.can_fill(column))
+
+    def as_written(self) -> Any:
+        first, *rest = (
+            {"method": method.name, **method.model_dump(mode="json", exclude_none=True)}
+            for method in self.chain
+        )
+        if self.columns != (self.label,):
+            first["columns"] = list(map(str.__str__, self.columns))
+        return [first, *rest] if rest else first
+
+
+def _spelled_out(label: Any, given: Any) -> dict[str, Any]:
+    chain = list(given) if isinstance(given, list | tuple) else [given]
+    if chain and isinstance(chain[0], dict) and "columns" in chain[0]:
+        first = dict(chain[0])
+        return {"label": label, "columns": first.pop("columns"), "chain": [first, *chain[1:]]}
+    return {"label": label, "columns": label, "chain": chain}
+
+
+class Impute(Settings):
+    """Fill gaps. Each entry maps a column selector to a method, or to a chain of fallbacks."""
+
+    rules: Annotated[dict[str, Rule], Field(min_length=1)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_mapping(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError('Expected columns with their methods, such as `"*": median`.')
+        return {"rules": {str(label): _spelled_out(label, rule) for label, rule in given.items()}}
+
+    @model_validator(mode="after")
+    def _names_each_column_once(self) -> Self:
+        names = [name for rule in self.rules.values() for name in rule.columns]
+        literal = [name for name in names if not name.looks_like_a_pattern]
+        if len(set(literal)) < len(literal):
+            twice = next(name for name in literal if literal.count(name) > 1)
+            raise ValueError(_named_twice(twice))
+        return self
+
+    @model_serializer
+    def _as_written(self) -> dict[str, Any]:
+        return {label: rule.as_written() for label, rule in self.rules.items()}
+
+    @property
+    def title(self) -> str:
+        rules = [f"{label} ({rule.chain[0].name})" for label, rule in self.rules.items()]
+        return f"impute: {listed(rules, most=3)}"
+
+    def operations(self) -> Iterator["RuleOperation"]:
+        claims = _Claims(self)
+        return (RuleOperation(rule, claims) for rule in self.rules.values())
+
+
+def _named_twice(name: str) -> str:
+    return f"Two rules name '{name}'. Join them into one chain, or use a second impute step."
+
+
+class _Claims:
+    """Shares a table's columns among one step's rules, once, before any is filled."""
+
+    def __init__(self, step: Impute) -> None:
+        self._rules = list(step.rules.values())
+        self._names: dict[str, list[str]] | None = None
+
+    def of(self, rule: Rule, table: Table) -> list[str]:
+        if self._names is None:
+            owners = self._owners(table)
+            self._names = {each.label: [] for each in self._rules}
+            for name in filter(owners.__contains__, table.columns):
+                self._names[owners[name].label].append(name)
+        return self._names[rule.label]
+
+    def _owners(self, table: Table) -> dict[str, Rule]:
+        by_name: dict[str, Rule] = {}
+        by_pattern: dict[str, Rule] = {}
+        problems: list[Problem] = []
+        for rule in self._rules:
+            for selector in rule.columns:
+                columns = selector.select(table)
+                if selector.is_pattern(table.origin):
+                    for column in filter(rule.takes_by_pattern, columns):
+                        by_pattern.setdefault(column.name, rule)
+                    continue
+                for column in columns:
+                    if by_name.setdefault(column.name, rule) is not rule:
+                        problems.append(selector.problem(_named_twice(column.name)))
+                    problems += map(selector.problem, _misfits(rule, column, table))
+        if problems:
+            raise ConfigError.listing(problems)
+        return by_pattern | by_name
+
+
+def _misfits(rule: Rule, column: Column, table: Table) -> Iterator[str]:
+    for method in rule.chain:
+        if not method.can_fill(column):
+            if method.kinds >= NUMERIC and column.kind not in method.kinds:
+                _refuse_stray_word(method, column, table)
+            yield f"{method.why_not(column)} Choose another method, or declare the column's type."
+
+
+def _refuse_stray_word(method: Method, column: Column, table: Table) -> None:
+    """Numbers with a word among them are the data's fault, not the config's."""
+    text = column.values
+    if is_text(text.type) and parsing.is_partly_numbers(text):
+        row, key = parsing.first_failure(text, parsing.numbers), as_yaml(column.name)
+        raise DataError(
+            f"{method.name} needs numbers, but {table.locate(row)} of column '{column.name}' is "
+            f"not one. Correct the cell; or under columns write `{key}: {{missing: [THE VALUE]}}` "
+            "if it means a gap; or fill the column with mode.",
+            f"The value is '{text[row]}'.",
+        )
+
+
+@dataclass(frozen=True)
+class RuleOperation:
+    rule: Rule
+    claims: _Claims
+
+    def fit(self, table: Table, context: Context) -> FittedChain:
+        for selector in self.rule.columns:
+            if not selector.select(table) and not selector.startswith("<"):
+                is_pattern = selector.is_pattern(table.origin)
+                why = "it matches no column" if is_pattern else "the column was dropped"
+                context.journal.notes.append(f"The rule for '{selector}' was skipped: {why}.")
+        return fit_chain(self.rule.chain, self.claims.of(self.rule, table), table, context)
+
+    def apply(self, learned: FittedChain, table: Table, context: Context) -> Table:
+        return apply_chain(self.rule.chain, learned, table, context)
