@@ -1,0 +1,56 @@
+"""`gapwright.run` and `gapwright.read`."""
+
+from collections.abc import Mapping
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gapwright.runs import RunRecord
+
+
+def run(
+    config: str | PathLike[str],
+    params: Mapping[str, object] | None = None,
+    *,
+    source: str | PathLike[str] | None = None,
+    output: str | PathLike[str] | None = None,
+    dry_run: bool = False,
+) -> "RunRecord":
+    """Clean a dataset through Prefect and return the run's record.
+
+    `source` and `output` replace the configured paths. A dry run does all but publish.
+    A failure raises a `GapwrightError` whose message names the cause and the fix.
+    """
+    from gapwright.flows import start_server
+
+    start_server()  # First, so that it starts while the libraries below load.
+
+    from gapwright.flows import run_through_prefect
+    from gapwright.runs import Job, Run
+
+    attempt = Run(Job.load(config, params, source, output, dry_run))
+    run_through_prefect(attempt)
+    return attempt.record
+
+
+def read(
+    path: str | PathLike[str],
+    columns: Mapping[str, Mapping[str, Any]] | None = None,
+    **options: Any,
+) -> "pd.DataFrame":
+    """Read a file as a run would, with the same types and the same missing cells.
+
+    `columns` is as in a config, and `options` are the other keys of `source`, such as `sep`.
+
+    >>> from gapwright.examples import examples_root
+    >>> read(examples_root() / "data" / "penguins.csv")["body_mass_g"].head(4).tolist()
+    [3750, 3800, 3250, <NA>]
+    """
+    from gapwright.io import Declarations, Source, read_source
+    from gapwright.io.frames import table_to_frame
+
+    source = Source.parse({"path": fspath(path), **options})
+    declarations = Declarations.parse({"columns": columns or {}, "missing": source.missing})
+    return table_to_frame(read_source(source, declarations)[0])

@@ -1,0 +1,124 @@
+"""The commands and their options. Each imports what it needs, so that `--help` is quick."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gapwright.cli.terminal import Terminal
+from gapwright.errors import ConfigError
+
+app = typer.Typer(
+    help="Clean missing data on a schedule: one YAML file becomes a validated Prefect flow.",
+    epilog="Exit status: 0 success, 1 the data was refused or failed a check, "
+    "2 the config or call is wrong, 3 the environment failed.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Configs = Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="YAML files.")]
+Params = Annotated[
+    list[str] | None,
+    typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter, or run_date. Repeatable."),
+]
+NoPrefect = Annotated[
+    bool, typer.Option("--no-prefect", help="Run the same stages without the orchestrator.")
+]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Show tracebacks and Prefect's log.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"gapwright {version('gapwright')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Holds the options that come before a command."""
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("gapwright-demo"),
+    no_prefect: NoPrefect = False,
+    verbose: Verbose = False,
+) -> None:
+    """Copy the bundled examples to DIR, and clean the Palmer penguins."""
+    from gapwright.cli.running import run_configs
+    from gapwright.examples import copy_examples
+
+    terminal, config = Terminal(verbose), folder / "configs" / "penguins.yaml"
+    with terminal.reporting_errors():
+        copy_examples(folder)
+        run_configs([config], terminal, use_prefect=not no_prefect)
+    if not terminal.exit_status:
+        terminal.say(f"Next, edit that config and run it again:\n  gapwright run {config}")
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
+def run(
+    configs: Configs,
+    param: Params = None,
+    source: Annotated[
+        Path | None, typer.Option(help="Clean this file instead. Needs --output or --dry-run.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="Publish to this file instead.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Do all but publish.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print each run's record as one line of JSON.")
+    ] = False,
+    no_prefect: NoPrefect = False,
+    verbose: Verbose = False,
+) -> None:
+    """Load, clean, validate and publish each dataset."""
+    from gapwright.cli.running import run_configs
+
+    terminal = Terminal(verbose, as_json)
+    with terminal.reporting_errors():
+        run_configs(
+            configs, terminal, not no_prefect, _parse_params(param), source, output, dry_run
+        )
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
+def lint(configs: Configs, param: Params = None, verbose: Verbose = False) -> None:
+    """Check configs without reading any data."""
+    from gapwright.config import load_config
+    from gapwright.runs import refuse_clashes
+
+    terminal, valid = Terminal(verbose), {}
+    for path in configs:
+        with terminal.reporting_errors():
+            valid[path] = load_config(path, _parse_params(param))
+    with terminal.reporting_errors():
+        refuse_clashes(list(valid.values()))
+        for path in valid:
+            terminal.say(f"{path} is valid.")
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from gapwright.config import json_schema
+
+    typer.echo(json.dumps(json_schema(), indent=2))
+
+
+def _parse_params(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise ConfigError(f"--param takes NAME=VALUE, but got '{pair}'.")
+    return dict(pair.split("=", 1) for pair in pairs or ())

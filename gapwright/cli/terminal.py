@@ -1,0 +1,132 @@
+"""What the user sees. Users' text is never read as markup or as a control sequence."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from gapwright.errors import as_gapwright_error
+from gapwright.phrases import counted
+
+if TYPE_CHECKING:
+    from gapwright.runs import RunRecord
+
+_MOST_ROWS = 25
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def _plain(text: str, style: str = "") -> Text:
+    return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], text), style)
+
+
+def _short(path: str) -> str:
+    here = Path.cwd()
+    return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path
+
+
+class Terminal:
+    """Results go to standard output; progress and errors go to standard error."""
+
+    def __init__(self, verbose: bool = False, as_json: bool = False) -> None:
+        self.verbose, self._as_json = verbose, as_json
+        self.exit_status = 0
+        self._out, self._err = Console(soft_wrap=True), Console(stderr=True, soft_wrap=True)
+        self._spinner = Progress(
+            SpinnerColumn(),
+            TextColumn("{task.description}", markup=False),
+            TimeElapsedColumn(),
+            console=self._err,
+            transient=True,
+            redirect_stdout=False,
+            disable=verbose or not self._err.is_terminal,
+        )
+        self._dataset = ""
+
+    def say(self, text: str, style: str = "") -> None:
+        self._out.print(_plain(text, style))
+
+    def progress(self, doing: str) -> None:
+        for task in self._spinner.task_ids:
+            self._spinner.update(task, description=_plain(f"{self._dataset}: {doing}").plain)
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """Show a failure and carry on, remembering the gravest exit status."""
+        try:
+            yield
+        except Exception as error:
+            self._show_error(error, "Error")
+
+    @contextmanager
+    def reporting_run(self, record: "RunRecord") -> Iterator[None]:
+        self._dataset = record.name
+        task = self._spinner.add_task("")
+        self.progress("starting")
+        failure = None
+        self._spinner.start()
+        try:
+            yield
+        except Exception as error:
+            failure = error
+        finally:
+            self._spinner.remove_task(task)
+            if not self._spinner.disable:
+                self._spinner.stop()
+        if failure is not None and record.finished_at is None:
+            record.error = str(as_gapwright_error(failure))
+        if self._as_json:
+            print(record.to_json(indent=None))
+        else:
+            self._show_record(record)
+        if failure is not None:
+            at = f" at '{record.failed_stage}'" if record.failed_stage else ""
+            self._show_error(failure, f"{record.name} failed{at}")
+
+    def _show_error(self, error: Exception, heading: str) -> None:
+        if self.verbose:
+            import traceback
+
+            traceback.print_exception(error)
+        known = as_gapwright_error(error)
+        self.exit_status = max(self.exit_status, known.exit_status)
+        self._err.print(_plain(f"{heading}:", "bold red"))
+        for line in str(known).splitlines():
+            self._err.print(_plain(f"  {line}"))
+
+    def _show_record(self, record: "RunRecord") -> None:
+        if record.status == "succeeded":
+            self._out.print(_plain(f"{record.name}:", "bold green"), _plain(record.achievement))
+        if record.rows_in is not None:
+            self._show_before_and_after(record)
+        for note in record.notes:
+            self.say(f"Note: {note}", "dim")
+        for warning in record.warnings:
+            self.say(f"Warning: {warning}", "yellow")
+        if record.finished_at is not None:
+            self.say(f"Output  {_short(record.output) if record.published else 'not written'}")
+            self.say(f"Record  {_short(record.run_dir)}\n")
+
+    def _show_before_and_after(self, record: "RunRecord") -> None:
+        from gapwright.runs.summary import HEADINGS, before_and_after
+
+        rows, left_out = before_and_after(record, _MOST_ROWS)
+        if not rows:
+            return
+        table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+        for position, heading in enumerate(HEADINGS):
+            is_count = position in (1, 2)
+            table.add_column(heading, justify="right" if is_count else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*map(_plain, row))
+        # A log file has no width to fit.
+        console = self._out if self._out.is_terminal else Console(width=200)
+        console.print(table, soft_wrap=False)
+        if left_out:
+            self.say(f"{counted(left_out, 'more column')} with gaps: see run.json.", "dim")

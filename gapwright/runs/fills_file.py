@@ -1,0 +1,32 @@
+"""`fills.parquet`: one row for each filled cell."""
+
+from collections.abc import Sequence
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gapwright.steps.journal import FilledCells
+from gapwright.table.parsing import as_text
+
+_TEXT = pa.dictionary(pa.int32(), pa.large_string())
+_SCHEMA = pa.schema(
+    {"row": pa.int64(), "column": _TEXT, "value": _TEXT, "method": _TEXT, "fallback": pa.bool_()}
+)
+
+
+def write_fills(fills: Sequence[FilledCells], sink: BinaryIO) -> None:
+    table = pa.Table.from_batches(map(_batch, fills), _SCHEMA)
+    # Without Arrow's own schema, the dictionaries read back as the plain text that they are.
+    pq.write_table(table, sink, store_schema=False, use_dictionary=["column", "value", "method"])
+
+
+def _batch(cells: FilledCells) -> pa.RecordBatch:
+    def repeated(text: str) -> pa.Array:
+        first = pa.repeat(pa.scalar(0, pa.int32()), len(cells.values))
+        return pa.DictionaryArray.from_arrays(first, pa.array([text], pa.large_string()))
+
+    encoded = cells.values.dictionary_encode()
+    values = pa.DictionaryArray.from_arrays(encoded.indices, as_text(encoded.dictionary))
+    columns = [cells.source_rows, repeated(cells.column), values, repeated(cells.method)]
+    return pa.record_batch([*columns, cells.fallback], schema=_SCHEMA)

@@ -1,0 +1,32 @@
+"""A hash of a table's values, the same whichever format they are written in."""
+
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.parallel import map_in_threads
+from gapwright.table import Column, Table
+from gapwright.table.column import is_text
+from gapwright.table.parsing import as_text
+
+
+def hash_values(table: Table) -> str:
+    return hashlib.sha256(b"".join(map_in_threads(_hash_column, table, len(table)))).hexdigest()
+
+
+def _hash_column(column: Column) -> bytes:
+    values = column.values.drop_null()
+    digest = hashlib.sha256(f"{column.name}\0{values.type}\0{len(column)}\0".encode())
+    digest.update(np.packbits(column.gaps).data)
+    if not len(values):
+        return digest.digest()
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        digest.update(values.to_numpy().data)
+    else:
+        text = values if is_text(values.type) else as_text(values)
+        offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset :]
+        digest.update(pc.binary_length(text).to_numpy().data)
+        digest.update(memoryview(text.buffers()[2])[offsets[0] : offsets[len(text)]])
+    return digest.digest()

@@ -1,0 +1,50 @@
+"""A config together with how it was called."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from gapwright.config import Config, load_config
+from gapwright.config.loading import AnyPath
+from gapwright.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    dry_run: bool = False
+
+    @classmethod
+    def load(
+        cls,
+        path: AnyPath,
+        params: Mapping[str, object] | None = None,
+        source: AnyPath | None = None,
+        output: AnyPath | None = None,
+        dry_run: bool = False,
+    ) -> Self:
+        if source is not None and output is None and not dry_run:
+            raise ConfigError(
+                "Cleaning another source would replace the config's own output. "
+                "Add --output, or --dry-run."
+            )
+        return cls(load_config(path, params, source, output), dry_run)
+
+    @property
+    def folder_name(self) -> str:
+        """The dataset's name, changed only if a file system might refuse it."""
+        name = self.config.name
+        safe = re.sub(r"[^\w .-]+", "-", name).strip(" .-")[:50]
+        return name if safe == name else f"{safe}-{short_hash(name)}".lstrip("-")
+
+    @property
+    def state_folder(self) -> Path:
+        """Where runs keep what they must agree on: locks, and which day an output is for."""
+        return Path(self.config.runs) / ".state"
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]

@@ -1,0 +1,76 @@
+"""`run.json`."""
+
+import json
+import platform
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from importlib.metadata import version
+from typing import Literal
+
+from gapwright.phrases import counted
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("gapwright", "great-expectations", "numpy", "pandas", "prefect", "pyarrow")
+UNFINISHED = "The run has not finished: it is still going, or it was killed."
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+
+
+@dataclass(kw_only=True)
+class RunRecord:
+    """What a run did. `gapwright.run` returns it, and the run folder keeps it."""
+
+    format_version: int = FORMAT_VERSION
+    status: Literal["succeeded", "failed"] = "failed"
+    name: str
+    run_id: str
+    run_dir: str
+    source: str
+    output: str
+    published: bool = False
+    dry_run: bool
+    error: str | None = UNFINISHED
+    failed_stage: str | None = None
+    started_at: str
+    finished_at: str | None = None
+    params: dict[str, str]
+    seed: int
+    rows_in: int | None = None
+    rows_out: int | None = None
+    blank_rows_skipped: int = 0
+    types: dict[str, str] = field(default_factory=dict)
+    dropped_columns: list[str] = field(default_factory=list)
+    drop_reasons: dict[str, str] = field(default_factory=dict)
+    missing_before: dict[str, int] = field(default_factory=dict)
+    missing_after: dict[str, int] = field(default_factory=dict)
+    methods: dict[str, list[str]] = field(default_factory=dict)
+    filled: dict[str, int] = field(default_factory=dict)
+    fallbacks: dict[str, int] = field(default_factory=dict)
+    clipped: dict[str, int] = field(default_factory=dict)
+    infinite: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    timings: dict[str, float] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=library_versions)
+    hashes: dict[str, str] = field(default_factory=dict)
+
+    def to_json(self, indent: int | None = 2) -> str:
+        return json.dumps(asdict(self), indent=indent, ensure_ascii=False)
+
+    @property
+    def achievement(self) -> str:
+        """A successful run in one sentence."""
+        done = [f"filled {counted(sum(self.filled.values()), 'cell')}"]
+        losses = {
+            "column": len(self.dropped_columns),
+            "row": (self.rows_in or 0) - (self.rows_out or 0),
+        }
+        if dropped := [counted(count, noun) for noun, count in losses.items() if count]:
+            done.append(f"dropped {' and '.join(dropped)},")
+        rows = counted(self.rows_out or 0, "row")
+        ending = f"published {rows}" if self.published else f"checked {rows} (dry run)"
+        warned = f", with {counted(len(self.warnings), 'warning')}" if self.warnings else ""
+        return f"{', '.join(done)} and {ending}{warned}.".capitalize()

@@ -1,0 +1,118 @@
+"""The state that a run's stages share, and the folder in which it ends up."""
+
+import hashlib
+import json
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors
+from gapwright.runs.fills_file import write_fills
+from gapwright.runs.job import Job
+from gapwright.runs.publishing import replacing, write_whole
+from gapwright.runs.record import RunRecord
+from gapwright.steps import Journal
+from gapwright.table import Table
+
+
+class Run:
+    """One attempt at a job. `progress` is told what the run is doing."""
+
+    source: Table
+    """The table as it was read."""
+    table: Table
+    """The table as the stages so far have left it."""
+
+    def __init__(self, job: Job, progress: Callable[[str], None] = lambda _: None) -> None:
+        self.job, self.config, self.progress = job, job.config, progress
+        self.journal = Journal()
+        self._has_saved_evidence = False
+        now = datetime.now(UTC)
+        run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{secrets.token_hex(2)}"
+        self.folder = Path(self.config.runs, job.folder_name, run_id)
+        self.record = RunRecord(
+            name=self.config.name,
+            run_id=run_id,
+            run_dir=str(self.folder),
+            source=str(self.config.source.path),
+            output=str(self.config.output.path),
+            dry_run=job.dry_run,
+            started_at=now.isoformat(timespec="milliseconds"),
+            params={str(name): str(value) for name, value in self.config.params.items()},
+            seed=self.config.seed,
+        )
+
+    @contextmanager
+    def recorded(self) -> Iterator[None]:
+        """Take the dataset's turn, and leave a run folder however the block ends."""
+        with ExitStack() as stack:
+            with self._writing_folder():
+                stack.enter_context(self._turn())
+                config_text = self.config.to_yaml()
+                self.record.hashes["config"] = hashlib.sha256(config_text.encode()).hexdigest()
+                write_whole(self.folder / "config.yaml", config_text)
+                # Written first, so that a killed run leaves an honest record too.
+                write_whole(self.folder / "run.json", self.record.to_json())
+            try:
+                yield
+            except BaseException as error:
+                self.record.error = str(as_gapwright_error(error))
+                with suppress(GapwrightError):  # The first failure is the one to report.
+                    self._finish()
+                raise
+            self.record.status, self.record.error = "succeeded", None
+            self._finish()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """The system releases the lock if the process dies, so a killed run blocks no other."""
+        self.job.state_folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.job.state_folder / f"{self.job.folder_name}.lock")
+        try:
+            held = lock.acquire(timeout=0)
+        except Timeout:
+            self.progress("waiting for another run of this dataset")
+            held = lock.acquire()
+        with held:
+            yield
+
+    @contextmanager
+    def _writing_folder(self) -> Iterator[None]:
+        done = "; the output was published" if self.record.published else ""
+        with explaining_os_errors(f"write the run's record in {self.config.runs}{done}"):
+            yield
+
+    def save_evidence(self) -> None:
+        """Write the fills and the checks' results. No output is published before they are safe."""
+        if self._has_saved_evidence:
+            return
+        with self._writing_folder():
+            with replacing(self.folder / "fills.parquet") as sink:
+                write_fills(self.journal.fills, sink)
+            report = {"suites": self.journal.validations}
+            write_whole(self.folder / "validation.json", json.dumps(report, indent=1, default=str))
+        self._has_saved_evidence = True
+
+    def _finish(self) -> None:
+        record, journal = self.record, self.journal
+        if record.rows_in is not None:
+            record.rows_out, record.missing_after = len(self.table), self.table.gap_counts()
+        filled: Counter[str] = Counter()
+        fallbacks: Counter[str] = Counter()
+        for cells in journal.fills:
+            filled[cells.column] += len(cells.values)
+            fallbacks[cells.column] += int(cells.fallback.sum())
+        record.filled, record.fallbacks = dict(+filled), dict(+fallbacks)
+        record.clipped, record.methods = dict(+journal.clipped), journal.methods
+        record.dropped_columns = list(journal.dropped_columns)
+        record.drop_reasons = journal.dropped_columns
+        record.notes, record.warnings = journal.notes, journal.warnings
+        record.finished_at = datetime.now(UTC).isoformat(timespec="milliseconds")
+        with self._writing_folder():
+            write_whole(self.folder / "run.json", record.to_json())
+        self.save_evidence()

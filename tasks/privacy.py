@@ -1,0 +1,21 @@
+"""Prefect stores the text of every exception, and of its causes. Cell values must not be in it."""
+
+from collections.abc import Callable
+
+from gapwright.errors import as_gapwright_error
+
+
+class RunFailed(Exception):  # noqa: N818 (operators read this name in the UI)
+    """Stands in for `original` wherever Prefect can see it."""
+
+    def __init__(self, original: Exception) -> None:
+        super().__init__(as_gapwright_error(original).message)
+        self.original = original
+
+
+def keeping_data_private(work: Callable[[], None]) -> None:
+    try:
+        return work()
+    except Exception as error:
+        stand_in = RunFailed(error)
+    raise stand_in  # Outside the handler, so that it has no context either.
