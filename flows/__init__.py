@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 import gapwright.telemetry  # noqa: F401
+from gapwright.startup import collector_paused
 
 from .embedded import start_server
 
@@ -17,4 +18,5 @@ def __getattr__(name: str) -> Any:
     """Prefect loads on first use, so that `start_server` can get ahead of it."""
     if name not in __all__:
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    return getattr(importlib.import_module(".cleaning", __name__), name)
+    with collector_paused():
+        return getattr(importlib.import_module(".cleaning", __name__), name)

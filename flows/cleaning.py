@@ -1,17 +1,16 @@
 """The flow that cleans one dataset."""
 
-import importlib
 import re
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from prefect import Flow, flow, get_run_logger, tags
+from prefect import Flow, get_run_logger, tags
 from prefect.context import FlowRunContext
 
 from gapwright.config import Config, load_config
-from gapwright.errors import ResourceError
+from gapwright.errors import ResourceError, as_gapwright_error
 from gapwright.runs import Job, Run, RunRecord, execute
 from gapwright.tasks import RunFailed, keeping_data_private, publish_summary, run_as_task
 
@@ -40,17 +39,14 @@ def build_flow(config: str | PathLike[str]) -> Flow[..., RunRecord]:
 def run_through_prefect(run: Run) -> None:
     """Run as a flow, and raise a failure as itself rather than as Prefect saw it."""
 
-    def clean(params: dict[str, str], dry_run: bool) -> RunRecord:
-        """The arguments are here to be shown in the UI."""
+    def clean() -> RunRecord:
         return _clean(run)
 
-    # Load GX now, while the embedded server may still be starting.
-    importlib.import_module("gapwright.checks.engine")
     try:
-        with connected(), tags(*run.config.tags):
-            _as_flow(clean, run.config)(run.record.params, run.job.dry_run)
+        _as_flow(clean, run.config)()
     except RunFailed as failure:
-        raise failure.original from failure.original.__cause__
+        known = as_gapwright_error(failure.original)
+        raise known from (known.__cause__ if known is failure.original else failure.original)
     except ResourceError:
         raise
     except Exception as error:
@@ -63,17 +59,31 @@ def run_through_prefect(run: Run) -> None:
         ) from error
 
 
+class _DatasetFlow(Flow[..., RunRecord]):
+    """A flow that brings its own server when none is configured."""
+
+    dataset_tags: tuple[str, ...] = ()
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        with connected(), tags(*self.dataset_tags):
+            return super().__call__(*arguments, **keywords)
+
+
 def _as_flow(function: Callable[..., RunRecord], config: Config) -> Flow[..., RunRecord]:
-    return flow(
+    dataset_flow = _DatasetFlow(
+        function,
         name=re.sub(r"[/%&><]", "-", config.name),  # Prefect refuses these characters.
         description=config.description or f"Cleans the missing data of {config.name}.",
         persist_result=False,
         log_prints=False,
         retries=0,
-    )(function)
+    )
+    dataset_flow.dataset_tags = config.tags
+    return dataset_flow
 
 
 def _clean(run: Run) -> RunRecord:
+    get_run_logger().info("Cleaning %s with %s", run.record.source, run.record.params)
     try:
         keeping_data_private(lambda: execute(run, run_as_task))
     except RunFailed as failure:

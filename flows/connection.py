@@ -1,5 +1,6 @@
 """Choosing the Prefect server for a run, and making sure that it has heard everything."""
 
+import importlib
 import os
 import time
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from prefect.settings import (
 )
 
 from gapwright.errors import ResourceError
+from gapwright.startup import collector_paused
 
 from .embedded import embedded_server, is_embedded
 
@@ -34,6 +36,8 @@ def connected() -> Iterator[None]:
         yield
     else:
         server = embedded_server()
+        with collector_paused():  # Load GX while the server starts.
+            importlib.import_module("gapwright.checks.engine")
         _bypass_proxies_for_loopback()
         with temporary_settings(
             {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}
@@ -41,7 +45,7 @@ def connected() -> Iterator[None]:
             try:
                 yield
             finally:
-                APILogHandler.flush()
+                APILogHandler().flush()
 
 
 def _refuse_unreachable_server() -> None:

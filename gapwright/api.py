@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
+from gapwright.startup import collector_paused
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -27,8 +29,9 @@ def run(
 
     start_server()  # First, so that it starts while the libraries below load.
 
-    from gapwright.flows import run_through_prefect
-    from gapwright.runs import Job, Run
+    with collector_paused():
+        from gapwright.flows import run_through_prefect
+        from gapwright.runs import Job, Run
 
     attempt = Run(Job.load(config, params, source, output, dry_run))
     run_through_prefect(attempt)

@@ -1,7 +1,10 @@
 """Work on several columns at once. Arrow and NumPy release the interpreter while they compute."""
 
+import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import pyarrow as pa
@@ -9,6 +12,7 @@ import pyarrow as pa
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_WORKER = "gapwright-worker"
 _FEWEST_ROWS_WORTH_THREADS = 20_000
 
 
@@ -21,7 +25,13 @@ def map_in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], rows: int | None = None
 ) -> list[Result]:
     """Map in order. Give `rows`, the size of one item, to spare small work the threads."""
-    if rows is not None and rows < _FEWEST_ROWS_WORTH_THREADS:
+    is_small = rows is not None and rows < _FEWEST_ROWS_WORTH_THREADS
+    if is_small or threading.current_thread().name.startswith(_WORKER):
         return [work(item) for item in items]
-    with ThreadPoolExecutor(core_count()) as pool:
-        return list(pool.map(work, items))
+    return list(_pool(os.getpid()).map(work, items))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Lasting threads reuse the memory that they free. A forked process needs its own."""
+    return ThreadPoolExecutor(core_count(), thread_name_prefix=_WORKER)

@@ -90,6 +90,8 @@ class Settings(BaseModel):
                         "input": error["input"],
                     }
                     for error in invalid.errors()
+                    # A list is also called too short when its items are wrong.
+                    if error["type"] != "too_short" or not error["input"]
                 ],
             ) from None
 
@@ -134,7 +136,7 @@ def _worded(error: ErrorDetails, keys: list[str]) -> str:
             choices = re.findall(r"'(.*?)'", context["expected"])
             return f"Cannot use {_shown(given)} here. {suggestion(str(given), choices)}"
         case "too_short":
-            return "This is empty or too short. Complete it, or remove it."
+            return "This is empty. Complete it, or remove it."
         case known if known in _EXPECTED:
             return f"Expected {_EXPECTED[known]}, but got {_shown(given)}."
     return f"{error['msg'].replace('Input', 'The value')}, but got {_shown(given)}."

@@ -12,6 +12,10 @@ class RunFailed(Exception):  # noqa: N818 (operators read this name in the UI)
         super().__init__(as_gapwright_error(original).message)
         self.original = original
 
+    def __reduce__(self) -> tuple[type[Exception], tuple[str]]:
+        """Prefect pickles a failed flow's exception into its result storage, whatever is set."""
+        return RuntimeError, (str(self),)
+
 
 def keeping_data_private(work: Callable[[], None]) -> None:
     try:

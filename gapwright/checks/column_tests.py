@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
@@ -39,6 +40,9 @@ class ColumnTests(Settings):
             raise ValueError("Expected [least, greatest], such as [0, 100] or [0, null].")
         if all(end in _OPEN for end in given):
             raise ValueError("Both ends are open, so nothing would be checked. Give a limit.")
+        with suppress(TypeError, ArithmeticError):
+            if Decimal(given[0]) > Decimal(given[1]):
+                raise ValueError("The least is above the greatest. Swap them.")
         return given
 
     @field_validator("matches")

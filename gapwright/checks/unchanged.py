@@ -1,6 +1,8 @@
 """The first promise, verified on every run: observed cells never change."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapwright.errors import GapwrightError
 from gapwright.parallel import map_in_threads
@@ -21,16 +23,20 @@ def verify_observed_cells(source: Table, cleaned: Table) -> None:
             return
         if len(rows) < len(source):
             before = before.take(rows)
-        observed = before.is_valid()
-        before, after = before.filter(observed), after.filter(observed)
-        # A NaN inside a list is not equal to itself, but prints the same.
-        if not (
-            before.equals(after)
-            or (column.is_opaque and repr(before.to_pylist()) == repr(after.to_pylist()))
-        ):
+        if not _agrees_where_observed(before, after, column.is_opaque):
             raise _broken(f"observed cells of '{column.name}'")
 
     map_in_threads(verify, kept, rows=len(rows))
+
+
+def _agrees_where_observed(before: pa.Array, after: pa.Array, is_opaque: bool) -> bool:
+    if before.type != after.type:
+        return False
+    if not is_opaque:
+        return bool(pc.equal(before, after).true_count == len(before) - before.null_count)
+    before, after = before.drop_null(), after.filter(before.is_valid())
+    # A NaN inside a list is not equal to itself, but prints the same.
+    return before.equals(after) or repr(before.to_pylist()) == repr(after.to_pylist())
 
 
 def _broken(what: str) -> GapwrightError:

@@ -19,9 +19,7 @@ def run_configs(
     dry_run: bool = False,
 ) -> None:
     """One start-up serves them all, and one's failure does not stop the rest."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if not terminal.verbose:
-        _silence_libraries()
+    _prepare_process(terminal.verbose)
     if use_prefect:
         from gapwright.flows import start_server
 
@@ -46,8 +44,10 @@ def run_configs(
                 execute(run)
 
 
-def _silence_libraries() -> None:
-    """Prefect's log still reaches its server."""
-    os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = str(logging.CRITICAL + 1)
-    logging.lastResort = logging.NullHandler()
-    logging.captureWarnings(True)
+def _prepare_process(verbose: bool) -> None:
+    # A terminated run ends as an interrupted one does, with its record written.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if not verbose:  # Prefect's log still reaches its server.
+        os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = str(logging.CRITICAL + 1)
+        logging.lastResort = logging.NullHandler()
+        logging.captureWarnings(True)

@@ -43,6 +43,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, path: Path) -> Problem:
         fix = 'Inside braces or brackets, ${...} needs quotes, as in {path: "${day}.csv"}.'
     elif r"'\t'" in str(error.problem):
         fix = "Indent with spaces, not tabs."
+    elif "\N{NO-BREAK SPACE}" in (mark.buffer or ""):
+        fix = "The file holds no-break spaces, as pasted text can. Replace them with plain ones."
     elif "escape" in f"{error.context} {error.problem}":
         fix = "Use single quotes around text that holds a backslash."
     else:

@@ -22,7 +22,7 @@ from gapwright.table.origin import Layout, Spelling
 
 _LINE_BREAK = re.compile(rb"\r\n|\n|\r")
 _SEPARATORS = ",;\t|"
-_BLOCK_BYTES = 16 << 20
+_BLOCK_BYTES = 8 << 20
 
 
 def split_csv(content: bytes, source: Source) -> Origin:

@@ -14,11 +14,11 @@ from gapwright.errors import ConfigError
 from gapwright.io.locations import Output
 from gapwright.parallel import core_count, map_in_threads
 from gapwright.table import Column, Mask, Table
-from gapwright.table.column import as_mask
+from gapwright.table.column import as_mask, text_bytes
 from gapwright.table.origin import Spelling
 from gapwright.table.parsing import as_text
 
-_CELLS_PER_BATCH = 2_000_000
+_CELLS_PER_BATCH = 1_000_000
 
 
 def write_csv(table: Table, sink: BinaryIO, output: Output) -> None:
@@ -48,9 +48,7 @@ def _batches_of_lines(table: Table, output: Output) -> Iterator[memoryview]:
     def lines(start: int) -> memoryview:
         cells = [writer.cells(slice(start, start + size)) for writer in writers]
         cells[0] = _joined([layout.newline, cells[0]], "")
-        joined = _joined(cells, sep)
-        end = np.frombuffer(joined.buffers()[1], dtype=np.int64)[len(joined)]
-        return memoryview(joined.buffers()[2])[:end]
+        return text_bytes(_joined(cells, sep))[1].data
 
     starts = range(0, len(table), size)
     for first in range(0, len(starts), core_count()):
@@ -97,7 +95,7 @@ class _ColumnWriter:
 
         text, quoted = self._as_read(spelling, batch)
         if self.column.filled is not None and (filled := self.column.filled[batch]).any():
-            distinct = values.filter(filled).dictionary_encode()
+            distinct = values.take(np.flatnonzero(filled)).dictionary_encode()
             written = self._written(distinct.dictionary)
             text = pc.replace_with_mask(text, filled, written.take(distinct.indices))
             quoted[filled] = self._is_always_quoted | self._needs_quotes(written)[distinct.indices]

@@ -18,8 +18,13 @@ from gapwright.io.tables import table_from_arrow, table_from_text
 from gapwright.table import Table
 
 
-def read_source(source: Source, declarations: Declarations) -> tuple[Table, str]:
-    """The typed table, and the SHA-256 of the very bytes that it was read from."""
+def read_source(
+    source: Source, declarations: Declarations, keep_spelling: bool = False
+) -> tuple[Table, str]:
+    """The typed table, and the SHA-256 of the very bytes that it was read from.
+
+    `keep_spelling` doubles the memory, and lets a CSV output spell its cells as the source did.
+    """
     content = _read_bytes(source)
     with ThreadPoolExecutor(1) as background:
         digest = background.submit(hashlib.sha256, content)
@@ -30,7 +35,7 @@ def read_source(source: Source, declarations: Declarations) -> tuple[Table, str]
         else:
             origin = split_csv(content, source)
             del content  # Typing is when memory peaks.
-            table = table_from_text(origin, declarations)
+            table = table_from_text(origin, declarations, keep_spelling)
     return table, digest.result().hexdigest()
 
 

@@ -1,6 +1,6 @@
 """Typing a column of text: as declared, or as all of its cells allow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +10,7 @@ from gapwright.io.declarations import ColumnSettings
 from gapwright.io.markers import WORDS, blank_markers, blank_where, is_among
 from gapwright.phrases import as_yaml, percent
 from gapwright.table import Kind, Origin, parsing
+from gapwright.table.column import as_mask, is_text
 from gapwright.table.parsing import Parser, first_failure, first_parse, has_leading_zeros
 
 _DECLARED: dict[Kind, Parser] = {
@@ -27,39 +28,65 @@ _LOOKS_LIKE_A_NUMBER = r"^[+-]?(\d+|\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+)?[.,]?\d
 _LOOKS_LIKE_A_DATE = r"^\d{4}-\d\d-\d\d($|[T ]\d\d:)"
 
 
+_SAMPLE = 2000
+
+
+def clean_numbers(
+    name: str, text: pa.ChunkedArray, settings: ColumnSettings, origin: Origin
+) -> pa.Array | None:
+    """The short way for most large columns: no copy of the text, and no search for markers."""
+    if settings.kind or settings.missing or settings.literal or text.null_count == len(text):
+        return None
+    parts: list[pa.Array] = []
+    for chunk in text.chunks:
+        part = _Cells(name, chunk, settings, origin).as_numbers(chunk)
+        if (
+            part is None
+            or part.null_count > chunk.null_count
+            or (parts and part.type != parts[0].type)
+        ):
+            return None
+        parts.append(part)
+    return pa.concat_arrays(parts)
+
+
+def typed_text(name: str, text: pa.Array, settings: ColumnSettings, origin: Origin) -> pa.Array:
+    """The values that a column of text stands for, with every missing one null."""
+    cells = _Cells(name, text, settings, origin)
+    if len(pc.unique(text[:_SAMPLE])) > _SAMPLE / 2:
+        values = cells.typed()
+    else:
+        encoded = text.dictionary_encode()
+        distinct = replace(cells, text=encoded.dictionary, codes=encoded.indices).typed()
+        values = text if distinct.equals(encoded.dictionary) else distinct.take(encoded.indices)
+    quoted = origin.spellings[name].quoted if name in origin.spellings else None
+    if quoted is None or values is text or not is_text(values.type):
+        return values
+    # Spaces around a cell are layout, unless they are inside its quotes.
+    return pc.if_else(quoted & as_mask(values.is_valid()), text, values)
+
+
 @dataclass(frozen=True)
-class TextColumn:
-    """A column that is still text, with what is needed to type it and to explain a refusal."""
+class _Cells:
+    """Text to be typed, with what is needed to explain a refusal."""
 
     name: str
     text: pa.Array
     settings: ColumnSettings
     origin: Origin
+    codes: pa.Array | None = None
+    """Each row's position in `text`, when that holds each spelling only once."""
 
     def typed(self) -> pa.Array:
         kind = self.settings.kind
-        if kind is None and not self.settings.missing and not self.settings.literal:
-            # Most large columns are clean numbers, which need no search for markers.
-            numbers = self._as_numbers(self.text)
-            if numbers is not None and numbers.null_count < len(numbers):
-                return numbers
-        cells = self._unpadded(blank_markers(self.name, self.text, self.settings))
+        cells = blank_markers(self.name, pc.utf8_trim_whitespace(self.text), self.settings)
         if kind is None:
             return self._inferred(cells)
         if kind in _DECLARED:
             return self._declared(self._without_words(cells), kind)
         return cells if kind is Kind.TEXT else self._as_labels(cells)
 
-    def _unpadded(self, cells: pa.Array) -> pa.Array:
-        """Spaces around a cell are layout, unless they are inside its quotes."""
-        trimmed = pc.utf8_trim_whitespace(cells)
-        spelling = self.origin.spellings.get(self.name)
-        if spelling is None or spelling.quoted is None:
-            return trimmed
-        return pc.if_else(spelling.quoted, cells, trimmed)
-
     def _without_words(self, cells: pa.Array) -> pa.Array:
-        cells = pc.utf8_trim_whitespace(cells)
         return blank_where(cells, is_among(cells, WORDS - set(self.settings.literal)))
 
     def _with_decimal_points(self, cells: pa.Array) -> pa.Array:
@@ -68,7 +95,7 @@ class TextColumn:
         # A point is no decimal mark here, so it must not parse as one.
         return pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
 
-    def _as_numbers(self, cells: pa.Array) -> pa.Array | None:
+    def as_numbers(self, cells: pa.Array) -> pa.Array | None:
         numbers = first_parse(self._with_decimal_points(cells), _NUMBERS)
         return None if numbers is None or has_leading_zeros(cells) else numbers
 
@@ -84,7 +111,7 @@ class TextColumn:
     def _as_labels(self, cells: pa.Array) -> pa.Array:
         """Labels are stored as numbers only if that keeps them all, and keeps them apart."""
         levels = pa.array(self.settings.levels or (), cells.type)
-        values = self._as_numbers(cells)
+        values = self.as_numbers(cells)
         if values is None or values.null_count > cells.null_count:
             return cells
         if len(levels):
@@ -102,7 +129,7 @@ class TextColumn:
         plain = self._without_words(cells)
         if plain.null_count == len(plain) or self._holds_literal(cells):
             return cells
-        values = self._as_numbers(plain)
+        values = self.as_numbers(plain)
         if values is None:
             values = first_parse(plain, _OTHERS)
         if values is None:
@@ -115,22 +142,25 @@ class TextColumn:
 
     def _refuse_near_miss(self, cells: pa.Array) -> None:
         """Stop where a few odd cells would otherwise turn numbers or dates into strings."""
-        tally = pc.value_counts(cells.drop_null())
-        distinct, counts = tally.field("values"), tally.field("counts")
-        if has_leading_zeros(distinct):
+        if has_leading_zeros(cells):
             return
-        present = len(cells) - cells.null_count
+        present = self._rows_where(cells.is_valid())
         for what, pattern, parse, text in (
             ("numbers", _LOOKS_LIKE_A_NUMBER, parsing.numbers, self._with_decimal_points(cells)),
             ("dates", _LOOKS_LIKE_A_DATE, parsing.datetimes, cells),
         ):
-            alike = pc.sum(counts.filter(pc.match_substring_regex(distinct, pattern))).as_py() or 0
+            alike = self._rows_where(pc.match_substring_regex(cells, pattern))
             if alike >= _SHARE_THAT_SHOWS_THE_TYPE * present:
                 claim = f"looks {percent(alike, present)} like {what}"
                 raise self._refusal(claim, first_failure(text, parse))
 
-    def _refusal(self, claim: str, row: int) -> DataError:
-        cell, key = self.text[row].as_py(), as_yaml(self.name)
+    def _rows_where(self, mask: pa.Array) -> int:
+        needs_expanding = self.codes is not None and mask.true_count
+        return int((mask.take(self.codes) if needs_expanding else mask).true_count)
+
+    def _refusal(self, claim: str, position: int) -> DataError:
+        row = position if self.codes is None else pc.index(self.codes, position).as_py()
+        cell, key = self.text[position].as_py(), as_yaml(self.name)
         is_comma = "," in cell and self.origin.layout.decimal == "."
         return DataError(
             f"Column '{self.name}' {claim}, but {self.origin.locate(row)} cannot be read that way. "

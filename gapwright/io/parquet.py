@@ -24,6 +24,6 @@ def read_parquet(content: bytes, source: Source) -> pa.Table:
 
 def write_parquet(table: Table, sink: BinaryIO) -> None:
     arrow = table_to_arrow(table)
-    # Floats seldom repeat, so trying a dictionary on them only costs time.
+    # Floats seldom repeat, so a dictionary would only cost time.
     repeating = [each.name for each in arrow.schema if not pa.types.is_floating(each.type)]
     pq.write_table(arrow, sink, use_dictionary=repeating)

@@ -1,6 +1,6 @@
 """From what a reader found to a typed `Table`, and from a `Table` back to Arrow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gapwright.errors import DataError
 from gapwright.io.declarations import ColumnSettings, Declarations, declare
-from gapwright.io.inference import TextColumn
+from gapwright.io.inference import clean_numbers, typed_text
 from gapwright.io.markers import MARKERS, blank_markers, blank_sentinels, is_among
 from gapwright.parallel import map_in_threads
 from gapwright.table import Column, Kind, Origin, Table
@@ -23,30 +23,37 @@ def refuse_duplicate_names(names: Sequence[str]) -> None:
     for position, name in enumerate(names, start=1):
         if seen.setdefault(name, position) != position:
             raise DataError(
-                f"Columns {seen[name]} and {position} of the source have the same name. "
-                "Give each its own name in the header.",
-                f"The name is '{name}'.",
+                f"Columns {seen[name]} and {position} of the source have {'the same' if name else 'no'} "
+                "name. Give each its own; or, if the header is further down, say so: "
+                "`source: {path: ..., header: 3}`.",
+                f"The name is '{name}'." if name else "",
             )
 
 
-def table_from_text(origin: Origin, declarations: Declarations) -> Table:
-    """Type the spellings of a delimited file."""
+def table_from_text(origin: Origin, declarations: Declarations, keep_spelling: bool) -> Table:
+    """Type the cells of a delimited file. Spellings that are not kept leave `origin` as they go."""
     assert origin.lines is not None
-    settings = declarations.by_name(origin)
-    cells = {name: spelling.cells for name, spelling in origin.spellings.items()}
-    table = _typed_table(cells, len(origin.lines), origin, declarations)
-    spellings = {
-        name: _without_sentinels(spelling, table.columns[name], settings[name])
-        for name, spelling in origin.spellings.items()
-    }
-    return replace(table, origin=replace(origin, spellings=spellings))
+
+    def values_of(name: str, settings: ColumnSettings) -> pa.Array:
+        spelling = origin.spellings[name]
+        text, values = None, clean_numbers(name, spelling.cells, settings, origin)
+        if values is None:
+            text = _workable(spelling.cells)
+            values = blank_sentinels(typed_text(name, text, settings, origin), settings.missing)
+        if not keep_spelling:
+            del origin.spellings[name]
+        elif values is text:  # One copy serves as both.
+            origin.spellings[name] = replace(spelling, cells=pa.chunked_array([text]))
+        elif settings.missing:
+            origin.spellings[name] = _without_sentinels(spelling, values)
+        return values
+
+    return _typed_table(values_of, len(origin.lines), origin, declarations)
 
 
-def _without_sentinels(spelling: Spelling, column: Column, settings: ColumnSettings) -> Spelling:
+def _without_sentinels(spelling: Spelling, values: pa.Array) -> Spelling:
     """Only this config knows its sentinels, so one left unfilled is written as an empty cell."""
-    if not settings.missing:
-        return spelling
-    is_sentinel = column.gaps & ~as_mask(is_among(spelling.cells, MARKERS))
+    is_sentinel = as_mask(values.is_null()) & ~as_mask(is_among(spelling.cells, MARKERS))
     return replace(spelling, cells=pc.if_else(is_sentinel, None, spelling.cells))
 
 
@@ -61,25 +68,28 @@ def table_from_arrow(arrow: pa.Table, declarations: Declarations) -> Table:
         if pa.types.is_dictionary(values.type)
     }
     origin = Origin(tuple(cells), schema=arrow.schema, dictionaries=dictionaries)
-    return _typed_table(cells, arrow.num_rows, origin, declarations)
+
+    def values_of(name: str, settings: ColumnSettings) -> pa.Array:
+        values = _from_typed(name, _workable(cells[name]), settings, origin)
+        return blank_sentinels(values, settings.missing)
+
+    return _typed_table(values_of, arrow.num_rows, origin, declarations)
 
 
 def _typed_table(
-    cells: dict[str, pa.ChunkedArray], rows: int, origin: Origin, declarations: Declarations
+    values_of: Callable[[str, ColumnSettings], pa.Array],
+    rows: int,
+    origin: Origin,
+    declarations: Declarations,
 ) -> Table:
     settings = declarations.by_name(origin)
     key = {origin.resolve(name) for name in declarations.key}
 
     def typed_column(name: str) -> Column:
-        values = _workable(cells[name])
-        if name in origin.spellings:
-            values = TextColumn(name, values, settings[name], origin).typed()
-        else:
-            values = _from_typed(name, values, settings[name], origin)
-        values = blank_sentinels(values, settings[name].missing)
+        values = values_of(name, settings[name])
         return declare(name, values, settings[name], origin, is_key=name in key)
 
-    columns = map_in_threads(typed_column, cells, rows)
+    columns = map_in_threads(typed_column, origin.names, rows)
     return Table({column.name: column for column in columns}, np.arange(rows), origin)
 
 
@@ -104,7 +114,7 @@ def _from_typed(name: str, values: pa.Array, settings: ColumnSettings, origin: O
         return values
     needs_converting = kind in MEASURED | {Kind.BOOLEAN} and kind is not stored_kind
     if needs_converting or (kind and pa.types.is_null(values.type)):
-        return TextColumn(name, as_text(values), settings, origin).typed()
+        return typed_text(name, as_text(values), settings, origin)
     return blank_markers(name, values, settings) if is_text(values.type) else values
 
 

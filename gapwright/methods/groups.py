@@ -40,12 +40,12 @@ class Groups:
     def count(self, depth: int) -> int:
         return len(self.pairs[depth - 1]) if depth else 1
 
-    def assign(self, table: Table, by: Sequence[str], rows: Rows) -> list[Rows]:
-        """The group of each of `rows` at every depth, or `NO_GROUP`."""
-        memberships = [np.zeros(len(rows), dtype=np.intp)]
+    def assign(self, table: Table, by: Sequence[str]) -> list[Rows]:
+        """Each row's group at every depth, or `NO_GROUP`."""
+        memberships = [np.zeros(len(table), dtype=np.intp)]
         for name, levels, pairs in zip(by, self.levels, self.pairs, strict=True):
-            labels = _labels(table[name]).take(rows)
-            codes = pc.index_in(labels, levels) if len(levels) else pa.nulls(len(rows), pa.int32())
+            labels = _labels(table[name])
+            codes = pc.index_in(labels, levels) if len(levels) else pa.nulls(len(table), pa.int32())
             paired = _paired(memberships[-1], codes, len(levels))
             memberships.append(pd.Index(pairs).get_indexer(pd.Index(paired)))
         return memberships

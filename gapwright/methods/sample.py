@@ -72,12 +72,13 @@ class Sample(Method):
 
     def fill(self, learned: Decks, request: Request) -> Iterable[Fills]:
         identities = request.identities()
+        memberships = learned.groups.assign(request.table, self.by)
         for deck in learned.decks:
             chance = request.chance.about(*sorted(deck.values))
             for name in deck.values.keys() & request.gaps.keys():
                 rows = request.gaps[name]
-                memberships = learned.groups.assign(request.table, self.by, rows)
-                donors, fallback = deck.draw(memberships, chance.uniform(identities[rows]))
+                groups = [membership[rows] for membership in memberships]
+                donors, fallback = deck.draw(groups, chance.uniform(identities[rows]))
                 yield Fills(name, rows, deck.values[name].take(donors), fallback)
 
 

@@ -56,9 +56,11 @@ class Statistic(Method):
         return GroupValues(groups, dict(zip(names, learned, strict=True)))
 
     def fill(self, learned: GroupValues, request: Request) -> Iterable[Fills]:
+        memberships = learned.groups.assign(request.table, self.by)
+
         def fill_column(name: str) -> Fills:
             rows = request.gaps[name]
-            finest_first = reversed(learned.groups.assign(request.table, self.by, rows))
+            finest_first = (membership[rows] for membership in reversed(memberships))
             found = list(map(_look_up, learned.values[name], finest_first))
             return Fills(name, rows, pc.coalesce(*found), fallback=as_mask(found[0].is_null()))
 
@@ -81,7 +83,9 @@ def average_by_group(
     numbers = to_numbers(column, values)
     # Categorical codes spare pandas from hashing what is already numbered.
     labels: Any = pd.Categorical.from_codes(groups, pd.RangeIndex(count), validate=False)
-    grouped = pd.Series(numbers, dtype=numbers.dtype, copy=False).groupby(labels, observed=False)
+    grouped: Any = pd.Series(numbers, dtype=numbers.dtype, copy=False).groupby(
+        labels, observed=False
+    )
     if numbers.dtype != object:
         return from_numbers(column, grouped.agg(in_floats).to_numpy())
     averages = {group: exactly(each.tolist()) for group, each in grouped if len(each)}

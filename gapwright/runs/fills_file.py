@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from gapwright.steps.journal import FilledCells
 from gapwright.table.parsing import as_text
 
+_ROWS_PER_GROUP = 100_000
 _TEXT = pa.dictionary(pa.int32(), pa.large_string())
 _SCHEMA = pa.schema(
     {"row": pa.int64(), "column": _TEXT, "value": _TEXT, "method": _TEXT, "fallback": pa.bool_()}
@@ -16,9 +17,22 @@ _SCHEMA = pa.schema(
 
 
 def write_fills(fills: Sequence[FilledCells], sink: BinaryIO) -> None:
-    table = pa.Table.from_batches(map(_batch, fills), _SCHEMA)
     # Without Arrow's own schema, the dictionaries read back as the plain text that they are.
-    pq.write_table(table, sink, store_schema=False, use_dictionary=["column", "value", "method"])
+    with pq.ParquetWriter(
+        sink,
+        _SCHEMA,
+        store_schema=False,
+        use_dictionary=["column", "value", "method"],
+        write_statistics=False,
+    ) as writer:
+        pending: list[pa.RecordBatch] = []
+        rows = 0
+        for cells in fills:
+            pending.append(_batch(cells))
+            rows += len(cells.values)
+            if rows >= _ROWS_PER_GROUP or cells is fills[-1]:
+                writer.write_table(pa.Table.from_batches(pending))
+                pending, rows = [], 0
 
 
 def _batch(cells: FilledCells) -> pa.RecordBatch:

@@ -4,11 +4,10 @@ import hashlib
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gapwright.parallel import map_in_threads
 from gapwright.table import Column, Table
-from gapwright.table.column import is_text
+from gapwright.table.column import text_bytes
 from gapwright.table.parsing import as_text
 
 
@@ -25,8 +24,6 @@ def _hash_column(column: Column) -> bytes:
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
         digest.update(values.to_numpy().data)
     else:
-        text = values if is_text(values.type) else as_text(values)
-        offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset :]
-        digest.update(pc.binary_length(text).to_numpy().data)
-        digest.update(memoryview(text.buffers()[2])[offsets[0] : offsets[len(text)]])
+        for part in text_bytes(as_text(values)):
+            digest.update(part.data)
     return digest.digest()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gapwright.config import Config
 from gapwright.errors import ConfigError
-from gapwright.runs.job import Job, short_hash
+from gapwright.runs.job import OUTPUT_IS_SOURCE, Job, short_hash
 from gapwright.runs.publishing import write_whole
 
 
@@ -15,9 +15,7 @@ def refuse_overwriting_source(config: Config) -> None:
     if source.resolve() == output.resolve() or (
         source.exists() and output.exists() and source.samefile(output)
     ):
-        raise config.output.path.error(
-            "The output is the source, whose gaps would be lost for good. Choose another path."
-        )
+        raise config.output.path.error(OUTPUT_IS_SOURCE)
     if output.exists() and not output.is_file():
         raise config.output.path.error(
             f"{config.output.path} is a folder or a device. Give the path of a file."

@@ -11,6 +11,8 @@ from gapwright.config import Config, load_config
 from gapwright.config.loading import AnyPath
 from gapwright.errors import ConfigError
 
+OUTPUT_IS_SOURCE = "The output is the source, whose gaps would be lost for good. Choose another."
+
 
 @dataclass(frozen=True)
 class Job:
@@ -31,7 +33,16 @@ class Job:
                 "Cleaning another source would replace the config's own output. "
                 "Add --output, or --dry-run."
             )
-        return cls(load_config(path, params, source, output), dry_run)
+        config = load_config(path, params, source, output)
+        if source is not None and not dry_run:
+            usual = load_config(path, params).source
+            if usual.identity == config.output.identity:
+                raise ConfigError(OUTPUT_IS_SOURCE)
+        return cls(config, dry_run)
+
+    @property
+    def keeps_spelling(self) -> bool:
+        return not self.dry_run and self.config.output.file_format == "csv"
 
     @property
     def folder_name(self) -> str:

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,6 +17,7 @@ from gapwright.phrases import counted
 from gapwright.runs import guards
 from gapwright.runs.fingerprint import hash_values
 from gapwright.runs.job import Job, short_hash
+from gapwright.runs.memory import release_freed_memory, sharing_one_heap
 from gapwright.runs.publishing import replacing
 from gapwright.runs.run import Run
 from gapwright.steps import Check, Context, Impute, Step
@@ -70,7 +72,8 @@ def _named_apart(stages: list[Stage]) -> list[Stage]:
 
 def execute(run: Run, call: Callable[[Stage, Run], None] = Stage.__call__) -> None:
     """Run every stage through `call`, which is how the flow makes each a task."""
-    with run.recorded():
+    # Spellings double the table, and memory then matters more than the last second.
+    with run.recorded(), sharing_one_heap() if run.job.keeps_spelling else nullcontext():
         for stage in compile_stages(run.job):
             call(stage, run)
 
@@ -81,7 +84,9 @@ def _load(run: Run) -> None:
         with explaining_os_errors(f"reach {config.output.path}"):
             guards.refuse_overwriting_source(config)
             guards.refuse_backfill_over_later_day(run.job)
-    table, record.hashes["input"] = read_source(config.source, config.declarations)
+    table, record.hashes["input"] = read_source(
+        config.source, config.declarations, run.job.keeps_spelling
+    )
     run.source = run.table = table
     record.rows_in, record.missing_before = len(table), table.gap_counts()
     record.types = {column.name: column.kind.value for column in table}
@@ -109,7 +114,10 @@ def _run_step(step: Step, imputes_before: int, run: Run) -> None:
     chance = Chance((config.seed, imputes_before), config.key)
     context = Context(chance, run.journal, config.structural_columns)
     for operation in step.operations():
-        run.table = operation.apply(operation.fit(run.table, context), run.table, context)
+        learned = operation.fit(run.table, context)
+        release_freed_memory()
+        run.table = operation.apply(learned, run.table, context)
+        release_freed_memory()
 
 
 def _add_indicators(run: Run) -> None:
@@ -120,16 +128,22 @@ def _gate(run: Run) -> None:
     gate = final_gate(run.table, run.config.key, run.config.allows_no_rows)
     run.journal.note_verdict(gate.validate())
     verify_observed_cells(run.source, run.table)
+    if run.job.dry_run:  # Otherwise it is done beside the writing.
+        _hash_output(run)
+
+
+def _hash_output(run: Run) -> None:
     run.record.hashes["output"] = hash_values(run.table)
 
 
 def _publish(run: Run) -> None:
     output = run.config.output
     with ThreadPoolExecutor(1) as background, explaining_os_errors(f"write {output.path}"):
-        evidence = background.submit(run.save_evidence)
+        chores = [background.submit(run.save_evidence), background.submit(_hash_output, run)]
 
         def commit() -> None:
-            evidence.result()
+            for chore in chores:
+                chore.result()
             guards.note_published_day(run.job)
 
         # Runs that share this tag hold one lock, so they never write at once.

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +39,23 @@ FREE_FORM = frozenset({Kind.TEXT, Kind.ID})
 
 def as_mask(booleans: pa.Array | pa.ChunkedArray) -> Mask:
     """Arrow booleans as a NumPy mask, in which null is false."""
-    return np.asarray(booleans.fill_null(False) if booleans.null_count else booleans, dtype=bool)
+    if isinstance(booleans, pa.ChunkedArray):
+        booleans = booleans.combine_chunks()
+    if booleans.null_count:
+        booleans = pc.and_kleene(booleans, booleans.is_valid())
+    # Much faster than Arrow's own conversion, and called for every column at every step.
+    bits = np.frombuffer(booleans.buffers()[1] or b"", dtype=np.uint8)
+    unpacked = np.unpackbits(bits, count=booleans.offset + len(booleans), bitorder="little")
+    return unpacked[booleans.offset :].view(bool)
+
+
+def text_bytes(text: pa.Array) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+    """Where each cell of a string array starts, the last end included, and the bytes."""
+    _, offsets, data = text.buffers()
+    width = np.int64 if pa.types.is_large_string(text.type) else np.int32
+    starts = np.frombuffer(offsets, width, text.offset + len(text) + 1)[text.offset :]
+    content = np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
+    return (starts - starts[0] if starts[0] else starts), content
 
 
 def is_infinite(values: pa.Array) -> Mask:
@@ -93,7 +108,7 @@ class Column:
     def gap_count(self) -> int:
         return int(self.values.null_count)
 
-    @cached_property
+    @property
     def gaps(self) -> Mask:
         return as_mask(self.values.is_null())
 
@@ -102,7 +117,7 @@ class Column:
         """The cells that came from the source."""
         return ~self.gaps if self.filled is None else ~(self.gaps | self.filled)
 
-    @cached_property
+    @property
     def usable(self) -> Mask:
         """The cells that a method may learn from: observed, and finite."""
         return self.observed & ~is_infinite(self.values)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.table.column import as_mask, is_text
+from gapwright.table.column import is_text, text_bytes
 
 Parser = Callable[[pa.Array], pa.Array]
 
@@ -25,17 +25,12 @@ def _any_match(text: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
 
 
-def _holds_byte(text: pa.Array, wanted: bytes) -> bool:
-    """A quick look at the raw bytes, to spare most columns a scan of each cell."""
-    data = np.frombuffer(text.buffers()[2] or b"", dtype=np.uint8)
-    return any((data == byte).any() for byte in wanted)
-
-
 def integers(text: pa.Array) -> pa.Array:
     """Whole numbers, in the narrowest of int64, uint64 and decimal that holds them all."""
-    if _holds_byte(text, b"xX") and _any_match(text, "[xX]"):
+    _, content = text_bytes(text)  # A look at the bytes spares most columns a scan of each cell.
+    if content.max(initial=0) > ord("9") and _any_match(text, "[xX]"):
         raise ValueError("Arrow would read these as hexadecimal")
-    if _holds_byte(text, b"+"):
+    if content.min(initial=255) <= ord("+"):
         text = pc.replace_substring_regex(text, r"^\+(\d)", r"\1")
     for arrow_type in (pa.int64(), pa.uint64()):
         with suppress(pa.ArrowInvalid):
@@ -59,14 +54,14 @@ def without_nan(floats: pa.Array) -> pa.Array:
 
 
 def _would_lose_digits(text: pa.Array, floats: pa.Array) -> bool:
-    lengths = pc.binary_length(text)
-    if (pc.max(lengths).as_py() or 0) < len(str(_LARGEST_EXACT_WHOLE_FLOAT)):
+    lengths = np.diff(text_bytes(text)[0])
+    if lengths.max(initial=0) < len(str(_LARGEST_EXACT_WHOLE_FLOAT)):
         return False
     huge = text.filter(pc.greater_equal(pc.abs(floats), float(_LARGEST_EXACT_WHOLE_FLOAT)))
     if _any_match(huge, r"^[+-]?\d+$"):
         return True
     # Trimming is much cheaper than a regular expression, and clears nearly every cell.
-    long = pc.ascii_trim(text.filter(pc.greater(lengths, _DIGITS_A_FLOAT_HOLDS + 1)), "+-0.")
+    long = pc.ascii_trim(text.filter(lengths > _DIGITS_A_FLOAT_HOLDS + 1), "+-0.")
     digits = pc.subtract(pc.binary_length(long), pc.count_substring(long, "."))
     suspects = long.filter(pc.greater(digits, _DIGITS_A_FLOAT_HOLDS))
     return _any_match(suspects, rf"^(\d\.?){{{_DIGITS_A_FLOAT_HOLDS}}}[0.]*[1-9]")
@@ -144,12 +139,13 @@ def is_partly_numbers(text: pa.Array) -> bool:
 
 def has_leading_zeros(text: pa.Array) -> bool:
     """Whether any cell is digits that would not survive as a number: `00731` or `+4722334455`."""
-    offsets = np.frombuffer(text.buffers()[1], dtype=np.int64)[text.offset :][: len(text)]
-    data = np.frombuffer(text.buffers()[2] or b" ", dtype=np.uint8)
-    first, second = data.take(offsets, mode="clip"), data.take(offsets + 1, mode="clip")
-    suspect = ((first == ord("0")) & (second >= ord("0"))) | (first == ord("+"))
-    suspect &= as_mask(pc.greater(pc.binary_length(text), 1))
-    return _any_match(text.filter(suspect), r"^(0\d[\d.]*|\+\d{9,})$")
+    starts, content = text_bytes(text)
+    if not len(content):
+        return False
+    first = content.take(starts[:-1], mode="clip")
+    rows = np.flatnonzero((first == ord("0")) | (first == ord("+")))
+    suspect = rows[content.take(starts[rows] + 1, mode="clip") >= ord("0")]
+    return _any_match(text.take(suspect), r"^(0\d[\d.]*|\+\d{9,})$")
 
 
 def parse_value(text: str, arrow_type: pa.DataType) -> pa.Scalar:
