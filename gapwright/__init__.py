@@ -7,20 +7,30 @@ from gapwright.errors import ConfigError, DataError, GapwrightError, ResourceErr
 
 if TYPE_CHECKING:
     from gapwright.api import read, run
+    from gapwright.imputer import Imputer
+    from gapwright.pooling import pool
     from gapwright.runs import RunRecord
 
 __all__ = [
     "ConfigError",
     "DataError",
     "GapwrightError",
+    "Imputer",
     "ResourceError",
     "RunRecord",
+    "pool",
     "read",
     "run",
 ]
 
 # Loaded on first use, so that `gapwright --help` waits for no library.
-_MODULE_OF = {"read": "api", "run": "api", "RunRecord": "runs"}
+_MODULE_OF = {
+    "Imputer": "imputer",
+    "pool": "pooling",
+    "read": "api",
+    "run": "api",
+    "RunRecord": "runs",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -72,11 +72,17 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
     )
 
+    _place: Place | None = None
+
+    @property
+    def place(self) -> Place | None:
+        return self._place
+
     @model_validator(mode="wrap")
     @classmethod
     def _reword_errors(cls, given: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
         try:
-            return handler(given)
+            settings = handler(given)
         except ValidationError as invalid:
             keys = [field.alias or name for name, field in cls.model_fields.items()]
             raise ValidationError.from_exception_data(
@@ -94,6 +100,9 @@ class Settings(BaseModel):
                     if error["type"] != "too_short" or not error["input"]
                 ],
             ) from None
+        if isinstance(given, Section):
+            settings._place = given.place
+        return settings
 
     @classmethod
     def parse(cls, given: Any) -> Self:
@@ -243,6 +252,6 @@ Ratio = Annotated[
 def shorthand(key: str, short_type: Any, full_type: Any) -> BeforeValidator:
     """Let a mapping be written as just the value of its main key."""
     return BeforeValidator(
-        lambda given: {key: given} if isinstance(given, str) else given,
+        lambda given: given if isinstance(given, dict | BaseModel) else {key: given},
         json_schema_input_type=short_type | full_type,
     )

@@ -42,8 +42,17 @@ def not_null_claim(column: Column, table: Table, fix: str = "") -> Claim:
         gaps, first = counted(result["unexpected_count"], "gap"), int(column.gaps.argmax())
         return f"'{column.name}' has {gaps}, the first at {table.locate(first)}. {fix}".strip()
 
-    data = {column.name: column.values}
-    return Claim("expect_column_values_to_not_be_null", {"column": column.name}, explain, data)
+    label, values = with_gaps_as_nulls(column)
+    return Claim("expect_column_values_to_not_be_null", {"column": label}, explain, {label: values})
+
+
+def with_gaps_as_nulls(column: Column) -> tuple[str, pa.Array]:
+    """The column itself, unless some of its empty cells are no gaps."""
+    if column.skipped is None:
+        return column.name, column.values
+    return f"{column.name} (where it applies)", pa.array(
+        np.ones(len(column), np.int8), mask=column.gaps
+    )
 
 
 def unique_claim(columns: Sequence[Column], table: Table, fix: str = "") -> Claim:
@@ -53,7 +62,7 @@ def unique_claim(columns: Sequence[Column], table: Table, fix: str = "") -> Clai
         encoded = column.values.dictionary_encode()
         paired = codes * len(encoded.dictionary) + np.asarray(encoded.indices.fill_null(0))
         codes = paired if column is columns[0] else np.unique(paired, return_inverse=True)[1]
-        complete &= ~column.gaps
+        complete &= ~column.nulls
     names = listed([f"'{column.name}'" for column in columns])
 
     def explain(result: Result) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, field_validator, model_validator
 
-from gapwright.checks.claims import Claim, Result, not_null_claim, unique_claim
+from gapwright.checks.claims import Claim, Result, not_null_claim, unique_claim, with_gaps_as_nulls
 from gapwright.phrases import counted, listed, percent
 from gapwright.settings import OneOrMore, Ratio, Settings, Text, ratio_text
 from gapwright.table import Column, Table
@@ -103,8 +103,8 @@ def _share_claim(column: Column, state: str, limit: Decimal) -> Claim:
         )
 
     if state == "missing":
-        arguments = {"column": column.name, "mostly": mostly}
-        data = {column.name: column.values}
+        label, values = with_gaps_as_nulls(column)
+        arguments, data = {"column": label, "mostly": mostly}, {label: values}
         return Claim("expect_column_values_to_not_be_null", arguments, explain, data)
     label = f"{column.name} (is filled)"
     filled = np.zeros(rows, dtype=bool) if column.filled is None else column.filled
@@ -151,8 +151,8 @@ def _between_claim(column: Column, least: Text, most: Text) -> Claim:
         # GX compares in floats and is particular about dates, but ranks always compare exactly.
         label, ladder = f"{column.name} (ranked)", np.unique(numbers)
         ranks = np.zeros(len(column), dtype=np.int64)
-        ranks[~column.gaps] = ladder.searchsorted(numbers)
-        values = pa.array(ranks, mask=column.gaps)
+        ranks[~column.nulls] = ladder.searchsorted(numbers)
+        values = pa.array(ranks, mask=column.nulls)
         low, high = limits
         limits = [
             None if low is None else int(ladder.searchsorted(low, "left")) - 0.5,

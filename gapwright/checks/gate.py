@@ -9,9 +9,9 @@ from gapwright.table import Column, Table
 from gapwright.table.column import FREE_FORM, ORDERED
 
 
-def final_gate(table: Table, key: Sequence[str], may_be_empty: bool) -> Suite:
+def final_gate(title: str, table: Table, key: Sequence[str], may_be_empty: bool) -> Suite:
     """Some rows, some columns, a unique key, and no gap except under `keep`."""
-    suite = Suite("final gate", table)
+    suite = Suite(title, table)
     if not may_be_empty:
         fix = "Check the source, or allow this with the step `check: {rows: {min: 0}}`."
         suite.add(row_count_claim(1, None, fix))

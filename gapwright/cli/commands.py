@@ -93,6 +93,27 @@ def run(
 
 
 @app.command()
+def fit(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")],
+    model: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to store.")
+    ],
+    param: Params = None,
+    source: Annotated[Path | None, typer.Option(help="Learn from this file instead.")] = None,
+    verbose: Verbose = False,
+) -> None:
+    """Learn every step for all the columns that a rule covers, and store that as a model."""
+    from gapwright.runs import Job, Run, execute
+
+    terminal = Terminal(verbose)
+    with terminal.reporting_errors():
+        run = Run(Job.for_fit(config, model, _parse_params(param), source), terminal.progress)
+        with terminal.reporting_run(run.record):
+            execute(run)
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
 def lint(configs: Configs, param: Params = None, verbose: Verbose = False) -> None:
     """Check configs without reading any data."""
     from gapwright.config import load_config

@@ -110,6 +110,8 @@ class Terminal:
         for warning in record.warnings:
             self.say(f"Warning: {warning}", "yellow")
         if record.finished_at is not None:
+            if record.model:
+                self.say(f"Model   {_short(record.model)}")
             self.say(f"Output  {_short(record.output) if record.published else 'not written'}")
             self.say(f"Record  {_short(record.run_dir)}\n")
 

@@ -8,6 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from gapwright.config.document import read_document
+from gapwright.config.imputations import ready_for_imputations
 from gapwright.config.model import Config
 from gapwright.config.params import Substitution, resolve_params
 from gapwright.config.schedule import Schedule
@@ -52,11 +53,14 @@ def load_config(
         raise ConfigError.listing([*problems, *invalid.problems]) from None
     if problems:
         raise ConfigError.listing(problems)
+    if config.imputations:
+        config = ready_for_imputations(config)
     folder = file.absolute().parent
     return config.model_copy(
         update={
             "source": config.source.relative_to(folder),
             "output": config.output.relative_to(folder),
+            "model": config.model and Text.at(anchor(config.model, folder), config.model.place),
             "runs": str(Path(anchor(config.runs, folder)).resolve()),
         }
     )

@@ -1,5 +1,6 @@
 """The top level of a config."""
 
+from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Any, Self
 
@@ -8,6 +9,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from gapwright.config.schedule import Schedule
 from gapwright.io import ColumnSettings, Declarations, Output, Source
+from gapwright.methods.chance import Chance
 from gapwright.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
 from gapwright.steps import Check, DropColumns, DropRows, Impute, Step
 
@@ -29,9 +31,19 @@ class StepEntry(Settings):
         return self
 
     @property
+    def learns(self) -> bool:
+        """Whether a stored model stands in for this step's fit."""
+        return self.drop_columns is not None or self.impute is not None
+
+    @property
     def step(self) -> Step:
         step: Step = next(value for _, value in self if value is not None)
         return step
+
+
+def step_chance(seed: int, key: tuple[str, ...], earlier: Sequence[StepEntry]) -> Chance:
+    """Only impute steps are counted, so that adding a check changes no draw."""
+    return Chance((seed, sum(entry.impute is not None for entry in earlier)), key)
 
 
 class Config(Settings):
@@ -52,6 +64,10 @@ class Config(Settings):
     steps: tuple[StepEntry, ...]
     indicators: bool = False
     """Add a boolean `<column>_imp` for each column whose rule is not keep."""
+    imputations: Annotated[int, Field(ge=2)] | None = None
+    """Impute this many times, and stack the tables."""
+    model: Text | None = None
+    """Apply what `gapwright fit` stored here, instead of learning from the source."""
     output: Annotated[Output, shorthand("path", str, Output)]
     runs: str = "runs"
     """The folder for run records, relative to the config file."""
@@ -67,7 +83,7 @@ class Config(Settings):
 
     @property
     def structural_columns(self) -> tuple[str, ...]:
-        return (*self.key, *find_all(ColumnName, self.steps))
+        return (*self.key, *find_all(ColumnName, [self.steps, list(self.columns.values())]))
 
     @property
     def allows_no_rows(self) -> bool:

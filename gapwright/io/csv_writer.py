@@ -103,9 +103,10 @@ class _ColumnWriter:
 
     def _as_read(self, spelling: Spelling, batch: slice) -> tuple[pa.Array, Mask]:
         layout, rows = self.table.origin.layout, self.table.source_rows[batch]
-        text = spelling.cells[rows[0] : rows[-1] + 1].cast(pa.large_string()).combine_chunks()
-        if len(text) > len(rows):
-            text = text.take(rows - rows[0])
+        first = rows.min()
+        text = spelling.cells[first : rows.max() + 1].cast(pa.large_string()).combine_chunks()
+        if np.any(np.diff(rows) != 1):
+            text = text.take(rows - first)
         quoted = np.zeros(len(rows), bool) if spelling.quoted is None else spelling.quoted[rows]
         if self._is_fractional and layout.decimal != self.decimal:
             text = pc.replace_substring(text, layout.decimal, self.decimal)
@@ -134,7 +135,7 @@ class _ColumnWriter:
             return self.column.values[:0], pa.array([], pa.large_string())
         rows = np.flatnonzero(self.column.observed)[:10_000]
         source_rows = self.table.source_rows[rows]
-        spelled = self._spelling.cells[: source_rows[-1] + 1].take(source_rows)
+        spelled = self._spelling.cells[: source_rows.max() + 1].take(source_rows)
         return self.column.values.take(rows), spelled.cast(pa.large_string()).combine_chunks()
 
     @cached_property

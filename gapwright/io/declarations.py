@@ -2,22 +2,37 @@
 
 import re
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import model_validator
 
 from gapwright.errors import ConfigError, DataError
-from gapwright.settings import ColumnName, OneOrMore, Settings, Text
+from gapwright.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
+from gapwright.storable import storable
 from gapwright.table import Column, Kind, Origin
-from gapwright.table.column import MEASURED, as_mask, is_text, kind_of
+from gapwright.table.column import MEASURED, Condition, as_mask, is_text, kind_of
 from gapwright.table.number_line import parse_limit
-from gapwright.table.parsing import parse_values
+from gapwright.table.parsing import as_text, parse_values
 from gapwright.table.selectors import no_such_column
 
 _ID_LIKE = re.compile(r"(?i:(^|[_ .-])id)$|[a-z0-9]I[dD]$")
 _MOST_LEVELS_OF_ANY_CATEGORY = 50
+
+
+class Deciding(Settings):
+    """What a deciding column must hold: a list of values, or `min` and `max`."""
+
+    values: OneOrMore[Text] = ()
+    min: Text | None = None
+    max: Text | None = None
+
+    @model_validator(mode="after")
+    def _is_one_or_the_other(self) -> Self:
+        if bool(self.values) == (self.min is not None or self.max is not None):
+            raise ValueError("Give a list of values, such as [yes], or a range, such as {min: 20}.")
+        return self
 
 
 class ColumnSettings(Settings):
@@ -37,6 +52,10 @@ class ColumnSettings(Settings):
     """Markers, such as NA, that are real values in this column."""
     predictor: bool = True
     """Whether the column may be used to fill others."""
+    applies_when: dict[
+        ColumnName, Annotated[Deciding, shorthand("values", OneOrMore[Text], Deciding)]
+    ] = {}
+    """Conditions on other columns. Where one fails, an empty cell is no gap, and stays empty."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -55,6 +74,49 @@ class ColumnSettings(Settings):
         return Kind.ORDINAL if self.levels else self.type
 
 
+@storable
+class ColumnType:
+    """A column's type as it was at fit, so that later batches are read the same way."""
+
+    kind: str
+    levels: list[str] | None
+    storage: pa.Array
+    """Empty: it is here for its Arrow type, which is null if that is not to be fixed."""
+
+    @classmethod
+    def of(cls, column: Column) -> Self:
+        levels = None if column.levels is None else as_text(column.levels).to_pylist()
+        return cls(
+            column.kind.value, levels, pa.nulls(0) if column.is_opaque else column.values[:0]
+        )
+
+    def for_reading(self, settings: ColumnSettings) -> ColumnSettings:
+        kind = Kind.TEXT if is_text(self.storage.type) else kind_of(self.storage.type)
+        markers_as_levels = (
+            (*settings.literal, *(self.levels or ())) if kind is Kind.TEXT else settings.literal
+        )
+        return settings.model_copy(
+            update={"type": kind, "levels": None, "literal": markers_as_levels}
+        )
+
+    def for_declaring(self, settings: ColumnSettings) -> ColumnSettings:
+        levels = self.levels and tuple(map(Text, self.levels))
+        return settings.model_copy(update={"type": Kind(self.kind), "levels": levels})
+
+    def conform(self, name: str, values: pa.Array) -> pa.Array:
+        if values.null_count == len(values):
+            return pa.nulls(len(values), self.storage.type)
+        try:
+            return values.cast(self.storage.type)
+        except pa.ArrowException as error:
+            raise DataError(
+                f"Column '{name}' was {self.storage.type} when the model was fitted, and these "
+                "rows hold a value that does not fit that. Correct it; or declare a wider type, "
+                "such as float, and refit.",
+                str(error),
+            ) from None
+
+
 class Declarations(Settings):
     """All that a config says about how to read its columns."""
 
@@ -62,9 +124,27 @@ class Declarations(Settings):
     key: OneOrMore[ColumnName] = ()
     missing: OneOrMore[Text] = ()
 
+    _fixed: dict[str, ColumnType] | None = None
+
+    def fixing(self, types: dict[str, ColumnType]) -> Self:
+        """Read with a stored model's types, and do without the columns that are absent."""
+        fixed = self.model_copy()
+        fixed._fixed = {
+            name: each for name, each in types.items() if not pa.types.is_null(each.storage.type)
+        }
+        return fixed
+
+    def fixed_type(self, name: str) -> ColumnType | None:
+        return (self._fixed or {}).get(name)
+
     def by_name(self, origin: Origin) -> dict[str, ColumnSettings]:
         """The settings of every column in the source."""
-        unknown = [name for name in (*self.columns, *self.key) if origin.resolve(name) is None]
+        described = self.columns if self._fixed is None else ()
+        present = [
+            settings for name, settings in self.columns.items() if origin.resolve(name) is not None
+        ]
+        needed = (*described, *self.key, *find_all(ColumnName, present))
+        unknown = [name for name in needed if origin.resolve(name) is None]
         if unknown:
             raise ConfigError.listing(
                 name.problem(no_such_column(name, origin)) for name in unknown
@@ -89,7 +169,18 @@ def declare(
         kind = Kind.ORDINAL
     else:
         kind = settings.kind or (Kind.ID if is_key else _inferred_kind(name, values, origin))
-    column = Column(name, kind, values, levels, predictor=settings.predictor)
+    conditions = tuple(
+        Condition(
+            Text.at(origin.resolve(decider) or decider, decider.place),
+            each.values,
+            each.min,
+            each.max,
+        )
+        for decider, each in settings.applies_when.items()
+    )
+    column = Column(
+        name, kind, values, levels, predictor=settings.predictor, applies_when=conditions
+    )
     if column.is_untyped:
         return column
     low, high = _bound(column, settings.min, "min"), _bound(column, settings.max, "max")

@@ -10,7 +10,7 @@ from gapwright.io.declarations import ColumnSettings
 from gapwright.io.markers import WORDS, blank_markers, blank_where, is_among
 from gapwright.phrases import as_yaml, percent
 from gapwright.table import Kind, Origin, parsing
-from gapwright.table.column import as_mask, is_text
+from gapwright.table.column import NUMERIC, as_mask, is_text, kind_of
 from gapwright.table.parsing import Parser, first_failure, first_parse, has_leading_zeros
 
 _DECLARED: dict[Kind, Parser] = {
@@ -35,7 +35,12 @@ def clean_numbers(
     name: str, text: pa.ChunkedArray, settings: ColumnSettings, origin: Origin
 ) -> pa.Array | None:
     """The short way for most large columns: no copy of the text, and no search for markers."""
-    if settings.kind or settings.missing or settings.literal or text.null_count == len(text):
+    if (
+        settings.kind not in (None, *NUMERIC)
+        or settings.missing
+        or settings.literal
+        or text.null_count == len(text)
+    ):
         return None
     parts: list[pa.Array] = []
     for chunk in text.chunks:
@@ -47,7 +52,7 @@ def clean_numbers(
         ):
             return None
         parts.append(part)
-    return pa.concat_arrays(parts)
+    return pa.concat_arrays(parts) if settings.kind in (None, kind_of(parts[0].type)) else None
 
 
 def typed_text(name: str, text: pa.Array, settings: ColumnSettings, origin: Origin) -> pa.Array:

@@ -13,6 +13,7 @@ from gapwright.io.inference import clean_numbers, typed_text
 from gapwright.io.markers import MARKERS, blank_markers, blank_sentinels, is_among
 from gapwright.parallel import map_in_threads
 from gapwright.table import Column, Kind, Origin, Table
+from gapwright.table.applicability import refuse_misspelled_conditions, with_applicability
 from gapwright.table.column import MEASURED, as_mask, is_text, kind_of
 from gapwright.table.origin import Spelling
 from gapwright.table.parsing import as_text, without_nan
@@ -23,7 +24,7 @@ def refuse_duplicate_names(names: Sequence[str]) -> None:
     for position, name in enumerate(names, start=1):
         if seen.setdefault(name, position) != position:
             raise DataError(
-                f"Columns {seen[name]} and {position} of the source have {'the same' if name else 'no'} "
+                f"Columns {seen[name]} and {position} have {'the same' if name else 'no'} "
                 "name. Give each its own; or, if the header is further down, say so: "
                 "`source: {path: ..., header: 3}`.",
                 f"The name is '{name}'." if name else "",
@@ -86,11 +87,20 @@ def _typed_table(
     key = {origin.resolve(name) for name in declarations.key}
 
     def typed_column(name: str) -> Column:
-        values = values_of(name, settings[name])
-        return declare(name, values, settings[name], origin, is_key=name in key)
+        own = settings[name]
+        if fixed := declarations.fixed_type(name):
+            values = fixed.conform(name, values_of(name, fixed.for_reading(own)))
+            own = fixed.for_declaring(own)
+        else:
+            values = values_of(name, own)
+        return declare(name, values, own, origin, is_key=name in key)
 
     columns = map_in_threads(typed_column, origin.names, rows)
-    return Table({column.name: column for column in columns}, np.arange(rows), origin)
+    table = with_applicability(
+        Table({column.name: column for column in columns}, np.arange(rows), origin)
+    )
+    refuse_misspelled_conditions(table)
+    return table
 
 
 def _workable(cells: pa.ChunkedArray) -> pa.Array:

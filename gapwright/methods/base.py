@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 
 from gapwright.methods.chance import Chance, Hashes
-from gapwright.settings import Settings
+from gapwright.settings import ColumnName, Settings, find_all
 from gapwright.table import Column, Kind, Mask, Rows, Table
 
 
@@ -81,12 +81,27 @@ class Method(Settings, ABC):
         return f"{self.name} fills {kinds}, but '{column.name}' {held}."
 
     def fit(self, training: Training) -> Any:
-        """Learn from the `usable` cells, and return what `fill` will need."""
+        """Learn from the `usable` cells, and return what `fill` will need.
+
+        To be stored in a model, that must be JSON values, NumPy or Arrow arrays, or `storable`s.
+        """
         return None
 
     @abstractmethod
     def fill(self, learned: Any, request: Request) -> Iterable[Fills]:
         """Answer for the requested cells."""
+
+    def needed_columns(self, learned: Any) -> list[str]:
+        """The columns without which `fill` cannot work."""
+        return list(find_all(ColumnName, self))
+
+    def describe(self, learned: Any) -> dict[str, dict[str, Any]]:
+        """For the run's record: by column, what is worth knowing about the fit, as JSON values."""
+        return {}
+
+    def for_multiple_imputation(self) -> Self | None:
+        """The method as it must run there, or None if it would make intervals too narrow."""
+        return None if self.needs_observations else self
 
     def __str__(self) -> str:
         by = getattr(self, "by", ())

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gapwright.methods.groups import sorted_codes
 from gapwright.methods.statistic import Statistic
 from gapwright.table import Column, Rows
 from gapwright.table.column import ALL_KINDS
+from gapwright.table.groups import sorted_codes
 
 
 class Mode(Statistic):

@@ -1,20 +1,20 @@
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.methods.base import Fills, Method, Request, Training
-from gapwright.methods.groups import NO_GROUP, Groups
 from gapwright.parallel import map_in_threads
 from gapwright.settings import ColumnName, OneOrMore
+from gapwright.storable import storable
 from gapwright.table import Column, Floats, Mask, Rows
 from gapwright.table.column import ALL_KINDS
+from gapwright.table.groups import NO_GROUP, Groups
 from gapwright.table.number_line import beyond_bounds
 
 
-@dataclass(frozen=True)
+@storable
 class Deck:
     """Donor rows in order of value, so that the order of the file makes no difference."""
 
@@ -34,7 +34,7 @@ class Deck:
         return pa.array(donors, mask=donors < 0), ~served
 
 
-@dataclass(frozen=True)
+@storable
 class Decks:
     groups: Groups
     decks: list[Deck]

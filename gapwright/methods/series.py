@@ -11,12 +11,12 @@ from pydantic import PositiveInt
 
 from gapwright.errors import DataError
 from gapwright.methods.base import Fills, Method, Request
-from gapwright.methods.groups import NO_GROUP, Groups
 from gapwright.parallel import map_in_threads
 from gapwright.phrases import listed
 from gapwright.settings import ColumnName, OneOrMore
 from gapwright.table import Column, Mask, Rows, Table
 from gapwright.table.column import as_mask
+from gapwright.table.groups import NO_GROUP, Groups
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class SeriesMethod(Method):
         series = Groups.fit(table, self.by)[1][-1]
         placed = series != NO_GROUP
         for name in self.order_by:
-            placed &= ~table[name].gaps
+            placed &= ~table[name].nulls
         rows = np.flatnonzero(placed)
         keys = [
             pa.array(series[rows]),

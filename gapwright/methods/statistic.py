@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -12,15 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.methods.base import Fills, Method, Request, Training
-from gapwright.methods.groups import NO_GROUP, Groups
 from gapwright.parallel import map_in_threads
 from gapwright.settings import ColumnName, OneOrMore
+from gapwright.storable import storable
 from gapwright.table import Column, Rows
 from gapwright.table.column import as_mask
+from gapwright.table.groups import NO_GROUP, Groups
 from gapwright.table.number_line import from_numbers, to_numbers
 
 
-@dataclass(frozen=True)
+@storable
 class GroupValues:
     groups: Groups
     values: dict[str, list[pa.Array]]

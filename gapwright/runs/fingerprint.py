@@ -18,7 +18,7 @@ def hash_values(table: Table) -> str:
 def _hash_column(column: Column) -> bytes:
     values = column.values.drop_null()
     digest = hashlib.sha256(f"{column.name}\0{values.type}\0{len(column)}\0".encode())
-    digest.update(np.packbits(column.gaps).data)
+    digest.update(np.packbits(column.nulls).data)
     if not len(values):
         return digest.digest()
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gapwright.config import Config
 from gapwright.errors import ConfigError
+from gapwright.io.publishing import write_whole
 from gapwright.runs.job import OUTPUT_IS_SOURCE, Job, short_hash
-from gapwright.runs.publishing import write_whole
 
 
 def refuse_overwriting_source(config: Config) -> None:

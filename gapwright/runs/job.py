@@ -18,6 +18,21 @@ OUTPUT_IS_SOURCE = "The output is the source, whose gaps would be lost for good.
 class Job:
     config: Config
     dry_run: bool = False
+    store_model_at: Path | None = None
+    """Set by `gapwright fit`, which is a dry run that keeps what it learned."""
+
+    @classmethod
+    def for_fit(
+        cls, path: AnyPath, model: Path, params: Mapping[str, object] | None, source: AnyPath | None
+    ) -> Self:
+        config = load_config(path, params, source)
+        if config.imputations:
+            raise ConfigError(
+                "Each imputation needs a fit of its own, so a config with imputations has no model."
+            )
+        return cls(
+            config.model_copy(update={"model": None}), dry_run=True, store_model_at=model.absolute()
+        )
 
     @classmethod
     def load(

@@ -5,12 +5,22 @@ import platform
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from importlib.metadata import version
-from typing import Literal
+from typing import Any, Literal
 
 from gapwright.phrases import counted
 
 FORMAT_VERSION = 1
-_LIBRARIES = ("gapwright", "great-expectations", "numpy", "pandas", "prefect", "pyarrow")
+_LIBRARIES = (
+    "gapwright",
+    "great-expectations",
+    "numba",
+    "numpy",
+    "pandas",
+    "prefect",
+    "pyarrow",
+    "scikit-learn",
+    "scipy",
+)
 UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
@@ -38,6 +48,8 @@ class RunRecord:
     finished_at: str | None = None
     params: dict[str, str]
     seed: int
+    imputations: int | None = None
+    model: str | None = None
     rows_in: int | None = None
     rows_out: int | None = None
     blank_rows_skipped: int = 0
@@ -51,6 +63,8 @@ class RunRecord:
     fallbacks: dict[str, int] = field(default_factory=dict)
     clipped: dict[str, int] = field(default_factory=dict)
     infinite: dict[str, int] = field(default_factory=dict)
+    learned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    not_applicable: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     timings: dict[str, float] = field(default_factory=dict)
@@ -66,11 +80,12 @@ class RunRecord:
         done = [f"filled {counted(sum(self.filled.values()), 'cell')}"]
         losses = {
             "column": len(self.dropped_columns),
-            "row": (self.rows_in or 0) - (self.rows_out or 0),
+            "row": (self.rows_in or 0) - (self.rows_out or 0) // (self.imputations or 1),
         }
         if dropped := [counted(count, noun) for noun, count in losses.items() if count]:
             done.append(f"dropped {' and '.join(dropped)},")
         rows = counted(self.rows_out or 0, "row")
+        rows += f" in {self.imputations} imputations" if self.imputations else ""
         ending = f"published {rows}" if self.published else f"checked {rows} (dry run)"
         warned = f", with {counted(len(self.warnings), 'warning')}" if self.warnings else ""
         return f"{', '.join(done)} and {ending}{warned}.".capitalize()

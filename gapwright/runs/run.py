@@ -8,15 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors
+from gapwright.io.publishing import replacing, write_whole
 from gapwright.runs.fills_file import write_fills
 from gapwright.runs.job import Job
-from gapwright.runs.publishing import replacing, write_whole
 from gapwright.runs.record import RunRecord
 from gapwright.steps import Journal
+from gapwright.stored import Model
 from gapwright.table import Table
 
 
@@ -25,12 +27,14 @@ class Run:
 
     source: Table
     """The table as it was read."""
-    table: Table
-    """The table as the stages so far have left it."""
 
     def __init__(self, job: Job, progress: Callable[[str], None] = lambda _: None) -> None:
         self.job, self.config, self.progress = job, job.config, progress
         self.journal = Journal()
+        self.tables: list[Table] = []
+        """The table as the stages so far have left it; with `imputations`, one for each."""
+        self.model: Model | None = None
+        self.learned: list[list[Any]] = []
         self._has_saved_evidence = False
         now = datetime.now(UTC)
         run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{secrets.token_hex(2)}"
@@ -45,6 +49,7 @@ class Run:
             started_at=now.isoformat(timespec="milliseconds"),
             params={str(name): str(value) for name, value in self.config.params.items()},
             seed=self.config.seed,
+            imputations=self.config.imputations,
         )
 
     @contextmanager
@@ -93,15 +98,19 @@ class Run:
             return
         with self._writing_folder():
             with replacing(self.folder / "fills.parquet") as sink:
-                write_fills(self.journal.fills, sink)
+                write_fills(self.journal.fills, sink, bool(self.config.imputations))
             report = {"suites": self.journal.validations}
             write_whole(self.folder / "validation.json", json.dumps(report, indent=1, default=str))
         self._has_saved_evidence = True
 
     def _finish(self) -> None:
         record, journal = self.record, self.journal
-        if record.rows_in is not None:
-            record.rows_out, record.missing_after = len(self.table), self.table.gap_counts()
+        if self.tables:
+            record.rows_out = sum(map(len, self.tables))
+            gaps = [table.gap_counts() for table in self.tables]
+            record.missing_after = {
+                name: sum(each.get(name, 0) for each in gaps) for name in gaps[0]
+            }
         filled: Counter[str] = Counter()
         fallbacks: Counter[str] = Counter()
         for cells in journal.fills:
@@ -111,7 +120,11 @@ class Run:
         record.clipped, record.methods = dict(+journal.clipped), journal.methods
         record.dropped_columns = list(journal.dropped_columns)
         record.drop_reasons = journal.dropped_columns
-        record.notes, record.warnings = journal.notes, journal.warnings
+        record.notes, record.warnings = (
+            list(dict.fromkeys(journal.notes)),
+            list(dict.fromkeys(journal.warnings)),
+        )
+        record.learned = journal.learned
         record.finished_at = datetime.now(UTC).isoformat(timespec="milliseconds")
         with self._writing_folder():
             write_whole(self.folder / "run.json", record.to_json())

@@ -2,28 +2,29 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
 from gapwright.checks import final_gate, verify_observed_cells
-from gapwright.config import Config
-from gapwright.errors import ConfigError, explaining_os_errors
-from gapwright.io import read_source, write_output
+from gapwright.config.model import step_chance
+from gapwright.errors import explaining_os_errors
+from gapwright.io import write_output
+from gapwright.io.publishing import replacing
+from gapwright.memory import sharing_one_heap
 from gapwright.methods.chance import Chance
-from gapwright.phrases import counted
 from gapwright.runs import guards
 from gapwright.runs.fingerprint import hash_values
 from gapwright.runs.job import Job, short_hash
-from gapwright.runs.memory import release_freed_memory, sharing_one_heap
-from gapwright.runs.publishing import replacing
+from gapwright.runs.loading import load
 from gapwright.runs.run import Run
-from gapwright.steps import Check, Context, Impute, Step
-from gapwright.steps.base import unknown_columns
+from gapwright.runs.stacking import stack
+from gapwright.steps import Context
 from gapwright.steps.indicators import add_indicators
-from gapwright.table.column import is_infinite
+from gapwright.steps.running import run_step
+from gapwright.stored import Model, Recipe, write_model
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,14 @@ class Stage:
 
 def compile_stages(job: Job) -> list[Stage]:
     config = job.config
-    stages = [Stage("load", _load, touches_storage=True)]
-    imputes = 0
-    for entry in config.steps:
-        # Counting only impute steps means that adding a check changes no draw.
-        stages.append(Stage(entry.step.title, partial(_run_step, entry.step, imputes)))
-        imputes += isinstance(entry.step, Impute)
+    stages = [Stage("load", load, touches_storage=True)]
+    for position, entry in enumerate(config.steps):
+        stages.append(Stage(entry.step.title, partial(_run_step, position)))
     if config.indicators:
         stages.append(Stage("add indicators", _add_indicators))
     stages.append(Stage("final gate", _gate))
+    if job.store_model_at:
+        stages.append(Stage("store the model", _store_model, touches_storage=True))
     if not job.dry_run:
         stages.append(Stage("publish", _publish, touches_storage=True))
     return _named_apart(stages)
@@ -78,62 +78,56 @@ def execute(run: Run, call: Callable[[Stage, Run], None] = Stage.__call__) -> No
             call(stage, run)
 
 
-def _load(run: Run) -> None:
-    config, record = run.config, run.record
-    if not run.job.dry_run:
-        with explaining_os_errors(f"reach {config.output.path}"):
-            guards.refuse_overwriting_source(config)
-            guards.refuse_backfill_over_later_day(run.job)
-    table, record.hashes["input"] = read_source(
-        config.source, config.declarations, run.job.keeps_spelling
-    )
-    run.source = run.table = table
-    record.rows_in, record.missing_before = len(table), table.gap_counts()
-    record.types = {column.name: column.kind.value for column in table}
-    record.blank_rows_skipped = table.origin.blank_rows
-    if table.origin.blank_rows:
-        run.journal.notes.append(f"Skipped {counted(table.origin.blank_rows, 'empty row')}.")
-    for column in table:
-        if count := int(is_infinite(column.values).sum()):
-            record.infinite[column.name] = count
-            run.journal.notes.append(
-                f"'{column.name}' has {counted(count, 'infinite value')}, kept as such."
-            )
-    _refuse_unknown_columns(config, run)
+def _run_step(position: int, run: Run) -> None:
+    config, entry, earlier = run.config, run.config.steps[position], run.config.steps[:position]
+    if entry.impute and config.imputations and len(run.tables) == 1:
+        run.tables *= config.imputations
+    stored = None
+    if run.model and entry.learns:
+        stored = run.model.learned[sum(each.learns for each in earlier)]
+    for index, context in enumerate(_contexts(run, step_chance(config.seed, config.key, earlier))):
+        run.tables[index], learned = run_step(entry.step, run.tables[index], context, stored)
+        if entry.learns:
+            run.learned.append(learned)
 
 
-def _refuse_unknown_columns(config: Config, run: Run) -> None:
-    """A check on an absent column is that check's failure, so checks are left to find their own."""
-    steps = [entry.step for entry in config.steps if not isinstance(entry.step, Check)]
-    if problems := unknown_columns(steps, run.source.origin):
-        raise ConfigError.listing(problems)
-
-
-def _run_step(step: Step, imputes_before: int, run: Run) -> None:
-    config = run.config
-    chance = Chance((config.seed, imputes_before), config.key)
-    context = Context(chance, run.journal, config.structural_columns)
-    for operation in step.operations():
-        learned = operation.fit(run.table, context)
-        release_freed_memory()
-        run.table = operation.apply(learned, run.table, context)
-        release_freed_memory()
+def _contexts(run: Run, chance: Chance) -> Iterator[Context]:
+    """One for each of the run's tables."""
+    is_fit = run.job.store_model_at is not None
+    context = Context(chance, run.journal, run.config.structural_columns, for_reuse=is_fit)
+    if len(run.tables) == 1:
+        yield context
+        return
+    for number in range(1, len(run.tables) + 1):
+        run.progress(f"{run.record.failed_stage}, imputation {number} of {len(run.tables)}")
+        yield replace(context, chance=chance.about("imputation", number), imputation=number)
 
 
 def _add_indicators(run: Run) -> None:
-    run.table = add_indicators(run.table)
+    run.tables = list(map(add_indicators, run.tables))
 
 
 def _gate(run: Run) -> None:
-    gate = final_gate(run.table, run.config.key, run.config.allows_no_rows)
-    run.journal.note_verdict(gate.validate())
-    verify_observed_cells(run.source, run.table)
+    for table, context in zip(run.tables, _contexts(run, Chance(())), strict=True):
+        gate = final_gate(
+            context.titled("final gate"), table, run.config.key, run.config.allows_no_rows
+        )
+        run.journal.note_verdict(gate.validate())
+        verify_observed_cells(run.source, table)
+    if len(run.tables) > 1:
+        run.tables = [stack(run.tables)]
     if run.job.dry_run:  # Otherwise it is done beside the writing.
         _hash_output(run)
 
 
+def _store_model(run: Run) -> None:
+    assert run.job.store_model_at is not None
+    write_model(Model.of(Recipe.of(run.config), run.source, run.learned), run.job.store_model_at)
+    run.record.model = str(run.job.store_model_at)
+
+
 def _hash_output(run: Run) -> None:
-    run.record.hashes["output"] = hash_values(run.table)
+    run.record.hashes["output"] = hash_values(run.tables[0])
 
 
 def _publish(run: Run) -> None:
@@ -149,5 +143,5 @@ def _publish(run: Run) -> None:
         # Runs that share this tag hold one lock, so they never write at once.
         tag = short_hash(str(run.folder.parent))
         with replacing(output.file, tag, before_replacing=commit) as sink:
-            write_output(run.table, sink, output)
+            write_output(run.tables[0], sink, output)
     run.record.published = True

@@ -22,6 +22,11 @@ class Context:
     """The columns on which others depend: the key, and those in `by`, `order_by` and the like."""
     for_reuse: bool = False
     """Whether to learn for every column, since other rows will come, or only for today's gaps."""
+    imputation: int | None = None
+    """Which of several imputations this is, from 1."""
+
+    def titled(self, title: str) -> str:
+        return title if self.imputation is None else f"{title} (imputation {self.imputation})"
 
 
 class Operation(Protocol):
@@ -43,9 +48,9 @@ class Step(Protocol):
 
 def unknown_columns(settings: object, origin: Origin) -> list[Problem]:
     """Every column that the settings name and the source lacks."""
-    named = [each for each in find_all(Selector, settings) if not each.is_pattern(origin)]
     return [
         name.problem(no_such_column(name, origin))
-        for name in (*named, *find_all(ColumnName, settings))
+        for name in (*find_all(Selector, settings), *find_all(ColumnName, settings))
         if origin.resolve(name) is None
+        and not (isinstance(name, Selector) and name.looks_like_a_pattern)
     ]

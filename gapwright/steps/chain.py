@@ -1,7 +1,7 @@
 """Running one rule's chain of methods, and holding every method to the same promises."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,20 @@ from gapwright.parallel import map_in_threads
 from gapwright.phrases import as_yaml
 from gapwright.steps.base import Context
 from gapwright.steps.journal import FilledCells, Journal
+from gapwright.storable import storable
 from gapwright.table import Column, Table
+from gapwright.table.applicability import refuse_undecided, with_applicability
 from gapwright.table.column import as_mask, is_infinite
 from gapwright.table.number_line import beyond_bounds, clip_to_bounds
 
 
-@dataclass(frozen=True)
+@storable
 class FittedMethod:
     targets: list[str]
     learned: Any
 
 
-@dataclass(frozen=True)
+@storable
 class FittedChain:
     columns: list[str]
     methods: list[FittedMethod]
@@ -36,7 +38,7 @@ def fit_chain(
     columns = [table.columns[name] for name in names]
     if len(table) and all(method.needs_observations for method in chain):
         for column in columns:
-            if not column.usable.any() and (column.gap_count or context.for_reuse):
+            if not column.usable.any() and column.gap_count:
                 raise _nothing_to_learn_from(column, chain)
 
     fitted = []
@@ -71,6 +73,8 @@ def apply_chain(
         if name in table.columns
     }
     for position, (method, part) in enumerate(zip(chain, fitted.methods, strict=True)):
+        if part.targets:
+            context.journal.note_findings(method.name, method.describe(part.learned))
         gaps = {
             name: np.flatnonzero(columns[name].gaps)
             for name in part.targets
@@ -78,6 +82,9 @@ def apply_chain(
         }
         if not gaps:
             continue
+        if not isinstance(method, Keep):
+            for name in gaps:
+                refuse_undecided(columns[name], table)
         answers = method.fill(part.learned, Request(table, gaps, context.chance.about(position)))
         results = map_in_threads(
             lambda answer: _accepted(columns[answer.column], answer), answers, rows=len(table)
@@ -90,14 +97,29 @@ def apply_chain(
             source_rows = table.source_rows[fills.rows]
             context.journal.clipped[column.name] += fills.clipped
             context.journal.fills.append(
-                FilledCells(column.name, source_rows, fills.values, method.name, fallback)
+                FilledCells(
+                    column.name,
+                    source_rows,
+                    fills.values,
+                    method.name,
+                    fallback,
+                    context.imputation,
+                )
             )
-    return table.with_columns(columns.values())
+    return with_applicability(table.with_columns(columns.values()))
+
+
+def needed_columns(chain: Sequence[Method], fitted: FittedChain) -> Iterator[str]:
+    for method, part in zip(chain, fitted.methods, strict=True):
+        if part.targets:
+            yield from method.needed_columns(part.learned)
 
 
 def _covered(column: Column, chain: Sequence[Method], journal: Journal) -> Column:
     able = [method for method in chain if method.can_fill(column)]
-    journal.methods.setdefault(column.name, []).extend(map(str, able))
+    journal.methods[column.name] = list(
+        dict.fromkeys([*journal.methods.get(column.name, ()), *map(str, able)])
+    )
     filled = column.filled
     if filled is None and not isinstance(chain[0], Keep):
         filled = np.zeros(len(column), dtype=bool)

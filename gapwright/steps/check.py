@@ -56,7 +56,7 @@ class Check(Settings):
         """A check's limits are configured, not learned."""
 
     def apply(self, learned: None, table: Table, context: Context) -> Table:
-        suite = Suite(self.title, table, self.severity)
+        suite = Suite(context.titled(self.title), table, self.severity)
         if self.rows:
             suite.add(row_count_claim(self.rows.min, self.rows.max))
         for selector in self.columns:

@@ -19,6 +19,7 @@ class FilledCells:
     values: pa.Array
     method: str
     fallback: Mask
+    imputation: int | None
 
 
 @dataclass
@@ -29,9 +30,20 @@ class Journal:
     clipped: Counter[str] = field(default_factory=Counter)
     dropped_columns: dict[str, str] = field(default_factory=dict)
     """For each column, why."""
+    learned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For each column, by method, what is worth knowing about the fit."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     validations: list[dict[str, Any]] = field(default_factory=list)
+
+    def note_findings(self, method: str, findings: dict[str, dict[str, Any]]) -> None:
+        for column, found in findings.items():
+            self.learned.setdefault(column, {})[method] = found
+            if found.get("is_sample"):
+                self.notes.append(
+                    f"{method} learned from a seeded sample of {found['fit_rows']:,} rows; "
+                    "max_fit_rows sets its size."
+                )
 
     def note_verdict(self, verdict: Verdict) -> None:
         """Keep a suite's results, and stop the run if it failed."""

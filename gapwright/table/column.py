@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from gapwright.settings import Text
+
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
@@ -68,6 +70,16 @@ def is_text(arrow_type: pa.DataType) -> bool:
     return bool(pa.types.is_string(arrow_type) or pa.types.is_large_string(arrow_type))
 
 
+@dataclass(frozen=True)
+class Condition:
+    """One entry of `applies_when`: the values or the range that a deciding column must have."""
+
+    column: Text
+    values: tuple[str, ...] = ()
+    min: str | None = None
+    max: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """An immutable column. Steps return changed copies, which share what did not change."""
@@ -82,6 +94,9 @@ class Column:
     predictor: bool = True
     filled: Mask | None = None
     """Which cells are fills; None until a rule that fills has covered the column."""
+    applies_when: tuple[Condition, ...] = ()
+    skipped: Mask | None = None
+    """The rows in which those conditions are known not to hold."""
     methods: tuple[str, ...] = ()
     """The chain of the last rule that covered the column."""
 
@@ -105,17 +120,26 @@ class Column:
         return kind_of(self.values.type) in MEASURED
 
     @property
-    def gap_count(self) -> int:
-        return int(self.values.null_count)
+    def nulls(self) -> Mask:
+        return as_mask(self.values.is_null())
 
     @property
     def gaps(self) -> Mask:
-        return as_mask(self.values.is_null())
+        """The empty cells that ought to have a value."""
+        return self.nulls if self.skipped is None else self.nulls & ~self.skipped
+
+    @property
+    def gap_count(self) -> int:
+        return int(self.values.null_count if self.skipped is None else self.gaps.sum())
+
+    @property
+    def finite(self) -> Mask:
+        return ~(self.nulls | is_infinite(self.values))
 
     @property
     def observed(self) -> Mask:
         """The cells that came from the source."""
-        return ~self.gaps if self.filled is None else ~(self.gaps | self.filled)
+        return ~self.nulls if self.filled is None else ~(self.nulls | self.filled)
 
     @property
     def usable(self) -> Mask:
@@ -123,8 +147,10 @@ class Column:
         return self.observed & ~is_infinite(self.values)
 
     def take(self, rows: Rows) -> Self:
-        filled = None if self.filled is None else self.filled[rows]
-        return replace(self, values=self.values.take(rows), filled=filled)
+        filled, skipped = (
+            None if mask is None else mask[rows] for mask in (self.filled, self.skipped)
+        )
+        return replace(self, values=self.values.take(rows), filled=filled, skipped=skipped)
 
     def with_fills(self, rows: Rows, fills: pa.Array) -> Self:
         """Put `fills` in `rows`, which are in ascending order."""

@@ -1,7 +1,6 @@
 """The nested groups of `by`: the whole table, then by its first column, then by two, and so on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,12 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.errors import DataError
-from gapwright.table import Column, Rows, Table
+from gapwright.storable import storable
+from gapwright.table.column import Column, Rows
+from gapwright.table.table import Table
 
 NO_GROUP = -1
 
 
-@dataclass(frozen=True)
+@storable
 class Groups:
     """The groups met at fit. Each is a pair of its parent group and a level of the next column."""
 

@@ -20,5 +20,7 @@ def sharing_one_heap() -> Iterator[None]:
         pa.set_memory_pool(usual)
 
 
-def release_freed_memory() -> None:
-    pa.default_memory_pool().release_unused()
+def release_freed_memory(rows: int) -> None:
+    """Worth its few milliseconds only after work on a large table."""
+    if rows >= 250_000:
+        pa.default_memory_pool().release_unused()

@@ -1,0 +1,240 @@
+"""Exact nearest neighbours under a mixed distance, for queries that may have gaps.
+
+Single precision only shortlists; every candidate is measured again in double precision.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gapwright.numeric import lanes
+from gapwright.numeric.compiling import compiled
+from gapwright.numeric.kd_tree import NO_CHILD, Singles, Tree, build_tree
+from gapwright.numeric.lanes import WIDTH
+from gapwright.parallel import core_count, map_in_threads
+from gapwright.table import Floats, Rows
+
+_TIE = 1e-10
+# Keeps the edges between ties off the round numbers that distances tend to be.
+_OFF_ROUND_NUMBERS = 0.381966011
+_SINGLE_ERROR = 2.0**-22
+
+
+class Metric(NamedTuple):
+    """The distance is the sum of the axes' terms, over the weights of those that a query has."""
+
+    axes: Rows
+    """The columns that count: first the squared ones, then the plain ones, then the capped ones."""
+    weights: Floats
+    squared: int
+    """How many terms are combined as the root of their summed squares."""
+    uncapped: int
+    """From here on, a term is at most its weight, which is how categories are compared."""
+
+
+def nearest(
+    points: Floats, donors: Rows, queries: Floats, metric: Metric, k: int
+) -> tuple[Rows, Floats]:
+    """For each query, its `k` nearest of `points[donors]` and their distances, nearest first.
+
+    Coordinates are already weighted. A tie goes to the lower row, and `donors` is ascending.
+    Each query needs a value on some axis.
+    """
+    k = min(k, len(donors))
+    caps = np.where(np.arange(len(metric.axes)) < metric.uncapped, np.inf, metric.weights)
+    tree = build_tree(points, donors, metric.axes, caps, k)
+    homes = _home_leaves(tree, queries)
+    order = np.argsort(tree.start[homes], kind="stable")
+    found, distances = np.empty((len(queries), k), np.intp), np.empty((len(queries), k))
+    groups = -(-len(queries) // WIDTH)
+    share = max(groups // (4 * core_count()), 1) * WIDTH
+
+    def search(first: int) -> None:
+        part = order[first : first + share]
+        _search(tree, points, metric, queries, homes, part, found, distances)
+
+    map_in_threads(search, range(0, len(queries), share), rows=len(queries) * len(donors) // 50)
+    return found, distances
+
+
+@compiled
+def _home_leaves(tree: Tree, queries: Floats) -> Rows:
+    homes = np.zeros(len(queries), np.intp)
+    for i, query in enumerate(queries):
+        node = 0
+        while tree.left[node] != NO_CHILD:
+            node = tree.left[node] + (query[tree.axis[node]] >= tree.pivot[node])
+        homes[i] = node
+    return homes
+
+
+class _Group(NamedTuple):
+    """Up to 64 queries that lie near each other, and so visit much the same leaves."""
+
+    exact: Floats
+    across: Singles
+    """Axes by queries, for testing a box against all of them at once."""
+    present: Rows
+    coordinates: Singles
+    ends: Rows
+    """Each query's axes with a value, those values, and where each kind of axis ends."""
+    total_weight: Floats
+    slack: Floats
+    reach: Singles
+    """In single precision, the sum of terms beyond which nothing can matter to a query."""
+    best: Rows
+    best_tier: Floats
+    best_distance: Floats
+
+
+@compiled
+def _search(
+    tree: Tree,
+    points: Floats,
+    metric: Metric,
+    queries: Floats,
+    homes: Rows,
+    part: Rows,
+    found: Rows,
+    distances: Floats,
+) -> None:
+    stack = np.empty(len(tree.leaf) + 1, np.intp)
+    for first in range(0, len(part), WIDTH):
+        own = part[first : first + WIDTH]
+        group = _gather(queries, own, metric, found.shape[1])
+        for lane, query in enumerate(own):
+            _scan(tree, points, metric, group, homes[query], np.int64(1) << lane)
+        middle = tree.start[homes[own[len(own) // 2]]]
+        stack[0], depth = 0, 1
+        while depth:
+            depth -= 1
+            node = stack[depth]
+            in_reach = _in_reach(tree, metric, group, node)
+            child = tree.left[node]
+            if in_reach and child != NO_CHILD:
+                is_right_nearer = middle >= tree.start[child + 1]
+                stack[depth], stack[depth + 1] = (
+                    child + 1 - is_right_nearer,
+                    child + is_right_nearer,
+                )
+                depth += 2
+            elif in_reach:
+                at_home = np.int64(0)
+                for lane, query in enumerate(own):
+                    at_home |= np.int64(homes[query] == node) << lane
+                _scan(tree, points, metric, group, node, in_reach & ~at_home)
+        for lane, query in enumerate(own):
+            for i in range(found.shape[1]):
+                found[query, i] = group.best[lane, i]
+                distances[query, i] = group.best_distance[lane, i]
+
+
+@compiled
+def _gather(queries: Floats, own: Rows, metric: Metric, k: int) -> _Group:
+    width = len(metric.axes)
+    group = _Group(
+        np.zeros((WIDTH, width)),
+        np.zeros((width, WIDTH), np.float32),
+        np.zeros((WIDTH, width), np.intp),
+        np.zeros((WIDTH, width), np.float32),
+        np.zeros((WIDTH, 3), np.intp),
+        np.zeros(WIDTH),
+        np.zeros(WIDTH),
+        np.full((1, WIDTH), -1, np.float32),
+        np.full((WIDTH, k), np.iinfo(np.intp).max, np.intp),
+        np.full((WIDTH, k), np.inf),
+        np.full((WIDTH, k), np.inf),
+    )
+    for lane, query in enumerate(own):
+        count = 0
+        for i, axis in enumerate(metric.axes):
+            value = group.across[i, lane] = queries[query, axis]
+            if np.isnan(value):
+                continue
+            group.present[lane, count] = i
+            group.exact[lane, count] = group.coordinates[lane, count] = value
+            count += 1
+            group.ends[lane, 0] += i < metric.squared
+            group.ends[lane, 1] += i < metric.uncapped
+            group.total_weight[lane] += metric.weights[i]
+            group.slack[lane] += _SINGLE_ERROR * abs(value) * (i < metric.uncapped)
+        group.ends[lane, 2] = count
+        group.slack[lane] += 2 * _TIE * group.total_weight[lane]
+        group.reach[0, lane] = np.inf
+    return group
+
+
+@compiled
+def _in_reach(tree: Tree, metric: Metric, group: _Group, node: int) -> Any:
+    """A bit for each query to which the node's box is near enough to matter."""
+    zero = total = lanes.repeat(0)
+    for i in range(len(metric.axes)):
+        position = lanes.load(group.across, i)
+        below, above = lanes.repeat(tree.low[node, i]), lanes.repeat(tree.high[node, i])
+        gap = lanes.larger(lanes.larger(below - position, position - above), zero)
+        if i < metric.squared:
+            total = total + gap * gap
+            if i == metric.squared - 1:
+                total = lanes.root(total)
+        elif i < metric.uncapped:
+            total = total + gap
+        else:
+            total = total + lanes.smaller(gap, lanes.repeat(metric.weights[i]))
+    return lanes.at_most(total, lanes.load(group.reach, 0))
+
+
+@compiled
+def _scan(tree: Tree, points: Floats, metric: Metric, group: _Group, node: int, who: Any) -> None:
+    """Measure a leaf's points from each of the queries in the bits of `who`."""
+    block, width = tree.leaf[node] * len(metric.axes), len(metric.axes)
+    blocks, present, coordinates, ends = tree.blocks, group.present, group.coordinates, group.ends
+    best, best_tier, best_distance = group.best, group.best_tier, group.best_distance
+    occupied, last = ~(np.int64(-2) << (tree.size[node] - 1)), best.shape[1] - 1
+    while who:
+        lane = lanes.lowest_bit(who)
+        who &= who - 1
+        squared, uncapped, count = ends[lane, 0], ends[lane, 1], ends[lane, 2]
+
+        total = lanes.repeat(0)
+        for i in range(squared):
+            gap = lanes.load(blocks, block + present[lane, i]) - lanes.repeat(coordinates[lane, i])
+            total = total + gap * gap
+        if squared:
+            total = lanes.root(total)
+        for i in range(squared, uncapped):
+            gap = lanes.load(blocks, block + present[lane, i]) - lanes.repeat(coordinates[lane, i])
+            total = total + lanes.absolute(gap)
+        for i in range(uncapped, count):
+            gap = lanes.load(blocks, block + present[lane, i]) - lanes.repeat(coordinates[lane, i])
+            cap = lanes.repeat(metric.weights[present[lane, i]])
+            total = total + lanes.smaller(lanes.absolute(gap), cap)
+
+        shortlist = lanes.at_most(total, lanes.repeat(group.reach[0, lane])) & occupied
+        while shortlist:
+            row = tree.members[tree.start[node] + lanes.lowest_bit(shortlist)]
+            shortlist &= shortlist - 1
+            squares = others = 0.0
+            for i in range(count):
+                axis = present[lane, i]
+                term = abs(points[row, metric.axes[axis]] - group.exact[lane, i])
+                if i < squared:
+                    squares += term * term
+                else:
+                    others += term if i < uncapped else min(term, metric.weights[axis])
+            distance = (np.sqrt(squares) + others) / group.total_weight[lane]
+            tier = np.floor(distance / _TIE + _OFF_ROUND_NUMBERS)
+
+            place = last + 1
+            while place and (tier, row) < (best_tier[lane, place - 1], best[lane, place - 1]):
+                place -= 1
+                if place < last:
+                    best[lane, place + 1] = best[lane, place]
+                    best_tier[lane, place + 1] = best_tier[lane, place]
+                    best_distance[lane, place + 1] = best_distance[lane, place]
+            if place <= last:
+                best[lane, place], best_tier[lane, place] = row, tier
+                best_distance[lane, place] = distance
+                furthest = best_distance[lane, last] * group.total_weight[lane]
+                reach = furthest * (1 + (width + 4) * _SINGLE_ERROR) + group.slack[lane]
+                group.reach[0, lane] = reach
+                shortlist &= lanes.at_most(total, lanes.repeat(reach))

@@ -1,0 +1,85 @@
+"""`applies_when`: gaps that are there by design, such as a survey's skipped questions."""
+
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+import pyarrow.compute as pc
+
+from gapwright.errors import ConfigError, DataError
+from gapwright.table.column import Column, Condition, Mask, as_mask
+from gapwright.table.number_line import parse_limit, to_numbers
+from gapwright.table.parsing import parse_values
+from gapwright.table.table import Table
+
+
+def with_applicability(table: Table) -> Table:
+    """Mark the rows to which each column does not apply, given the deciding columns as they are."""
+    deciders = {
+        column.name: [condition.column for condition in column.applies_when]
+        for column in table
+        if column.applies_when
+    }
+    try:
+        order = list(TopologicalSorter(deciders).static_order())
+    except CycleError as cycle:
+        circle = " on ".join(cycle.args[1])
+        raise ConfigError(f"applies_when goes in a circle: {circle}. Remove one.") from None
+    for name in filter(deciders.__contains__, order):
+        column = table.columns[name]
+        # A row that was ruled out stays so, even if the deciding column is dropped.
+        skipped = np.zeros(len(table), bool) if column.skipped is None else column.skipped
+        for condition in column.applies_when:
+            if (decider := table.columns.get(condition.column)) is not None:
+                skipped = skipped | ~(_holds(condition, decider) | decider.gaps)
+        table = table.with_columns([replace(column, skipped=skipped)])
+    return table
+
+
+def _holds(condition: Condition, decider: Column) -> Mask:
+    holds = ~decider.nulls
+    if decider.is_untyped:
+        return holds
+    try:
+        if condition.values:
+            allowed = parse_values(condition.values, decider.values.type)
+            if len(allowed) < len(condition.values):
+                raise ValueError("not values of this column")
+            return as_mask(pc.is_in(decider.values, allowed))
+        if decider.levels is None and not decider.is_measurable:
+            raise ValueError("no order")
+        numbers = to_numbers(decider, decider.values.drop_null())
+        low = -np.inf if condition.min is None else parse_limit(condition.min, decider, "min")
+        high = np.inf if condition.max is None else parse_limit(condition.max, decider, "max")
+    except ValueError:
+        raise condition.column.error(
+            f"'{decider.name}', of type {decider.kind}, cannot be compared with this. List values "
+            "that it can hold, or give min and max for a number, a date or an ordinal."
+        ) from None
+    holds[holds] = (low <= numbers) & (numbers <= high)
+    return holds
+
+
+def refuse_misspelled_conditions(table: Table) -> None:
+    """A value that never matches would excuse every gap in the column, and nobody would know."""
+    for column in table:
+        if (
+            column.skipped is not None
+            and column.observed.any()
+            and column.skipped[column.observed].all()
+        ):
+            raise DataError(
+                f"'{column.name}' has values only in rows to which its applies_when says that it "
+                "does not apply. Check the spelling of the condition's values against the data."
+            )
+
+
+def refuse_undecided(column: Column, table: Table) -> None:
+    """A gap cannot be filled before it is known to be one."""
+    for condition in column.applies_when:
+        decider = table.columns.get(condition.column)
+        if decider is not None and (undecided := column.gaps & decider.gaps).any():
+            raise DataError(
+                f"Whether '{column.name}' applies at {table.locate(int(undecided.argmax()))} "
+                f"depends on '{decider.name}', which has a gap there. Fill that in an earlier rule."
+            )
