@@ -5,7 +5,7 @@ import pandas as pd
 
 
 def make_table(shape: str, rows: int, columns: int, seed: int = 1) -> pd.DataFrame:
-    """`numbers` follow a few factors, `noise` follows none, and in `mixed` a third are categories."""
+    """`numbers` follow three factors and `noise` none; in `mixed`, a third are categories."""
     random = np.random.default_rng(seed)
     factors = {"noise": 0, "rank 6": 6}.get(shape, 3)
     values = random.normal(size=(rows, factors)) @ random.normal(size=(factors, columns))

@@ -17,6 +17,7 @@ from gapwright.io.frames import frame_to_arrow, with_fills
 from gapwright.io.tables import table_from_arrow
 from gapwright.steps import Context, Journal
 from gapwright.steps.base import unknown_columns
+from gapwright.steps.chain import note_findings
 from gapwright.steps.running import run_step
 from gapwright.stored import Model, Recipe, read_model, write_model
 from gapwright.table import Table
@@ -30,6 +31,7 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     `rules` is a config's `impute` step; one method, or a list as a chain, stands for `"*"`.
     `columns`, `key` and `seed` are as in a config. There is no final gate here: a gap that no rule
     fills stays. An array is taken as columns `x0`, `x1` and so on, and comes back as an array.
+    After `fit`, `learned_` has what a run's record would say of each column's model.
 
     >>> frame = pd.DataFrame({"kg": [1, 1, 9, 9, 9], "kind": ["cat", "cat", "cow", "cow", None]})
     >>> Imputer({"kind": {"method": "knn", "k": 1}}).fit_transform(frame)["kind"].tolist()
@@ -107,6 +109,10 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.model_, self._recipe = model, recipe
         self.feature_names_in_ = np.array(list(model.types), dtype=object)
         self.n_features_in_ = len(model.types)
+        journal = Journal()
+        for rule, fitted in model.fitted_rules(recipe):
+            note_findings(rule.chain, fitted, journal)
+        self.learned_ = journal.learned
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> NDArray[Any]:
         check_is_fitted(self)

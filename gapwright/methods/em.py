@@ -47,7 +47,7 @@ class Em(Predictive):
         tolerance = 1e-7 / (100 if count < 1000 else 1)
         if self.draw:
             # Unlike resampling, a Bayesian bootstrap cannot lose all of a sparse column's cells.
-            weights = query.chance.about("bootstrap").generator().exponential(size=count)
+            weights = query.chance.about("bootstrap").generator().exponential(1, size=(count,))
             tolerance = 1e-5
         gaussian = Gaussian.fit(rows, prior_rows, tolerance, 3000, weights)
         return Lesson(NormalModel(expansion, gaussian))

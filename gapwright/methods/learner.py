@@ -95,6 +95,7 @@ class Panel:
             feature, values = design.features[target], design.values[:, target]
             rows = np.flatnonzero(design.known[:, target])
             codes = None
+            outcomes: Floats | Rows
             if feature.is_category:
                 rows = rows[values[rows] < max(MOST_CLASSES, values[rows].min() + 1)]
                 codes, outcomes = np.unique(

@@ -47,7 +47,8 @@ class Trial:
         from scipy.optimize import nnls
 
         models, cells, outputs = self.scores.shape
-        baseline_alone, truth = np.eye(models)[0], self.truth[:, None]
+        baseline_alone: Floats = np.eye(models)[0]
+        truth = self.truth[:, None]
         misses = self.scores - (truth == np.arange(outputs) if self.is_category else truth)
         if cells < _FEWEST_CELLS or not misses[0].any():
             return baseline_alone

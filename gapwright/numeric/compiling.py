@@ -16,6 +16,11 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
 
 
+def compiled_without_allocation(function: Function) -> Function:
+    """For a function that makes no array, and so need not count references to any."""
+    return cast(Function, numba.njit(function, cache=True, error_model="numpy", _nrt=False))
+
+
 def inlined(function: Function) -> Function:
     """For a helper that a compiled loop calls once per row, where a real call would cost more."""
     return cast(Function, numba.njit(function, inline="always", error_model="numpy"))

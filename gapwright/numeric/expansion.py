@@ -65,14 +65,16 @@ class Expansion:
 
     def _indicators(self, feature: int, codes: Floats) -> Floats:
         width = self.starts[feature + 1] - self.starts[feature]
-        indicators = (np.minimum(codes, width)[:, None] == np.arange(1, width + 1)).astype(float)
+        indicators: Floats = (np.minimum(codes, width)[:, None] == np.arange(1, width + 1)).astype(
+            float
+        )
         indicators[~(codes < self.levels[feature])] = np.nan
         return indicators
 
     def scores(self, feature: int, dimensions: Floats) -> Floats:
         """A feature's own dimensions as its value, or as a share for each predictable level."""
         span = self.span(feature)
-        plain = dimensions * self.scale[span] + self.mean[span]
+        plain: Floats = dimensions * self.scale[span] + self.mean[span]
         if not self.levels[feature]:
             return plain
         return np.column_stack([1 - plain.sum(axis=1), plain])[:, : self.classes[feature]]

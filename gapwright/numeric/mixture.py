@@ -74,7 +74,9 @@ class Mixture:
         is_category = np.array([feature.is_category for feature in design.features])
         numbers = np.flatnonzero(~is_category & design.known.any(axis=0))
         categories = np.flatnonzero(is_category)
-        sizes = [min(int(design.features[each].high) + 1, most_levels) for each in categories]
+        sizes = [
+            min(int(design.features[each].high) + 1, most_levels) for each in categories.tolist()
+        ]
         codes = _codes(values, categories, sizes)
         scale = Scale.fit(values[:, numbers])
         rows = scale.apply(values[:, numbers])

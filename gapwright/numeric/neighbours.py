@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gapwright.numeric import lanes
-from gapwright.numeric.compiling import compiled
+from gapwright.numeric.compiling import compiled, compiled_without_allocation
 from gapwright.numeric.kd_tree import NO_CHILD, Singles, Tree, build_tree
 from gapwright.numeric.lanes import WIDTH
 from gapwright.parallel import core_count, map_in_threads
@@ -47,7 +47,7 @@ def nearest(
     order = np.argsort(tree.start[homes], kind="stable")
     found, distances = np.empty((len(queries), k), np.intp), np.empty((len(queries), k))
     groups = -(-len(queries) // WIDTH)
-    share = max(groups // (4 * core_count()), 1) * WIDTH
+    share = max(groups // (16 * core_count()), 1) * WIDTH
 
     def search(first: int) -> None:
         part = order[first : first + share]
@@ -69,7 +69,7 @@ def _home_leaves(tree: Tree, queries: Floats) -> Rows:
 
 
 class _Group(NamedTuple):
-    """Up to 64 queries that lie near each other, and so visit much the same leaves."""
+    """One query per lane. They lie near each other, and so visit much the same leaves."""
 
     exact: Floats
     across: Singles
@@ -164,7 +164,7 @@ def _gather(queries: Floats, own: Rows, metric: Metric, k: int) -> _Group:
     return group
 
 
-@compiled
+@compiled_without_allocation
 def _in_reach(tree: Tree, metric: Metric, group: _Group, node: int) -> Any:
     """A bit for each query to which the node's box is near enough to matter."""
     zero = total = lanes.repeat(0)
@@ -183,7 +183,7 @@ def _in_reach(tree: Tree, metric: Metric, group: _Group, node: int) -> Any:
     return lanes.at_most(total, lanes.load(group.reach, 0))
 
 
-@compiled
+@compiled_without_allocation
 def _scan(tree: Tree, points: Floats, metric: Metric, group: _Group, node: int, who: Any) -> None:
     """Measure a leaf's points from each of the queries in the bits of `who`."""
     block, width = tree.leaf[node] * len(metric.axes), len(metric.axes)

@@ -73,8 +73,6 @@ def apply_chain(
         if name in table.columns
     }
     for position, (method, part) in enumerate(zip(chain, fitted.methods, strict=True)):
-        if part.targets:
-            context.journal.note_findings(method.name, method.describe(part.learned))
         gaps = {
             name: np.flatnonzero(columns[name].gaps)
             for name in part.targets
@@ -106,7 +104,14 @@ def apply_chain(
                     context.imputation,
                 )
             )
+    note_findings(chain, fitted, context.journal)
     return with_applicability(table.with_columns(columns.values()))
+
+
+def note_findings(chain: Sequence[Method], fitted: FittedChain, journal: Journal) -> None:
+    for method, part in zip(chain, fitted.methods, strict=True):
+        if part.targets:
+            journal.note_findings(method.name, method.describe(part.learned))
 
 
 def needed_columns(chain: Sequence[Method], fitted: FittedChain) -> Iterator[str]:

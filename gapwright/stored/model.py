@@ -1,5 +1,6 @@
 """What a model holds, and whether it suits a config and a table."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 from pydantic import NonNegativeInt
@@ -11,8 +12,8 @@ from gapwright.io import Declarations
 from gapwright.io.declarations import ColumnType
 from gapwright.phrases import as_yaml
 from gapwright.settings import Settings
-from gapwright.steps import Impute
-from gapwright.steps.chain import needed_columns
+from gapwright.steps.chain import FittedChain, needed_columns
+from gapwright.steps.impute import Rule
 from gapwright.storable import storable
 from gapwright.table import Table
 
@@ -66,17 +67,21 @@ class Model:
                 "Undo the change, or refit with `gapwright fit`."
             )
 
-    def refuse_absent_predictors(self, recipe: Recipe, table: Table) -> None:
+    def fitted_rules(self, recipe: Recipe) -> Iterator[tuple[Rule, FittedChain]]:
         for entry, learned in zip(recipe.steps, self.learned, strict=True):
-            if isinstance(entry.step, Impute):
-                for rule, fitted in zip(entry.step.rules.values(), learned, strict=True):
-                    for name in needed_columns(rule.chain, fitted):
-                        if table.find(name) is None:
-                            raise DataError(
-                                f"The model fills '{rule.label}' from the column '{name}', which "
-                                "these rows lack. Supply it; or remove it from the rule, declare "
-                                f"`{as_yaml(name)}: {{predictor: false}}` under columns, and refit."
-                            )
+            if entry.impute:
+                yield from zip(entry.impute.rules.values(), learned, strict=True)
+
+    def refuse_absent_predictors(self, recipe: Recipe, table: Table) -> None:
+        for rule, fitted in self.fitted_rules(recipe):
+            is_in_use = any(name in table.columns for name in fitted.columns)
+            for name in needed_columns(rule.chain, fitted) if is_in_use else ():
+                if table.find(name) is None:
+                    raise DataError(
+                        f"The model fills '{rule.label}' from the column '{name}', which these "
+                        "rows lack. Supply it; or remove it from the rule, declare "
+                        f"`{as_yaml(name)}: {{predictor: false}}` under columns, and refit."
+                    )
 
 
 def _in_order(steps: list[dict[str, Any]]) -> list[Any]:
