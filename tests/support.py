@@ -8,6 +8,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -109,3 +111,32 @@ def finished(process):
     finally:
         process.kill()
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def make_frame(rows=300, seed=0, gap_share=0.15):
+    """A complete table in which every column follows one hidden factor, and a copy with gaps."""
+    random = np.random.default_rng(seed)
+    factor = random.uniform(-2, 2, rows)
+
+    def noise(scale):
+        return random.normal(0, scale, rows)
+
+    truth = pd.DataFrame(
+        {
+            "line": 3 * factor + noise(0.3),
+            "twin": 10 - factor + noise(0.1),
+            "curve": factor**2 + noise(0.1),
+            "count": pd.array(np.rint(20 + 5 * factor + noise(1)), "Int64"),
+            "side": np.where(factor + noise(0.1) > 0, "right", "left"),
+            "zone": np.array(["a", "b", "c"])[np.digitize(factor + noise(0.1), [-0.7, 0.7])],
+        }
+    )
+    return truth, truth.mask(random.random(truth.shape) < gap_share)
+
+
+def error(filled, truth, holed, name):
+    """RMSE in standard deviations, or the share of wrong levels."""
+    hidden = holed[name].isna()
+    if truth[name].dtype == "str":
+        return (filled[name] != truth[name])[hidden].mean()
+    return ((filled[name] - truth[name])[hidden] ** 2).mean() ** 0.5 / truth[name].std()

@@ -9,10 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import psutil
 import pytest
+import yaml
 from prefect_support import everything_in, free_port, prefect_server, query, task_runs
 from support import Project, finished, table
+
+import gapwright
+from gapwright.examples import copy_examples
 
 MEAN = "[impute: {x: mean}]"
 ODD_NAME = "a|b *c* <i>{d} [e](f)"
@@ -259,3 +264,19 @@ def test_a_stopped_run_leaves_a_record_and_no_server(project, home, name):
     assert not Path(project.output).exists()
     if name != "SIGKILL":
         assert [state for _, state, _ in task_runs(home, name)] == ["COMPLETED", "CRASHED"]
+
+
+def test_each_familys_example_fills_through_prefect_as_imputer_does(project):
+    copy_examples(project.folder)
+    names = ("penguins_knn", "penguins_joint", "bike_regression", "penguins_auto")
+    paths = [project.folder / "configs" / f"{name}.yaml" for name in names]
+    result = project.call("run", *paths, project.folder / "configs" / "penguins_multiple.yaml")
+    assert (result.returncode, result.stderr) == (0, "")
+    for path in paths:
+        config = yaml.safe_load(path.read_text())
+        frame = gapwright.read(path.parent / config["source"], config.get("columns"))
+        expected = gapwright.Imputer(
+            config["steps"][0]["impute"], config.get("columns")
+        ).fit_transform(frame)
+        output = gapwright.read(path.parent / config["output"])
+        pd.testing.assert_frame_equal(output[frame.columns], expected, rtol=1e-9, atol=0)

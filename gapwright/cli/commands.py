@@ -114,6 +114,30 @@ def fit(
 
 
 @app.command()
+def compare(
+    path: Annotated[
+        Path, typer.Argument(metavar="FILE_OR_CONFIG", help="A table, or a YAML file.")
+    ],
+    param: Params = None,
+    rows: Annotated[
+        int, typer.Option(min=10, help="Sample a larger table down to this many rows.")
+    ] = 2000,
+    show_all: Annotated[
+        bool, typer.Option("--all", help="Show every method for every column.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every score as JSON.")] = False,
+    verbose: Verbose = False,
+) -> None:
+    """Hide observed cells, and rank the methods for each column by how well they restore them."""
+    from gapwright.cli.comparing import compare_methods
+
+    terminal = Terminal(verbose, as_json)
+    with terminal.reporting_errors():
+        compare_methods(path, _parse_params(param), rows, show_all, terminal)
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
 def lint(configs: Configs, param: Params = None, verbose: Verbose = False) -> None:
     """Check configs without reading any data."""
     from gapwright.config import load_config

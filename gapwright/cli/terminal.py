@@ -1,8 +1,8 @@
 """What the user sees. Users' text is never read as markup or as a control sequence."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +35,7 @@ class Terminal:
     """Results go to standard output; progress and errors go to standard error."""
 
     def __init__(self, verbose: bool = False, as_json: bool = False) -> None:
-        self.verbose, self._as_json = verbose, as_json
+        self.verbose, self.as_json = verbose, as_json
         self.exit_status = 0
         self._out, self._err = Console(soft_wrap=True), Console(stderr=True, soft_wrap=True)
         self._spinner = Progress(
@@ -65,23 +65,28 @@ class Terminal:
             self._show_error(error, "Error")
 
     @contextmanager
-    def reporting_run(self, record: "RunRecord") -> Iterator[None]:
-        self._dataset = record.name
+    def working_on(self, dataset: str) -> Iterator[None]:
+        """Show a spinner with what `progress` last said."""
+        self._dataset = dataset
         task = self._spinner.add_task("")
         self.progress("starting")
-        failure = None
-        self._spinner.start()
         try:
-            yield
-        except Exception as error:
-            failure = error
+            with nullcontext() if self._spinner.disable else self._spinner:
+                yield
         finally:
             self._spinner.remove_task(task)
-            if not self._spinner.disable:
-                self._spinner.stop()
+
+    @contextmanager
+    def reporting_run(self, record: "RunRecord") -> Iterator[None]:
+        failure = None
+        try:
+            with self.working_on(record.name):
+                yield
+        except Exception as error:
+            failure = error
         if failure is not None and record.finished_at is None:
             record.error = str(as_gapwright_error(failure))
-        if self._as_json:
+        if self.as_json:
             print(record.to_json(indent=None))
         else:
             self._show_record(record)
@@ -112,23 +117,46 @@ class Terminal:
         if record.finished_at is not None:
             if record.model:
                 self.say(f"Model   {_short(record.model)}")
-            self.say(f"Output  {_short(record.output) if record.published else 'not written'}")
+            if "store the model" not in record.timings:
+                self.say(f"Output  {_short(record.output) if record.published else 'not written'}")
             self.say(f"Record  {_short(record.run_dir)}\n")
 
     def _show_before_and_after(self, record: "RunRecord") -> None:
         from gapwright.runs.summary import HEADINGS, before_and_after
 
         rows, left_out = before_and_after(record, _MOST_ROWS)
-        if not rows:
-            return
+        if rows:
+            self.show_table(HEADINGS, rows, numeric=(1, 2))
+        if left_out:
+            self.say(f"{counted(left_out, 'more column')} with gaps: see run.json.", "dim")
+        # These are learned from the data, so they are shown here and not in Prefect.
+        blends = [
+            (
+                name,
+                ", ".join(f"{method} {share:.0%}" for method, share in found["blend"].items()),
+                *(
+                    "" if found[key] is None else f"{found[key]:.2f}"
+                    for key in ("estimated_error", "baseline_error")
+                ),
+            )
+            for name, *_ in rows
+            if (found := record.learned.get(name, {}).get("auto"))
+        ]
+        if blends:
+            self.show_table(
+                ("Column", "What auto chose", "Error", "Baseline"), blends, numeric=(2, 3)
+            )
+
+    def show_table(
+        self, headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[int]
+    ) -> None:
         table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
-        for position, heading in enumerate(HEADINGS):
-            is_count = position in (1, 2)
-            table.add_column(heading, justify="right" if is_count else "left", overflow="fold")
+        for position, heading in enumerate(headings):
+            table.add_column(
+                heading, justify="right" if position in numeric else "left", overflow="fold"
+            )
         for row in rows:
             table.add_row(*map(_plain, row))
         # A log file has no width to fit.
         console = self._out if self._out.is_terminal else Console(width=200)
         console.print(table, soft_wrap=False)
-        if left_out:
-            self.say(f"{counted(left_out, 'more column')} with gaps: see run.json.", "dim")

@@ -63,7 +63,7 @@ def with_fills(series: pd.Series, column: Column) -> pd.Series:
         cells[rows] = as_text(fills).to_pylist()
     else:
         exact = fills.to_pandas(types_mapper=_NULLABLE.get, date_as_object=False)
-        if _would_round(exact, series):
+        if _outgrows_dtype(exact, series):
             return pd.Series(column.values.to_pandas().array, series.index, name=series.name)
         cells[rows] = exact.astype(series.dtype).array
     return pd.Series(
@@ -71,6 +71,8 @@ def with_fills(series: pd.Series, column: Column) -> pd.Series:
     )
 
 
-def _would_round(fills: pd.Series, series: pd.Series) -> bool:
-    """True where `type: float` on integers has asked for fills that their dtype cannot hold."""
+def _outgrows_dtype(fills: pd.Series, series: pd.Series) -> bool:
+    if series.dtype.kind == "f":  # pandas calls any column of nothing but NaN floats.
+        return fills.dtype.kind not in "fiu" and bool(series.isna().all())
+    # `type: float` on integers asks for fills that their dtype would cut short.
     return fills.dtype.kind == "f" and series.dtype.kind in "iu" and bool((fills % 1).any())

@@ -87,5 +87,7 @@ class RunRecord:
         rows = counted(self.rows_out or 0, "row")
         rows += f" in {self.imputations} imputations" if self.imputations else ""
         ending = f"published {rows}" if self.published else f"checked {rows} (dry run)"
+        if self.dry_run and self.model and "model" not in self.hashes:
+            ending = f"learned from {rows}"
         warned = f", with {counted(len(self.warnings), 'warning')}" if self.warnings else ""
         return f"{', '.join(done)} and {ending}{warned}.".capitalize()

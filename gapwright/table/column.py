@@ -157,10 +157,13 @@ class Column:
         mask = np.zeros(len(self), dtype=bool)
         mask[rows] = True
         values = pa.nulls(len(self), fills.type) if self.is_untyped else self.values
+        # Arrow replaces in integers, but not in durations.
+        plain = pa.int64() if pa.types.is_duration(fills.type) else fills.type
+        replaced = pc.replace_with_mask(values.view(plain), pa.array(mask), fills.view(plain))
         return replace(
             self,
             kind=kind_of(fills.type) if self.is_untyped else self.kind,
-            values=pc.replace_with_mask(values, pa.array(mask), fills),
+            values=replaced.view(fills.type),
             filled=mask if self.filled is None else mask | self.filled,
         )
 
