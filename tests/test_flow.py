@@ -99,6 +99,11 @@ def test_each_dataset_is_a_flow_and_each_stage_a_task(batch):
     assert query(batch.home, "SELECT count(*) FROM flow_run WHERE tags LIKE '%nightly%'") == [(1,)]
 
 
+def test_the_log_reaches_prefect_to_its_last_line(batch):
+    sql = "SELECT message FROM log WHERE task_run_id IS NULL AND message LIKE 'Finished in state%'"
+    assert len(query(batch.home, sql)) == 4
+
+
 def test_no_task_run_is_lost_at_exit(batch):
     assert [state for _, state, _ in task_runs(batch.home, "long")] == ["COMPLETED"] * 44
 

@@ -48,6 +48,6 @@ def _prepare_process(verbose: bool) -> None:
     # A terminated run ends as an interrupted one does, with its record written.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not verbose:  # Prefect's log still reaches its server.
-        os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = str(logging.CRITICAL + 1)
+        os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
         logging.lastResort = logging.NullHandler()
         logging.captureWarnings(True)

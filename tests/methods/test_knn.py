@@ -44,7 +44,10 @@ def test_it_equals_vim(reference):
             "weights": "similarity" if case["weightDist"] else "uniform",
             "column_weights": dict(zip(case["dist_var"], case["weights"] or (), strict=False)),
         }
-        filled = Imputer({"rule": rule}, columns).fit_transform(frame)
+        rules = {"rule": rule}
+        if case["group"] == "chained":  # VIM goes in the order given, as separate rules do.
+            rules = {name: rule | {"columns": name} for name in case["variable"]}
+        filled = Imputer(rules, columns).fit_transform(frame)
         for cell in pd.read_csv(reference / case["expected"]).query("not ambiguous").itertuples():
             value = pytest.approx(cell.value, rel=1e-9) if cell.column in numeric else cell.value
             assert filled.loc[cell.row, cell.column] == value, (
