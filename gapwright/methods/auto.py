@@ -69,7 +69,9 @@ class Auto(Predictive):
             relevance = likeness_to_gaps(dimensions[:, others], ~known)
             cells, values = rows[known[rows]], design.values[:, target]
             tried = np.concatenate([each[target] for each in scores], axis=1)
-            trial = Trial(tried, values[cells], relevance[cells], feature.is_category)
+            trial = Trial(
+                tried, values[cells], relevance[cells], feature.is_category, int(np.sum(~known))
+            )
             return _blend(trial, unit=1 if feature.is_category else values[known].std() or 1)
 
         return Lesson(

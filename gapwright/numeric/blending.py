@@ -7,6 +7,7 @@ import numpy as np
 from gapwright.table import Floats, Mask
 
 _FEWEST_CELLS = 5
+_CELLS_RESAMPLED = 100_000
 _CELLS_WORTH_OF_PULL = 20
 
 
@@ -34,13 +35,20 @@ class Trial:
     truth: Floats
     relevance: Floats
     is_category: bool
+    gap_count: int
 
     def error(self, weights: Floats) -> float:
-        """A blend's share of wrong levels, or its root mean squared error."""
+        """A blend's expected share of wrong levels, or root mean squared error, on the gaps."""
         blended = np.tensordot(weights, self.scores, 1)
         if self.is_category:
             return float(np.average(blended.argmax(axis=1) != self.truth, weights=self.relevance))
-        return float(np.average((blended[:, 0] - self.truth) ** 2, weights=self.relevance) ** 0.5)
+        squares = (blended[:, 0] - self.truth) ** 2
+        if not 0 < self.gap_count < len(squares):
+            return float(np.average(squares, weights=self.relevance) ** 0.5)
+        # A wild cell is seldom among a few gaps, so the root is averaged over sets of that size.
+        random, sets = np.random.default_rng(0), max(_CELLS_RESAMPLED // self.gap_count, 20)
+        drawn = random.integers(len(squares), size=(sets, self.gap_count))
+        return float(np.sqrt(np.average(squares[drawn], 1, self.relevance[drawn])).mean())
 
     def best_weights(self) -> Floats:
         """Shares that sum to 1, and minimise the squared error."""

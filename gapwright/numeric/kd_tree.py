@@ -94,15 +94,19 @@ def _split(points: Floats, own: Rows, axis: int) -> tuple[int, float]:
     for value in values:
         less += int(value < pivot)
         up_to += int(value <= pivot)
-    if less == 0 or (up_to < len(own) and up_to - wanted < wanted - less):
-        less, pivot = up_to, np.nextafter(pivot, np.inf)
-    unsorted, lower, upper = own.copy(), 0, less
+    # A few ties, such as the stand-ins for gaps, are shared out. Many stay together, to be pruned.
+    lower_size = wanted
+    if up_to - less > len(own) // 3:
+        is_nearer_above = up_to < len(own) and up_to - wanted < wanted - less
+        lower_size = up_to if less == 0 or is_nearer_above else less
+    unsorted, lower, upper, ties = own.copy(), 0, lower_size, lower_size - less
     for i, value in enumerate(values):
-        is_lower = int(value < pivot)
+        is_lower = int(value < pivot) | int(value == pivot) & int(ties > 0)
         own[lower if is_lower else upper] = unsorted[i]
+        ties -= int(value == pivot)
         lower += is_lower
         upper += 1 - is_lower
-    return less, pivot
+    return lower_size, np.nextafter(pivot, np.inf) if lower_size == up_to else pivot
 
 
 @compiled

@@ -6,6 +6,7 @@ functions below each stand for a handful of instructions, on any processor.
 
 import operator
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -64,7 +65,26 @@ for _symbol, _instruction in {
     operator.mul: ir.IRBuilder.fmul,
 }.items():
     extending.type_callable(_symbol)(lambda _: lambda a, b: _LANES if a == b == _LANES else None)
-    extending.lower_builtin(_symbol, _LANES, _LANES)(_part_by_part(_instruction))
+    # "contract" lets a multiplication and an addition become one instruction.
+    _fusing = partial(_instruction, flags=["contract"])
+    extending.lower_builtin(_symbol, _LANES, _LANES)(_part_by_part(_fusing))
+
+
+def _places(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> list[Any]:
+    data = context.make_array(array_type)(context, builder, array).data
+    rows = builder.bitcast(data, _WHOLE.as_pointer())
+    return [builder.gep(rows, [row, _INT32(part)]) for part in range(_PARTS)]
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, _signature: Any, operands: Any) -> None:
+        for part, place in enumerate(_places(context, builder, array, *operands[:2])):
+            builder.store(builder.extract_value(operands[2], part), place, align=4)
+
+    return types.void(array, types.intp, _LANES), emit
 
 
 @intrinsic
@@ -72,9 +92,7 @@ def load(_: Any, array: Any, row: Any) -> Any:
     """One row of a contiguous float32 array of shape (rows, WIDTH)."""
 
     def emit(context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
-        data = context.make_array(array)(context, builder, operands[0]).data
-        rows = builder.bitcast(data, _WHOLE.as_pointer())
-        places = [builder.gep(rows, [operands[1], _INT32(part)]) for part in range(_PARTS)]
+        places = _places(context, builder, array, *operands)
         return cgutils.pack_array(builder, [builder.load(place, align=4) for place in places])
 
     return _LANES(array, types.intp), emit

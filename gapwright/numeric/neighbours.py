@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gapwright.numeric import lanes
-from gapwright.numeric.compiling import compiled, compiled_without_allocation
+from gapwright.numeric.compiling import compiled, compiled_without_allocation, inlined
 from gapwright.numeric.kd_tree import NO_CHILD, Singles, Tree, build_tree
 from gapwright.numeric.lanes import WIDTH
 from gapwright.parallel import core_count, map_in_threads
@@ -17,6 +17,7 @@ from gapwright.table import Floats, Rows
 _TIE = 1e-10
 # Keeps the edges between ties off the round numbers that distances tend to be.
 _OFF_ROUND_NUMBERS = 0.381966011
+_SHORTLIST = 128
 _SINGLE_ERROR = 2.0**-22
 
 
@@ -74,14 +75,20 @@ class _Group(NamedTuple):
     exact: Floats
     across: Singles
     """Axes by queries, for testing a box against all of them at once."""
-    present: Rows
     coordinates: Singles
-    ends: Rows
-    """Each query's axes with a value, those values, and where each kind of axis ends."""
+    present: Singles
+    """Queries by axes: the value or else 0, and 1 where there is a value."""
     total_weight: Floats
     slack: Floats
     reach: Singles
     """In single precision, the sum of terms beyond which nothing can matter to a query."""
+    rough_best: Singles
+    """The k least such sums so far."""
+    leaf_sums: Singles
+    shortlist: Rows
+    shortlist_sums: Singles
+    shortlist_size: Rows
+    """Candidates wait here, since most are out of reach by the time they would be measured."""
     best: Rows
     best_tier: Floats
     best_distance: Floats
@@ -124,6 +131,7 @@ def _search(
                     at_home |= np.int64(homes[query] == node) << lane
                 _scan(tree, points, metric, group, node, in_reach & ~at_home)
         for lane, query in enumerate(own):
+            _measure_shortlist(points, metric, group, lane)
             for i in range(found.shape[1]):
                 found[query, i] = group.best[lane, i]
                 distances[query, i] = group.best_distance[lane, i]
@@ -135,30 +143,27 @@ def _gather(queries: Floats, own: Rows, metric: Metric, k: int) -> _Group:
     group = _Group(
         np.zeros((WIDTH, width)),
         np.zeros((width, WIDTH), np.float32),
-        np.zeros((WIDTH, width), np.intp),
         np.zeros((WIDTH, width), np.float32),
-        np.zeros((WIDTH, 3), np.intp),
+        np.zeros((WIDTH, width), np.float32),
         np.zeros(WIDTH),
         np.zeros(WIDTH),
         np.full((1, WIDTH), -1, np.float32),
+        np.full((WIDTH, k), np.inf, np.float32),
+        np.zeros((1, WIDTH), np.float32),
+        np.empty((WIDTH, _SHORTLIST), np.intp),
+        np.empty((WIDTH, _SHORTLIST), np.float32),
+        np.zeros(WIDTH, np.intp),
         np.full((WIDTH, k), np.iinfo(np.intp).max, np.intp),
         np.full((WIDTH, k), np.inf),
         np.full((WIDTH, k), np.inf),
     )
     for lane, query in enumerate(own):
-        count = 0
         for i, axis in enumerate(metric.axes):
-            value = group.across[i, lane] = queries[query, axis]
-            if np.isnan(value):
-                continue
-            group.present[lane, count] = i
-            group.exact[lane, count] = group.coordinates[lane, count] = value
-            count += 1
-            group.ends[lane, 0] += i < metric.squared
-            group.ends[lane, 1] += i < metric.uncapped
-            group.total_weight[lane] += metric.weights[i]
-            group.slack[lane] += _SINGLE_ERROR * abs(value) * (i < metric.uncapped)
-        group.ends[lane, 2] = count
+            value = group.exact[lane, i] = group.across[i, lane] = queries[query, axis]
+            if not np.isnan(value):
+                group.coordinates[lane, i], group.present[lane, i] = value, 1
+                group.total_weight[lane] += metric.weights[i]
+                group.slack[lane] += 2 * _SINGLE_ERROR * abs(value) * (i < metric.uncapped)
         group.slack[lane] += 2 * _TIE * group.total_weight[lane]
         group.reach[0, lane] = np.inf
     return group
@@ -185,56 +190,78 @@ def _in_reach(tree: Tree, metric: Metric, group: _Group, node: int) -> Any:
 
 @compiled_without_allocation
 def _scan(tree: Tree, points: Floats, metric: Metric, group: _Group, node: int, who: Any) -> None:
-    """Measure a leaf's points from each of the queries in the bits of `who`."""
-    block, width = tree.leaf[node] * len(metric.axes), len(metric.axes)
-    blocks, present, coordinates, ends = tree.blocks, group.present, group.coordinates, group.ends
-    best, best_tier, best_distance = group.best, group.best_tier, group.best_distance
-    occupied, last = ~(np.int64(-2) << (tree.size[node] - 1)), best.shape[1] - 1
+    """Sum the terms to a leaf's points from each of the queries in the bits of `who`."""
+    # `max` tells the compiler that no index is negative.
+    width, squared, uncapped = len(metric.axes), max(metric.squared, 0), max(metric.uncapped, 0)
+    block = tree.blocks[tree.leaf[node] * width :]
+    occupied = ~(np.int64(-2) << (tree.size[node] - 1))
     while who:
         lane = lanes.lowest_bit(who)
         who &= who - 1
-        squared, uncapped, count = ends[lane, 0], ends[lane, 1], ends[lane, 2]
+        coordinates, present = group.coordinates[lane], group.present[lane]
 
+        # Multiplying a missing axis by 0 is faster than skipping it.
         total = lanes.repeat(0)
         for i in range(squared):
-            gap = lanes.load(blocks, block + present[lane, i]) - lanes.repeat(coordinates[lane, i])
+            gap = (lanes.load(block, i) - lanes.repeat(coordinates[i])) * lanes.repeat(present[i])
             total = total + gap * gap
         if squared:
             total = lanes.root(total)
         for i in range(squared, uncapped):
-            gap = lanes.load(blocks, block + present[lane, i]) - lanes.repeat(coordinates[lane, i])
-            total = total + lanes.absolute(gap)
-        for i in range(uncapped, count):
-            gap = lanes.load(blocks, block + present[lane, i]) - lanes.repeat(coordinates[lane, i])
-            cap = lanes.repeat(metric.weights[present[lane, i]])
-            total = total + lanes.smaller(lanes.absolute(gap), cap)
+            gap = lanes.absolute(lanes.load(block, i) - lanes.repeat(coordinates[i]))
+            total = total + gap * lanes.repeat(present[i])
+        for i in range(uncapped, width):
+            gap = lanes.absolute(lanes.load(block, i) - lanes.repeat(coordinates[i]))
+            total = total + lanes.smaller(gap, lanes.repeat(metric.weights[i] * present[i]))
 
-        shortlist = lanes.at_most(total, lanes.repeat(group.reach[0, lane])) & occupied
-        while shortlist:
-            row = tree.members[tree.start[node] + lanes.lowest_bit(shortlist)]
-            shortlist &= shortlist - 1
-            squares = others = 0.0
-            for i in range(count):
-                axis = present[lane, i]
-                term = abs(points[row, metric.axes[axis]] - group.exact[lane, i])
-                if i < squared:
-                    squares += term * term
-                else:
-                    others += term if i < uncapped else min(term, metric.weights[axis])
-            distance = (np.sqrt(squares) + others) / group.total_weight[lane]
-            tier = np.floor(distance / _TIE + _OFF_ROUND_NUMBERS)
+        near = lanes.at_most(total, lanes.repeat(group.reach[0, lane])) & occupied
+        if near:
+            lanes.store(group.leaf_sums, 0, total)
+            _shortlist(tree.members[tree.start[node] :], points, metric, group, lane, near)
 
-            place = last + 1
-            while place and (tier, row) < (best_tier[lane, place - 1], best[lane, place - 1]):
-                place -= 1
-                if place < last:
-                    best[lane, place + 1] = best[lane, place]
-                    best_tier[lane, place + 1] = best_tier[lane, place]
-                    best_distance[lane, place + 1] = best_distance[lane, place]
-            if place <= last:
-                best[lane, place], best_tier[lane, place] = row, tier
-                best_distance[lane, place] = distance
-                furthest = best_distance[lane, last] * group.total_weight[lane]
-                reach = furthest * (1 + (width + 4) * _SINGLE_ERROR) + group.slack[lane]
-                group.reach[0, lane] = reach
-                shortlist &= lanes.at_most(total, lanes.repeat(reach))
+
+@inlined
+def _shortlist(
+    members: Rows, points: Floats, metric: Metric, group: _Group, lane: int, near: Any
+) -> None:
+    """Note the points in the bits of `near`, and draw the query's reach in."""
+    rough = group.rough_best
+    while near:
+        point = lanes.lowest_bit(near)
+        near &= near - 1
+        total = group.leaf_sums[0, point]
+        if total > group.reach[0, lane]:
+            continue
+        size = group.shortlist_size[lane]
+        group.shortlist[lane, size], group.shortlist_sums[lane, size] = members[point], total
+        group.shortlist_size[lane] += 1
+        for i in range(rough.shape[1]):
+            rough[lane, i], total = min(rough[lane, i], total), max(rough[lane, i], total)
+        # The rounding of the k-th sum, and that of any other, may both work against a candidate.
+        stretch = 1 + 2 * (len(metric.axes) + 4) * _SINGLE_ERROR
+        group.reach[0, lane] = rough[lane, -1] * stretch + group.slack[lane]
+        if size + 1 == _SHORTLIST:
+            _measure_shortlist(points, metric, group, lane)
+
+
+@compiled_without_allocation
+def _measure_shortlist(points: Floats, metric: Metric, group: _Group, lane: int) -> None:
+    best, tiers, distances = group.best[lane], group.best_tier[lane], group.best_distance[lane]
+    for candidate in range(group.shortlist_size[lane]):
+        if group.shortlist_sums[lane, candidate] > group.reach[0, lane]:
+            continue
+        row, squares, others = group.shortlist[lane, candidate], 0.0, 0.0
+        for i, axis in enumerate(metric.axes):
+            term = abs(points[row, axis] - group.exact[lane, i])
+            if group.present[lane, i] and i < metric.squared:
+                squares += term * term
+            elif group.present[lane, i]:
+                others += term if i < metric.uncapped else min(term, metric.weights[i])
+        distance = (np.sqrt(squares) + others) / group.total_weight[lane]
+        tier = np.floor(distance / _TIE + _OFF_ROUND_NUMBERS)
+        for i in range(len(best)):
+            if (tier, row) < (tiers[i], best[i]):
+                tiers[i], tier = tier, tiers[i]
+                best[i], row = row, best[i]
+                distances[i], distance = distance, distances[i]
+    group.shortlist_size[lane] = 0
