@@ -41,11 +41,13 @@ def run(
 def read(
     path: str | PathLike[str],
     columns: Mapping[str, Mapping[str, Any]] | None = None,
+    params: Mapping[str, object] | None = None,
     **options: Any,
 ) -> "pd.DataFrame":
     """Read a file as a run would, with the same types and the same missing cells.
 
     `columns` is as in a config, and `options` are the other keys of `source`, such as `sep`.
+    With `table` or `query`, `path` is a database's URL, and `params` are bound in the query.
 
     >>> from gapwright.examples import examples_root
     >>> read(examples_root() / "data" / "penguins.csv")["body_mass_g"].head(4).tolist()
@@ -54,6 +56,14 @@ def read(
     from gapwright.io import Declarations, Source, read_source
     from gapwright.io.frames import table_to_frame
 
-    source = Source.parse({"path": fspath(path), **options})
+    source = Source.parse(
+        {"url" if options.keys() & {"table", "query"} else "path": fspath(path), **options}
+    )
     declarations = Declarations.parse({"columns": columns or {}, "missing": source.missing})
-    return table_to_frame(read_source(source, declarations)[0])
+    return table_to_frame(
+        read_source(
+            source,
+            declarations,
+            params={name: str(value) for name, value in (params or {}).items()},
+        )[0]
+    )

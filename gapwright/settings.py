@@ -14,7 +14,9 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     ValidationError,
+    ValidatorFunctionWrapHandler,
     WithJsonSchema,
+    WrapValidator,
     model_validator,
 )
 from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError, core_schema
@@ -247,6 +249,18 @@ Ratio = Annotated[
         }
     ),
 ]
+
+
+def explained(expected: str) -> WrapValidator:
+    """One plain message for a field that takes several forms, in place of one for each form."""
+
+    def validate(given: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(given)
+        except ValidationError:
+            raise ValueError(f"Expected {expected}, but got {_shown(given)}.") from None
+
+    return WrapValidator(validate)
 
 
 def shorthand(key: str, short_type: Any, full_type: Any) -> BeforeValidator:

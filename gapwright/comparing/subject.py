@@ -20,7 +20,7 @@ def load_subject(path: Path, params: Mapping[str, str]) -> tuple[Table, Chance]:
         return read_source(Source.parse({"path": str(path)}), Declarations())[0], Chance((0,))
     config = load_config(path, params)
     table, chance = (
-        read_source(config.source, config.declarations)[0],
+        read_source(config.source, config.declarations, params=config.params)[0],
         Chance((config.seed,), config.key),
     )
     before_impute = takewhile(lambda entry: entry.impute is None, config.steps)

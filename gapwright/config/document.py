@@ -6,21 +6,25 @@ from typing import Any
 
 import yaml
 
+from gapwright import limits
 from gapwright.errors import ConfigError, Place, Problem
 from gapwright.settings import Section, Text
-
-_MOST_VALUES = 200_000
-_DEEPEST = 30
 
 
 def read_document(path: Path) -> tuple[Any, list[Problem]]:
     """The file's data, and the problems that do not prevent validating it."""
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read(limits.CONFIG_BYTES + 1)
     except OSError as error:
         raise ConfigError(
             f"Cannot read the config {path}: {error.strerror}. Check its path."
         ) from None
+    if len(content) > limits.CONFIG_BYTES:
+        limit = limits.megabytes(limits.CONFIG_BYTES)
+        raise ConfigError(
+            f"{path} is over {limit}, the limit for a config. Is it the data instead?"
+        )
     try:
         root = yaml.compose(content, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
@@ -62,10 +66,11 @@ class _Converter:
     def convert(self, node: yaml.Node, key: str, depth: int = 0) -> Any:
         place = Place(self._file, node.start_mark.line + 1, key)
         self._values += 1
-        if self._values > _MOST_VALUES or depth > _DEEPEST:
+        if self._values > limits.CONFIG_VALUES or depth > limits.CONFIG_DEPTH:
             raise ConfigError(
-                f"{self._file} expands to over {_MOST_VALUES:,} values or {_DEEPEST} levels. "
-                "Look for aliases that repeat or refer to themselves."
+                f"{self._file} expands to over {limits.CONFIG_VALUES:,} values or "
+                f"{limits.CONFIG_DEPTH} levels. Look for aliases that repeat or refer to "
+                "themselves."
             )
         if isinstance(node, yaml.MappingNode):
             return self._section(node, place, depth)

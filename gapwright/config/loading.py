@@ -82,6 +82,8 @@ def _zone(data: Section) -> ZoneInfo | None:
 def _with_path(location: Any, path: str) -> Any:
     """Keep the options of the configured file, but let a new extension decide the format."""
     options = dict(location) if isinstance(location, dict) else {}
+    if "url" in options:
+        options = {key: value for key, value in options.items() if key == "missing"}
     if Path(path).suffix != Path(str(options.get("path", ""))).suffix:
         options.pop("format", None)
     return options | {"path": path}

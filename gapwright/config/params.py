@@ -11,7 +11,7 @@ from gapwright.phrases import suggestion
 from gapwright.settings import Section, Text
 
 _REFERENCE = re.compile(r"\$\{([^{}]*)\}")
-_KEYS_THAT_TAKE_ENV = {"source", "source.path", "output", "output.path"}
+_KEYS_THAT_TAKE_ENV = {"source", "source.path", "source.url", "output", "output.path", "output.url"}
 
 
 def resolve_params(
@@ -55,12 +55,18 @@ class Substitution:
 
     def _value(self, reference: re.Match[str], text: Text) -> str:
         name = reference[1]
+        if text.place is not None and text.place.key == "source.query":
+            complaint = f"Nothing is pasted into SQL. Write :{name}, without quotes, to bind it."
+            self.problems.append(text.problem(complaint))
+            return reference[0]
         if name in self._values:
             return self._values[name]
         if not name.startswith("env:"):
             complaint = f"Unknown parameter '{name}'. Give it a default under params."
             self.problems.append(text.problem(f"{complaint} {suggestion(name, self._values)}"))
         elif text.place is None or text.place.key not in _KEYS_THAT_TAKE_ENV:
-            complaint = "${env:...} works only in the path of source or output. Use params here."
+            complaint = (
+                "${env:...} works only in the path or url of source or output. Use params here."
+            )
             self.problems.append(text.problem(complaint))
         return reference[0]

@@ -1,7 +1,8 @@
 """Reading sources into tables, and writing tables out."""
 
 from gapwright.io.declarations import ColumnSettings, Declarations
-from gapwright.io.files import read_source, write_output
 from gapwright.io.locations import Output, Source
+from gapwright.io.reading import read_source
+from gapwright.io.writing import publish_output
 
-__all__ = ["ColumnSettings", "Declarations", "Output", "Source", "read_source", "write_output"]
+__all__ = ["ColumnSettings", "Declarations", "Output", "Source", "publish_output", "read_source"]

@@ -5,157 +5,221 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from gapwright import limits
 from gapwright.errors import DataError
-from gapwright.io.locations import Source
+from gapwright.io import grid
+from gapwright.io.locations import Source, suffix_of
 from gapwright.io.quoting import find_quotes
-from gapwright.io.tables import refuse_duplicate_names
+from gapwright.io.storage import File
 from gapwright.phrases import counted
-from gapwright.table import Origin, Rows
-from gapwright.table.column import as_mask
-from gapwright.table.origin import Layout, Spelling
+from gapwright.table import Origin
+from gapwright.table.origin import Layout
 
 _LINE_BREAK = re.compile(rb"\r\n|\n|\r")
+_SEP_LINE = re.compile(rb'"?sep=([^"\r\n])"?[,;\t|]*(?=[\r\n])')
 _SEPARATORS = ",;\t|"
-_BLOCK_BYTES = 8 << 20
+_HEAD_BYTES = 1 << 16
+_BLOCK_BYTES = 2 * limits.CELL_BYTES
 
 
-def split_csv(content: bytes, source: Source) -> Origin:
+@dataclass(frozen=True)
+class _Text:
+    """A file from its header on."""
+
+    content: bytes
+    sep: str
+    header_line: int
+    label: str
+
+
+def split_csv(content: bytes, source: Source, file: File) -> Origin:
     """Find every cell's spelling and every row's line."""
     if source.encoding != "utf-8":
-        content = _decoded(content, source).encode()
+        content = _decoded(content, source.encoding, file.label).encode()
     has_mark = content.startswith(codecs.BOM_UTF8)
-    content, header_line = _from_header_on(content.removeprefix(codecs.BOM_UTF8), source)
-    sep = source.sep or _likeliest_sep(content, source)
-    cells = _split(content, sep, header_line, source)
-    lines, quoted = find_quotes(content, cells, header_line)
+    text = _from_header_on(content.removeprefix(codecs.BOM_UTF8), source, file)
+    # Tidying takes a slow pass over the file, so it waits until there is a sign of the need.
+    if (
+        _tidied(replace(text, content=text.content[:_HEAD_BYTES])).content
+        != text.content[:_HEAD_BYTES]
+    ):
+        text = _tidied(text)
+    try:
+        cells = _split(text)
+    except pa.ArrowInvalid:
+        _decoded(text.content, "utf-8", file.label, text.header_line)
+        text = _tidied(text)
+        try:
+            cells = _split(text)
+        except pa.ArrowInvalid as error:
+            raise _misshapen(text, error) from None
 
-    blank = _blank_rows(cells)
-    rows = np.delete(np.arange(len(lines)), [0, *blank]) if len(blank) else slice(1, None)
-    spellings = [
-        Spelling(
-            heading=column[0].as_py() or "",
-            heading_is_quoted=quotes is not None and bool(quotes[0]),
-            cells=column[rows] if isinstance(rows, slice) else column.take(rows),
-            quoted=None if quotes is None else quotes[rows],
-        )
-        for column, quotes in zip(cells, quoted, strict=True)
-    ]
-    # A separator at the end of every line makes a column with neither name nor cells.
-    spellings = [
-        each for each in spellings if each.heading or each.cells.null_count < len(each.cells)
-    ]
-    names = tuple(spelling.heading.strip() for spelling in spellings)
-    refuse_duplicate_names(names)
-    first_break = _LINE_BREAK.search(content)
+    lines, quoted = find_quotes(text.content, cells, text.header_line)
+    for position, column in enumerate(cells, start=1):
+        if (
+            column.nbytes > limits.CELL_BYTES
+            and (pc.max(pc.binary_length(column)).as_py() or 0) > limits.CELL_BYTES
+        ):
+            raise _overlong(f"Column {position} of {file.label}")
+    first_break = _LINE_BREAK.search(text.content)
     layout = Layout(
-        sep=sep,
-        decimal=source.decimal,
+        sep=text.sep,
         newline=first_break[0].decode() if first_break else "\n",
-        ends_with_newline=content.endswith((b"\n", b"\r")),
+        ends_with_newline=text.content.endswith((b"\n", b"\r")),
         byte_order_mark=has_mark,
     )
-    return Origin(names, lines[rows], len(blank), layout, dict(zip(names, spellings, strict=True)))
+    return replace(grid.origin_of(cells, quoted, lines, source, file.label), layout=layout)
 
 
-def _decoded(content: bytes, source: Source, first_line: int = 1) -> str:
+def _decoded(content: bytes, encoding: str, label: str, first_line: int = 1) -> str:
     try:
-        return content.decode(source.encoding)
+        return content.decode(encoding)
     except UnicodeDecodeError as error:
         line = first_line + content.count(b"\n", 0, error.start)
         raise DataError(
-            f"{source.path} is not {source.encoding} text at line {line}. Name its encoding, as in "
+            f"{label} is not {encoding} text at line {line}. Name its encoding, as in "
             "`source: {path: ..., encoding: cp1252}`."
         ) from None
-
-
-def _from_header_on(content: bytes, source: Source) -> tuple[bytes, int]:
-    """Cut off the lines above `header`, and any empty ones after those."""
-    start, line = 0, 1
-    for line_break in _LINE_BREAK.finditer(content):
-        if line >= source.header and content[start : line_break.start()].strip(b" \t,;|"):
-            break
-        start, line = line_break.end(), line + 1
-    if line < source.header or start == len(content):
-        raise DataError(f"{source.path} is empty: it has no header. Check the export that made it.")
-    return content[start:], line
 
 
 def _records(content: bytes, sep: str) -> Iterator[tuple[int, list[str]]]:
     """Each record with the number of lines above it. Slow, so only for headers and messages."""
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8", errors="replace", newline="")
-    reader = csv.reader(text, delimiter=sep)
+    # A line that no sane file has is cut short, and then found to be too wide or too long.
+    reader = csv.reader(
+        iter(lambda: text.readline(_BLOCK_BYTES), ""), delimiter=sep, skipinitialspace=sep != " "
+    )
     above = 0
     try:
         for record in reader:
+            grid.refuse_too_many_columns(len(record))
             yield above, record
             above = reader.line_num
-    except csv.Error:
-        yield above, []
+    except csv.Error:  # A cell is longer than this module reads, though not too long for Arrow.
+        return
 
 
-def _likeliest_sep(content: bytes, source: Source) -> str:
-    """The extension's separator if it splits the header, else the one that splits it most."""
-    widths = {sep: len(next(_records(content, sep))[1]) for sep in source.usual_sep + _SEPARATORS}
-    return source.usual_sep if widths[source.usual_sep] > 1 else max(widths, key=widths.__getitem__)
+def _head(content: bytes, sep: str) -> tuple[list[int], list[list[str]]]:
+    found = list(islice(_records(content, sep), grid.RECORDS_SAMPLED))
+    return [above for above, _ in found], [record for _, record in found]
 
 
-def _split(content: bytes, sep: str, header_line: int, source: Source) -> list[pa.ChunkedArray]:
-    """The columns, header included."""
-    width = max(len(next(_records(content, sep))[1]), 1)
-    labels = [str(position) for position in range(width)]
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(content),
-            arrow_csv.ReadOptions(column_names=labels, block_size=_BLOCK_BYTES),
-            arrow_csv.ParseOptions(
-                delimiter=sep, newlines_in_values=b'"' in content, ignore_empty_lines=False
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(labels, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
+def _find_sep(content: bytes, file: File) -> str:
+    usual = "\t" if suffix_of(file.path) == ".tsv" else ","
+    records = _head(content, usual)[1]
+    if records and len(records[0]) == grid.usual_width(records) > 1:
+        return usual
+    candidates = [sep for sep in _SEPARATORS if grid.usual_width(_head(content, sep)[1]) > 1]
+    if len(candidates) < 2:
+        return candidates[0] if candidates else usual
+
+    from clevercsv import Detector
+
+    sample = b"\n".join(content[:_HEAD_BYTES].splitlines()[: grid.RECORDS_SAMPLED])
+    dialect = Detector().detect(sample.decode(errors="replace"), delimiters=candidates)
+    if dialect is None or dialect.delimiter not in candidates:
+        raise DataError(
+            f"The cells of {file.label} could be separated by "
+            f"{' or '.join(map(repr, candidates))}. "
+            'Say which, as in `source: {path: ..., sep: ";"}`.'
         )
-    except pa.ArrowInvalid as error:
-        if source.encoding == "utf-8":
-            _decoded(content, source, header_line)
-        raise _misshapen(content, sep, width, header_line, source, error) from None
+    return str(dialect.delimiter)
+
+
+def _from_header_on(content: bytes, source: Source, file: File) -> _Text:
+    stated = _SEP_LINE.match(content)
+    content = content[stated.end() :] if stated else content
+    skipped = (source.header or 1) - 1
+    content = _without_lines(content, skipped)
+    for _ in range(source.footer or 0):
+        content = content.rstrip(b"\r\n\t ,;|")
+        content = content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
+
+    sep = source.sep or (stated[1].decode(errors="replace") if stated else _find_sep(content, file))
+    above, records = _head(content, sep)
+    header = 0 if source.header else grid.find_header(records)
+    if not records or not any(cell.strip() for cell in records[header]):
+        if len(content) > _HEAD_BYTES and not records:
+            raise _overlong(f"The header of {file.label}")
+        raise DataError(f"{file.label} is empty: it has no header. Check the export that made it.")
+    content = _with_matching_header(_without_lines(content, above[header]), sep, records[header:])
+    return _Text(content, sep, 1 + skipped + above[header], file.label)
+
+
+def _without_lines(content: bytes, count: int) -> bytes:
+    last = next(islice(_LINE_BREAK.finditer(content), count - 1, None), None) if count else None
+    return content[last.end() :] if last else b"" if count else content
+
+
+def _with_matching_header(content: bytes, sep: str, records: list[list[str]]) -> bytes:
+    """Even out a separator that ends only the header, or only the rows."""
+    names, rows = records[0], [record for record in records[1:] if record]
+    extra, end = grid.usual_width(rows) - len(names), _LINE_BREAK.search(content)
+    if not (rows and end and extra):
+        return content
+    header, rest = content[: end.start()], content[end.start() :]
+    if extra > 0 and not any(any(row[len(names) :]) for row in rows):
+        return header + sep.encode() * extra + rest
+    if extra < 0 and header.endswith(sep.encode() * -extra):
+        return header[:extra] + rest
+    return content
+
+
+def _tidied(text: _Text) -> _Text:
+    """Without lines of nothing but spaces, and without spaces outside a cell's quotes."""
+    edge = rb"[" + re.escape(text.sep.encode()) + rb"\r\n]"
+    start, end = rb"(?:^|(?<=" + edge + rb"))", rb"(?=" + edge + rb"|\Z)"
+    quoted_cell = start + rb' *("(?:[^"]++|"")*+") *' + end
+    spaces_alone = rb"(?<=[\r\n]) +(?=[\r\n]|\Z)"
+    return replace(text, content=re.sub(quoted_cell + b"|" + spaces_alone, rb"\1", text.content))
+
+
+def _split(text: _Text) -> list[pa.ChunkedArray]:
+    """The columns, header included."""
+    labels = [str(position) for position in range(len(next(_records(text.content, text.sep))[1]))]
+    table = arrow_csv.read_csv(
+        pa.BufferReader(text.content),
+        arrow_csv.ReadOptions(column_names=labels, block_size=_BLOCK_BYTES),
+        arrow_csv.ParseOptions(
+            delimiter=text.sep, newlines_in_values=b'"' in text.content, ignore_empty_lines=False
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(labels, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
     return list(table.columns)
 
 
-def _misshapen(
-    content: bytes, sep: str, width: int, header_line: int, source: Source, error: Exception
-) -> DataError:
-    for above, record in _records(content, sep):
+def _misshapen(text: _Text, error: Exception) -> DataError:
+    records = _records(text.content, text.sep)
+    width = len(next(records)[1])
+    for above, record in records:
         if record and len(record) != width:
             return DataError(
-                f"Line {header_line + above} of {source.path} has {counted(len(record), 'cell')}, "
-                f"but the header on line {header_line} has {width}. Complete the row, or quote any "
-                "cell that holds the separator. If the header is further down, or the separator is "
-                'another, say so: `source: {path: ..., header: 3, sep: ";"}`.'
+                f"Line {text.header_line + above} of {text.label} has "
+                f"{counted(len(record), 'cell')}, but the header on line {text.header_line} has "
+                f"{width}. Complete the row, or quote any cell that holds the separator. If the "
+                "header, the separator or a footer is at "
+                'fault, say so: `source: {path: ..., header: 3, sep: ";", footer: 1}`.'
             )
+    if "straddl" in str(error):
+        return _overlong(text.label)
     return DataError(
-        f"{source.path} cannot be read as delimited text. Look for a quote that is never closed.",
-        str(error),
+        f"{text.label} cannot be read as delimited text. Check its quotes.", str(error)
     )
 
 
-def _blank_rows(cells: list[pa.ChunkedArray]) -> Rows:
-    """Rows with nothing in them. In a file of one column such a row is a gap, and stays."""
-    if len(cells) == 1:
-        return np.empty(0, dtype=np.intp)
-    rows = None
-    for column in cells:
-        candidates = column if rows is None else column.take(rows)
-        blank = np.flatnonzero(as_mask(pc.utf8_is_space(candidates).fill_null(True)))
-        rows = blank if rows is None else rows[blank]
-        if not len(rows):
-            break
-    assert rows is not None
-    return rows[rows > 0]
+def _overlong(what: str) -> DataError:
+    return DataError(
+        f"{what} has a cell over the limit of {limits.megabytes(limits.CELL_BYTES)}. Look for a "
+        "quote that is never closed, or shorten the cell."
+    )

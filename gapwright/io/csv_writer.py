@@ -11,44 +11,53 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.errors import ConfigError
-from gapwright.io.locations import Output
+from gapwright.io.notation import to_plain_numbers, write_dates
 from gapwright.parallel import core_count, map_in_threads
 from gapwright.table import Column, Mask, Table
-from gapwright.table.column import as_mask, text_bytes
+from gapwright.table.column import NUMERIC, as_mask, is_text, kind_of, text_bytes
 from gapwright.table.origin import Spelling
-from gapwright.table.parsing import as_text
+from gapwright.table.parsing import as_text, joined
 
 _CELLS_PER_BATCH = 1_000_000
 
 
-def write_csv(table: Table, sink: BinaryIO, output: Output) -> None:
+def write_csv(
+    table: Table,
+    sink: BinaryIO,
+    sep: str = ",",
+    decimal: str = ".",
+    encoding: str = "utf-8",
+    for_database: bool = False,
+) -> None:
     layout = table.origin.layout
-    if layout.byte_order_mark and output.encoding == "utf-8":
+    if layout.byte_order_mark and encoding == "utf-8":
         sink.write(codecs.BOM_UTF8)
-    encoder = codecs.getincrementalencoder(output.encoding)()
-    for lines in _batches_of_lines(table, output):
+    encoder = codecs.getincrementalencoder(encoding)()
+    writers = [_ColumnWriter(column, table, sep, decimal, for_database) for column in table]
+    for lines in _batches_of_lines(table, writers, sep):
         try:
-            sink.write(lines if output.encoding == "utf-8" else encoder.encode(str(lines, "utf-8")))
+            sink.write(lines if encoding == "utf-8" else encoder.encode(str(lines, "utf-8")))
         except UnicodeEncodeError as error:
             raise ConfigError(
-                f"The table holds a character that {output.encoding} cannot write. "
+                f"The table holds a character that {encoding} cannot write. "
                 "Remove the output's encoding to write UTF-8.",
                 f"The character is '{error.object[error.start]}'.",
             ) from None
 
 
-def _batches_of_lines(table: Table, output: Output) -> Iterator[memoryview]:
+def _batches_of_lines(
+    table: Table, writers: list["_ColumnWriter"], sep: str
+) -> Iterator[memoryview]:
     """UTF-8 text in which each line break comes before its line, so that the last is optional."""
-    layout, sep = table.origin.layout, output.sep or output.usual_sep
-    writers = [_ColumnWriter(column, table, sep, output.decimal) for column in table]
+    layout = table.origin.layout
     yield memoryview(sep.join(writer.heading() for writer in writers).encode())
 
     size = max(_CELLS_PER_BATCH // len(writers), 1000)
 
     def lines(start: int) -> memoryview:
         cells = [writer.cells(slice(start, start + size)) for writer in writers]
-        cells[0] = _joined([layout.newline, cells[0]], "")
-        return text_bytes(_joined(cells, sep))[1].data
+        cells[0] = joined([layout.newline, cells[0]], "")
+        return text_bytes(joined(cells, sep))[1].data
 
     starts = range(0, len(table), size)
     for first in range(0, len(starts), core_count()):
@@ -57,17 +66,14 @@ def _batches_of_lines(table: Table, output: Output) -> Iterator[memoryview]:
         yield memoryview(layout.newline.encode())
 
 
-def _joined(parts: list[pa.Array | str], sep: str) -> pa.Array:
-    texts = [pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in [*parts, sep]]
-    return pc.binary_join_element_wise(*texts, null_handling="replace")
-
-
 @dataclass(frozen=True)
 class _ColumnWriter:
     column: Column
     table: Table
     sep: str
     decimal: str
+    for_database: bool
+    """COPY would take a bare `\\.` for the end of the data, so all text is quoted."""
 
     @property
     def _spelling(self) -> Spelling | None:
@@ -108,14 +114,18 @@ class _ColumnWriter:
         if np.any(np.diff(rows) != 1):
             text = text.take(rows - first)
         quoted = np.zeros(len(rows), bool) if spelling.quoted is None else spelling.quoted[rows]
-        if self._is_fractional and layout.decimal != self.decimal:
-            text = pc.replace_substring(text, layout.decimal, self.decimal)
-        if (layout.sep, layout.decimal) != (self.sep, self.decimal):
+        mark = self.table.origin.decimal_marks.get(self.column.name, ".")
+        is_translated = mark != self.decimal and kind_of(self.column.values.type) in NUMERIC
+        if is_translated:
+            text = pc.replace_substring(to_plain_numbers(text, mark), ".", self.decimal)
+        if is_translated or layout.sep != self.sep:
             quoted |= self._is_special(text)
         return text, quoted
 
     def _written(self, values: pa.Array) -> pa.Array:
         """Spell values that have no spelling yet, in the manner of the column's other cells."""
+        if self._spelling and (date_format := self.table.origin.date_formats.get(self.column.name)):
+            return write_dates(values, date_format)
         text, (known, spelled) = as_text(values), self._examples
         if pa.types.is_boolean(values.type):
             return pc.coalesce(spelled.take(pc.index_in(values, known)), text)
@@ -123,7 +133,7 @@ class _ColumnWriter:
             return pc.replace_substring(text, " ", "T")
         if pa.types.is_floating(values.type) and self._marks_whole_floats:
             is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
-            text = pc.if_else(is_whole, _joined([text, ".0"], ""), text)
+            text = pc.if_else(is_whole, joined([text, ".0"], ""), text)
         if self._is_fractional and self.decimal != ".":
             return pc.replace_substring(text, ".", self.decimal)
         return text
@@ -141,6 +151,8 @@ class _ColumnWriter:
     @cached_property
     def _marks_whole_floats(self) -> bool:
         """Write `28.0`, so that the column reads back as floats, unless the source writes `28`."""
+        if self.for_database:  # An integer column would refuse it.
+            return False
         return not pc.any(pc.match_substring_regex(self._examples[1], r"^-?\d+$")).as_py()
 
     @cached_property
@@ -151,8 +163,10 @@ class _ColumnWriter:
 
     def _needs_quotes(self, text: pa.Array) -> Mask:
         is_plain = pa.types.is_primitive(self.column.values.type) and self.sep in ",;\t|"
-        if is_plain and self.sep != self.decimal:
+        if is_plain and self.sep != self.decimal and not self.table.origin.date_formats:
             return np.zeros(len(text), dtype=bool)
+        if self.for_database and is_text(self.column.values.type):
+            return as_mask(text.is_valid())
         is_padded = as_mask(pc.not_equal(text, pc.utf8_trim_whitespace(text)))
         return is_padded | self._is_special(text)
 
@@ -163,4 +177,4 @@ class _ColumnWriter:
 def _quoted(text: pa.Array, where: Mask) -> pa.Array:
     if not where.any():
         return text
-    return pc.if_else(where, _joined(['"', pc.replace_substring(text, '"', '""'), '"'], ""), text)
+    return pc.if_else(where, joined(['"', pc.replace_substring(text, '"', '""'), '"'], ""), text)

@@ -42,6 +42,8 @@ class ColumnSettings(Settings):
     """Inferred when left out."""
     levels: tuple[Text, ...] | None = None
     """An ordinal's levels, lowest first."""
+    format: str | None = None
+    """How a column of dates is written, such as "%d/%m/%Y"."""
     min: Text | None = None
     """The least value that a fill may take."""
     max: Text | None = None
@@ -65,6 +67,12 @@ class ColumnSettings(Settings):
             raise ValueError("Only an ordinal has levels. Write type: ordinal, or remove them.")
         if self.levels and len(set(self.levels)) < len(self.levels):
             raise ValueError("A level is listed twice. Remove one.")
+        if self.format and (
+            self.kind not in (None, Kind.DATE, Kind.DATETIME) or not _is_a_date_format(self.format)
+        ):
+            raise ValueError(
+                'A format is for dates, and needs a year and a month, as in "%d/%m/%Y".'
+            )
         if both := set(self.missing) & set(self.literal):
             raise ValueError(f"'{min(both)}' is in both missing and literal. Remove one.")
         return self
@@ -72,6 +80,16 @@ class ColumnSettings(Settings):
     @property
     def kind(self) -> Kind | None:
         return Kind.ORDINAL if self.levels else self.type
+
+
+def _is_a_date_format(text: str) -> bool:
+    is_made_of_known_fields = "%" not in re.sub("%[YymdbBaAjHIMSfpz%]", "", text)
+    fields = re.findall("%.", text)
+    return (
+        is_made_of_known_fields
+        and len(set(fields)) == len(fields)
+        and bool(re.search("%[Yy]", text) and re.search("%[mbBj]", text))
+    )
 
 
 @storable
@@ -82,12 +100,17 @@ class ColumnType:
     levels: list[str] | None
     storage: pa.Array
     """Empty: it is here for its Arrow type, which is null if that is not to be fixed."""
+    date_format: str | None = None
+    """A single row could not tell day from month."""
 
     @classmethod
-    def of(cls, column: Column) -> Self:
+    def of(cls, column: Column, origin: Origin) -> Self:
         levels = None if column.levels is None else as_text(column.levels).to_pylist()
         return cls(
-            column.kind.value, levels, pa.nulls(0) if column.is_opaque else column.values[:0]
+            column.kind.value,
+            levels,
+            pa.nulls(0) if column.is_opaque else column.values[:0],
+            origin.date_formats.get(column.name),
         )
 
     def for_reading(self, settings: ColumnSettings) -> ColumnSettings:
@@ -96,7 +119,12 @@ class ColumnType:
             (*settings.literal, *(self.levels or ())) if kind is Kind.TEXT else settings.literal
         )
         return settings.model_copy(
-            update={"type": kind, "levels": None, "literal": markers_as_levels}
+            update={
+                "type": kind,
+                "levels": None,
+                "literal": markers_as_levels,
+                "format": self.date_format,
+            }
         )
 
     def for_declaring(self, settings: ColumnSettings) -> ColumnSettings:

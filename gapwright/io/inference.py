@@ -6,11 +6,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.errors import DataError
+from gapwright.io import notation
 from gapwright.io.declarations import ColumnSettings
 from gapwright.io.markers import WORDS, blank_markers, blank_where, is_among
 from gapwright.phrases import as_yaml, percent
 from gapwright.table import Kind, Origin, parsing
-from gapwright.table.column import NUMERIC, as_mask, is_text, kind_of
+from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, is_text, kind_of
 from gapwright.table.parsing import Parser, first_failure, first_parse, has_leading_zeros
 
 _DECLARED: dict[Kind, Parser] = {
@@ -24,10 +25,6 @@ _NUMBERS = (parsing.integers, parsing.numbers)
 _OTHERS = (parsing.booleans, parsing.dates, parsing.datetimes)
 
 _SHARE_THAT_SHOWS_THE_TYPE = 0.95
-_LOOKS_LIKE_A_NUMBER = r"^[+-]?(\d+|\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+)?[.,]?\d+([eE][+-]?\d+)?$"
-_LOOKS_LIKE_A_DATE = r"^\d{4}-\d\d-\d\d($|[T ]\d\d:)"
-
-
 _SAMPLE = 2000
 
 
@@ -37,6 +34,8 @@ def clean_numbers(
     """The short way for most large columns: no copy of the text, and no search for markers."""
     if (
         settings.kind not in (None, *NUMERIC)
+        or settings.format
+        or name in origin.text_columns
         or settings.missing
         or settings.literal
         or text.null_count == len(text)
@@ -44,7 +43,7 @@ def clean_numbers(
         return None
     parts: list[pa.Array] = []
     for chunk in text.chunks:
-        part = _Cells(name, chunk, settings, origin).as_numbers(chunk)
+        part = _Cells(name, chunk, settings, origin).as_plain_numbers(chunk)
         if (
             part is None
             or part.null_count > chunk.null_count
@@ -85,8 +84,10 @@ class _Cells:
     def typed(self) -> pa.Array:
         kind = self.settings.kind
         cells = blank_markers(self.name, pc.utf8_trim_whitespace(self.text), self.settings)
+        if self.settings.format:
+            return self._in_format(self._without_words(cells), self.settings.format)
         if kind is None:
-            return self._inferred(cells)
+            return cells if self.name in self.origin.text_columns else self._inferred(cells)
         if kind in _DECLARED:
             return self._declared(self._without_words(cells), kind)
         return cells if kind is Kind.TEXT else self._as_labels(cells)
@@ -94,29 +95,103 @@ class _Cells:
     def _without_words(self, cells: pa.Array) -> pa.Array:
         return blank_where(cells, is_among(cells, WORDS - set(self.settings.literal)))
 
-    def _with_decimal_points(self, cells: pa.Array) -> pa.Array:
-        if self.origin.layout.decimal == ".":
-            return cells
-        # A point is no decimal mark here, so it must not parse as one.
-        return pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
-
-    def as_numbers(self, cells: pa.Array) -> pa.Array | None:
-        numbers = first_parse(self._with_decimal_points(cells), _NUMBERS)
+    def as_plain_numbers(self, cells: pa.Array) -> pa.Array | None:
+        """Numbers with no thousands separator, and a point if the file may have one."""
+        layout = self.origin.layout
+        # Files with semicolons mostly have decimal commas, so there 1.234 needs more thought.
+        takes_points = layout.decimal == "." or (layout.decimal is None and layout.sep != ";")
+        numbers = first_parse(cells, _NUMBERS if takes_points else _NUMBERS[:1])
         return None if numbers is None or has_leading_zeros(cells) else numbers
 
+    def _respelled_numbers(self, cells: pa.Array) -> pa.Array | None:
+        """The cells with a point and no separators, if they are all numbers."""
+        marks = [
+            each
+            for each in notation.possible_marks(cells)
+            if self.origin.layout.decimal in (None, each)
+        ]
+        if len(marks) > 1:
+            doubtful = pc.match_substring_regex(cells, notation.EITHER_WAY)
+            if doubtful.true_count:
+                raise self._error(
+                    pc.index(doubtful, True).as_py(),
+                    "has a number at {place} whose mark could be a decimal one or separate "
+                    "thousands. "
+                    'Add `decimal: "."` or `decimal: ","` to source.',
+                )
+        if not marks:
+            return None
+        self.origin.decimal_marks[self.name] = marks[0]
+        return notation.to_plain_numbers(cells, marks[0])
+
+    def _respelled_dates(self, cells: pa.Array) -> pa.Array | None:
+        """Dates in the one format that fits them all, if they all look like dates."""
+        looks = (
+            pc.match_substring_regex(some, notation.LOOKS_LIKE_A_DATE)
+            for some in (cells[:200], cells)
+        )
+        if any(each.false_count for each in looks):
+            return None
+        readings = {
+            each: notation.parse_dates(cells, each) for each in notation.date_formats(cells)
+        }
+        whole = {
+            each: dates for each, dates in readings.items() if dates.null_count == cells.null_count
+        }
+        if not whole and readings:
+            return self._in_format(cells, min(readings, key=lambda each: readings[each].null_count))
+        key, first = as_yaml(self.name), pc.index(cells.is_valid(), True).as_py()
+        if not whole:
+            raise self._error(
+                first,
+                "has dates, as at {place}, whose century or layout cannot be told. Under "
+                "columns, write "
+                f'`{key}: {{format: "%d/%m/%y"}}` to match them, or `{key}: {{type: text}}`.',
+            )
+        (date_format, dates), *others = whole.items()
+        for other_format, other in others:
+            if not other.equals(dates):
+                raise self._error(
+                    pc.index(pc.not_equal(dates, other), True).as_py(),
+                    "has dates that fit both day first and month first, as at {place}. Under "
+                    "columns, "
+                    f'write `{key}: {{format: "{date_format}"}}` or '
+                    f'`{key}: {{format: "{other_format}"}}`.',
+                )
+        self.origin.date_formats[self.name] = date_format
+        return dates
+
+    def _in_format(self, cells: pa.Array, date_format: str) -> pa.Array:
+        dates = notation.parse_dates(cells, date_format)
+        if dates.null_count > cells.null_count:
+            misfit = pc.index(pc.and_(dates.is_null(), cells.is_valid()), True).as_py()
+            raise self._refusal(f"has dates in the format {date_format}", misfit)
+        self.origin.date_formats[self.name] = date_format
+        return dates
+
     def _declared(self, cells: pa.Array, kind: Kind) -> pa.Array:
-        if kind in (Kind.INTEGER, Kind.FLOAT):
-            cells = self._with_decimal_points(cells)
-        values = first_parse(cells, [_DECLARED[kind]])
+        parse, values = _DECLARED[kind], None
+        if kind in NUMERIC and self.as_plain_numbers(cells) is None:
+            plain = self._respelled_numbers(cells)
+            if plain is None and self.origin.layout.decimal == ",":
+                misfit = pc.index(notation.fits(cells, ","), False).as_py()
+                raise self._refusal(f"is declared as {kind}", misfit)
+            cells = cells if plain is None else plain
+        values = first_parse(cells, [parse])
+        if (
+            values is None
+            and kind in TEMPORAL
+            and (dates := self._respelled_dates(cells)) is not None
+        ):
+            values = first_parse(parsing.as_text(dates), [parse])
         if values is None:
-            row = first_failure(cells, _DECLARED[kind])
-            raise self._refusal(f"is declared as {kind}", row)
+            raise self._refusal(f"is declared as {kind}", first_failure(cells, parse))
         return values
 
     def _as_labels(self, cells: pa.Array) -> pa.Array:
         """Labels are stored as numbers only if that keeps them all, and keeps them apart."""
         levels = pa.array(self.settings.levels or (), cells.type)
-        values = self.as_numbers(cells)
+        values = self.as_plain_numbers(cells)
         if values is None or values.null_count > cells.null_count:
             return cells
         if len(levels):
@@ -134,9 +209,14 @@ class _Cells:
         plain = self._without_words(cells)
         if plain.null_count == len(plain) or self._holds_literal(cells):
             return cells
-        values = self.as_numbers(plain)
+        values = self.as_plain_numbers(plain)
         if values is None:
             values = first_parse(plain, _OTHERS)
+        if values is None:
+            values = self._respelled_dates(plain)
+        if values is None and not has_leading_zeros(plain):
+            numbers = self._respelled_numbers(plain)
+            values = None if numbers is None else first_parse(numbers, _NUMBERS)
         if values is None:
             self._refuse_near_miss(plain)
         return cells if values is None else values
@@ -147,30 +227,35 @@ class _Cells:
 
     def _refuse_near_miss(self, cells: pa.Array) -> None:
         """Stop where a few odd cells would otherwise turn numbers or dates into strings."""
-        if has_leading_zeros(cells):
-            return
         present = self._rows_where(cells.is_valid())
-        for what, pattern, parse, text in (
-            ("numbers", _LOOKS_LIKE_A_NUMBER, parsing.numbers, self._with_decimal_points(cells)),
-            ("dates", _LOOKS_LIKE_A_DATE, parsing.datetimes, cells),
-        ):
-            alike = self._rows_where(pc.match_substring_regex(cells, pattern))
-            if alike >= _SHARE_THAT_SHOWS_THE_TYPE * present:
-                claim = f"looks {percent(alike, present)} like {what}"
-                raise self._refusal(claim, first_failure(text, parse))
+        looks = {"dates": notation.LOOKS_LIKE_A_DATE}
+        if not has_leading_zeros(cells):
+            looks["numbers"] = notation.LOOKS_LIKE_A_NUMBER
+        for what, pattern in looks.items():
+            alike = pc.match_substring_regex(cells, pattern)
+            count = self._rows_where(alike)
+            if count >= _SHARE_THAT_SHOWS_THE_TYPE * present:
+                if not alike.false_count:  # Each is a number, but not all by the same rules.
+                    alike = notation.fits(cells, self.origin.layout.decimal or ".")
+                claim = f"looks {percent(count, present)} like {what}"
+                raise self._refusal(claim, max(pc.index(alike, False).as_py(), 0))
 
     def _rows_where(self, mask: pa.Array) -> int:
         needs_expanding = self.codes is not None and mask.true_count
         return int((mask.take(self.codes) if needs_expanding else mask).true_count)
 
     def _refusal(self, claim: str, position: int) -> DataError:
+        key = as_yaml(self.name)
+        return self._error(
+            position,
+            f"{claim}, but {{place}} cannot be read that way. Correct the cell; or under columns "
+            f"write `{key}: {{missing: [THE VALUE]}}` if it means a gap, or `{key}: {{type: "
+            "text}` to keep the column as it is written.",
+        )
+
+    def _error(self, position: int, complaint: str) -> DataError:
         row = position if self.codes is None else pc.index(self.codes, position).as_py()
-        cell, key = self.text[position].as_py(), as_yaml(self.name)
-        is_comma = "," in cell and self.origin.layout.decimal == "."
         return DataError(
-            f"Column '{self.name}' {claim}, but {self.origin.locate(row)} cannot be read that way. "
-            f"Correct the cell; or under columns write `{key}: {{missing: [THE VALUE]}}` if it "
-            f"means a gap, or `{key}: {{type: text}}` to keep the column as it is written.",
-            f"The value is '{cell}'."
-            + (' If the file has decimal commas, add decimal: "," to source.' if is_comma else ""),
+            f"Column '{self.name}' " + complaint.replace("{place}", self.origin.locate(row), 1),
+            f"The value is '{self.text[position].as_py()[:200]}'.",
         )

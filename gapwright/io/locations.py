@@ -4,44 +4,67 @@ import codecs
 import os
 import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+from urllib.parse import quote
 
-from pydantic import PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from gapwright.settings import OneOrMore, Settings, Text
+from gapwright.settings import ColumnName, OneOrMore, Settings, Text, explained
 
-Format = Literal["csv", "parquet"]
+Format = Literal["csv", "parquet", "xlsx", "jsonl", "feather"]
 
 ENV_REFERENCE = re.compile(r"\$\{env:(\w+)\}")
 _FORMAT_OF_SUFFIX: dict[str, Format] = {
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".txt": "csv",
-    ".parquet": "parquet",
-    ".pq": "parquet",
+    **dict.fromkeys([".csv", ".tsv", ".txt"], "csv"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
+    **dict.fromkeys([".feather", ".arrow"], "feather"),
 }
+_SECRET_IN_URL = re.compile(
+    r"://[^/@:]*:(?!\0@)[^@]+@|[?&](password|pwd|secret|token|sig|x-amz-signature)=(?!\0(&|$))",
+    re.I,
+)
+_SQLITE = "sqlite:///"
+_FILE_KEYS = ("format", "sep", "decimal", "encoding", "sheet", "header", "skip", "footer")
+
+
+def suffix_of(path: str) -> str:
+    return Path(path.lower().removesuffix(".gz")).suffix
+
+
+def format_of(path: str) -> Format | None:
+    return _FORMAT_OF_SUFFIX.get(suffix_of(path))
 
 
 class Location(Settings):
     """What a source and an output have in common."""
 
-    path: Text
-    """Relative to the config file. It may hold `${env:NAME}`."""
+    path: Text | None = None
+    """A path relative to the config, or a URL such as s3://bucket/key."""
     format: Format | None = None
     """By default, what the extension says."""
     sep: str | None = None
     """The character between the cells of a delimited file."""
-    decimal: Literal[".", ","] = "."
+    decimal: Literal[".", ","] | None = None
     """The decimal mark of a delimited file."""
     encoding: str = "utf-8"
     """The encoding of a delimited file."""
+    sheet: str | None = None
+    """A workbook's sheet, by name."""
+    url: Text | None = None
+    """A database: sqlite:///file.db, or postgresql://user:${env:PASSWORD}@host/name."""
+    table: Text | None = None
+    """A table in that database, as `name` or `schema.name`."""
 
-    @field_validator("path")
+    @field_validator("path", "url")
     @classmethod
-    def _is_local(cls, path: Text) -> Text:
-        if "://" in path or not path:
-            raise ValueError("Expected the path of a local file.")
-        return path
+    def _holds_no_secret(cls, address: Text) -> Text:
+        if _SECRET_IN_URL.search(ENV_REFERENCE.sub("\0", address)):
+            raise ValueError(
+                "A password in a config gets recorded. Write ${env:NAME} in its place."
+            )
+        return address
 
     @field_validator("sep")
     @classmethod
@@ -61,73 +84,151 @@ class Location(Settings):
         return codecs.lookup(encoding).name
 
     @model_validator(mode="after")
-    def _has_a_format(self) -> Self:
-        if not (self.format or self._suffix(self.path) in _FORMAT_OF_SUFFIX or "${" in self.path):
-            raise ValueError(self._unknown_format())
+    def _is_a_file_or_a_database(self) -> Self:
+        for_databases = self.table or getattr(self, "query", None) or getattr(self, "replace", None)
+        if bool(self.path) == bool(self.url) or (self.path and for_databases):
+            raise ValueError("Give either the path of a file, or a database's url and table.")
+        if self.path and re.match(r"(sqlite|postgres(ql)?)\b[^/]*://", self.path):
+            raise ValueError("A database needs its table. Write {url: ..., table: ...}.")
+        if self.url and not re.match(r"sqlite:///.|postgres(ql)?(\+\w+)?://|\$\{", self.url):
+            raise ValueError("Expected sqlite:///file.db or postgresql://user@host/name.")
+        for key in _FILE_KEYS if self.url else ():
+            if getattr(self, key, None) not in (None, "utf-8"):
+                raise ValueError(f"A database has no {key}. Remove it.")
         return self
 
-    def _unknown_format(self) -> str:
-        return (
-            f"Cannot tell the format of '{self.path}'. End its name in .csv, .csv.gz or "
-            ".parquet, or write it as {path: ..., format: csv}."
-        )
+    @property
+    def address(self) -> Text:
+        """As the config has it, with its variables unresolved."""
+        address = self.path or self.url
+        assert address is not None
+        return address
 
-    @staticmethod
-    def _suffix(path: str | Path) -> str:
-        return Path(str(path).lower().removesuffix(".gz")).suffix
+    def __str__(self) -> str:
+        return f"{self.table} in {self.url}" if self.table else str.__str__(self.address)
 
     def relative_to(self, folder: Path) -> Self:
-        """Anchor the path, unless it begins with a variable that will say where it is."""
-        if ENV_REFERENCE.match(self.path):
+        """Anchor a local path, unless it begins with a variable that will say where it is."""
+        key, prefix = ("path", "") if self.path else ("url", _SQLITE)
+        local = self.address.removeprefix(prefix)
+        if not self.address.startswith(prefix) or "://" in local or ENV_REFERENCE.match(local):
             return self
-        return self.model_copy(update={"path": Text.at(anchor(self.path, folder), self.path.place)})
+        anchored = Text.at(prefix + anchor(local, folder), self.address.place)
+        return self.model_copy(update={key: anchored})
+
+    @property
+    def resolved(self) -> str:
+        """The real address. It may hold a secret, so messages and records never show it."""
+        credentials = re.match(r"[\w+]+://[^/@]*@", self.address)
+
+        def look_up(reference: re.Match[str]) -> str:
+            if not (value := os.environ.get(reference[1])):
+                raise self.address.error(f"Set the environment variable {reference[1]}.")
+            is_credential = credentials and reference.start() < credentials.end()
+            is_option = self.url and self.address[: reference.start()].endswith("=")
+            return quote(value, safe="") if is_credential or is_option else value
+
+        return ENV_REFERENCE.sub(look_up, self.address)
+
+    @property
+    def is_resolvable(self) -> bool:
+        return all(map(os.environ.get, ENV_REFERENCE.findall(self.address)))
+
+    def scrubbed(self, text: object) -> str:
+        """Another library's words, without what came from the environment."""
+        values = [os.environ.get(name, "") for name in ENV_REFERENCE.findall(self.address)]
+        values += re.findall(r"://[^/@:]*:([^@]+)@", self.resolved)
+        words = str(text).strip()
+        for value in sorted(filter(None, values), key=len, reverse=True):
+            words = words.replace(value, "***").replace(quote(value, safe=""), "***")
+        return words
+
+    @property
+    def is_local(self) -> bool:
+        return self.path is not None and "://" not in self.resolved
+
+    @property
+    def sqlite_file(self) -> Path | None:
+        is_sqlite = self.url is not None and self.resolved.startswith(_SQLITE)
+        return Path(self.resolved.removeprefix(_SQLITE)).absolute() if is_sqlite else None
 
     @property
     def file(self) -> Path:
-        """The real path. It may hold a secret, so messages and records show `path`."""
-
-        def look_up(reference: re.Match[str]) -> str:
-            if not os.environ.get(reference[1]):
-                raise self.path.error(f"Set the environment variable {reference[1]}.")
-            return os.environ[reference[1]]
-
-        return Path(ENV_REFERENCE.sub(look_up, self.path)).absolute()
+        return Path(self.resolved).absolute()
 
     @property
     def identity(self) -> str:
-        """What two locations share if they are one file, told without the environment."""
-        return self.path if ENV_REFERENCE.search(self.path) else str(self.file.resolve())
+        """What two locations share if they are one place, told without the environment."""
+        is_plain_path = self.path and not ENV_REFERENCE.search(self.path) and self.is_local
+        return str(self.file.resolve()) if is_plain_path else str(self)
 
-    @property
-    def file_format(self) -> Format:
-        found = self.format or _FORMAT_OF_SUFFIX.get(self._suffix(self.file))
-        if found is None:
-            raise self.path.error(self._unknown_format())
-        return found
-
-    @property
-    def is_gzipped(self) -> bool:
-        return self.file.suffix.lower() == ".gz"
-
-    @property
-    def usual_sep(self) -> str:
-        return "\t" if self._suffix(self.file) == ".tsv" else ","
+    def unknown_format(self, name: str) -> str:
+        return (
+            f"Cannot tell the format of '{name}'. End its name in .csv, .parquet, .xlsx, .jsonl or "
+            ".feather, or write it as {path: ..., format: csv}."
+        )
 
 
 class Source(Location):
-    """The file to clean."""
+    """The table to clean: a file, a glob or folder of files, or a database's table or query."""
 
-    header: PositiveInt = 1
-    """The line that holds the column names; the lines above it are not read."""
+    header: PositiveInt | None = None
+    """The line that holds the column names. By default, the first that is not a title."""
+    skip: OneOrMore[PositiveInt] | None = None
+    """Lines below the header that are not data, such as a row of units."""
+    footer: NonNegativeInt | None = None
+    """How many rows at the end are not data, such as totals."""
     missing: OneOrMore[Text] = ()
     """Values that mean "missing" in every column."""
+    query: str | None = None
+    """A SELECT, in which `:name` is a bound parameter."""
+
+    @model_validator(mode="after")
+    def _says_what_to_read(self) -> Self:
+        if self.url and bool(self.table) == bool(self.query):
+            raise ValueError("Give either a table or a query.")
+        return self
+
+
+Partition = Annotated[dict[ColumnName, Text], Field(min_length=1)]
 
 
 class Output(Location):
-    """The file to publish."""
+    """Where to publish: a file, or a database's table."""
+
+    replace: Annotated[
+        Literal["all"] | Partition | None,
+        explained('all, or a partition such as {day: "${run_date}"}'),
+    ] = None
+    """Which rows of an existing table to replace."""
+
+    @model_validator(mode="after")
+    def _says_what_to_write(self) -> Self:
+        if self.url and not self.table:
+            raise ValueError("Name the table to write.")
+        if self.path and not (self.format or format_of(self.path) or "${" in self.path):
+            raise ValueError(self.unknown_format(self.path))
+        return self
+
+    @property
+    def partition(self) -> dict[ColumnName, Text]:
+        return self.replace if isinstance(self.replace, dict) else {}
+
+    @property
+    def identity(self) -> str:
+        return super().identity + "".join(f" {k}={v}" for k, v in sorted(self.partition.items()))
+
+    @property
+    def file_format(self) -> Format | None:
+        found = self.format or format_of(self.resolved)
+        if self.path and found is None:
+            raise self.path.error(self.unknown_format(self.path))
+        return found if self.path else None
 
 
 def anchor(path: str, folder: Path) -> str:
     """An absolute path, with the folders resolved but the file's own name as it was given."""
+    if "://" in path:
+        return path
     joined = folder / Path(path).expanduser()
     return str(joined.parent.resolve() / joined.name)

@@ -1,14 +1,14 @@
 """From what a reader found to a typed `Table`, and from a `Table` back to Arrow."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.errors import DataError
 from gapwright.io.declarations import ColumnSettings, Declarations, declare
+from gapwright.io.grid import refuse_duplicate_names
 from gapwright.io.inference import clean_numbers, typed_text
 from gapwright.io.markers import MARKERS, blank_markers, blank_sentinels, is_among
 from gapwright.parallel import map_in_threads
@@ -17,18 +17,6 @@ from gapwright.table.applicability import refuse_misspelled_conditions, with_app
 from gapwright.table.column import MEASURED, as_mask, is_text, kind_of
 from gapwright.table.origin import Spelling
 from gapwright.table.parsing import as_text, without_nan
-
-
-def refuse_duplicate_names(names: Sequence[str]) -> None:
-    seen: dict[str, int] = {}
-    for position, name in enumerate(names, start=1):
-        if seen.setdefault(name, position) != position:
-            raise DataError(
-                f"Columns {seen[name]} and {position} have {'the same' if name else 'no'} "
-                "name. Give each its own; or, if the header is further down, say so: "
-                "`source: {path: ..., header: 3}`.",
-                f"The name is '{name}'." if name else "",
-            )
 
 
 def table_from_text(origin: Origin, declarations: Declarations, keep_spelling: bool) -> Table:
@@ -58,8 +46,13 @@ def _without_sentinels(spelling: Spelling, values: pa.Array) -> Spelling:
     return replace(spelling, cells=pc.if_else(is_sentinel, None, spelling.cells))
 
 
-def table_from_arrow(arrow: pa.Table, declarations: Declarations) -> Table:
-    """Take over a typed source, whose columns keep their types."""
+def table_from_arrow(
+    arrow: pa.Table,
+    declarations: Declarations,
+    untyped: Collection[str] = (),
+    files: tuple[tuple[int, str], ...] = (),
+) -> Table:
+    """Take over a typed source. Its columns keep their types, but for the text of `untyped`."""
     refuse_duplicate_names(arrow.column_names)
     arrow = arrow.unify_dictionaries()
     cells = dict(zip(arrow.column_names, arrow.columns, strict=True))
@@ -68,10 +61,12 @@ def table_from_arrow(arrow: pa.Table, declarations: Declarations) -> Table:
         for name, values in cells.items()
         if pa.types.is_dictionary(values.type)
     }
-    origin = Origin(tuple(cells), schema=arrow.schema, dictionaries=dictionaries)
+    origin = Origin(tuple(cells), schema=arrow.schema, dictionaries=dictionaries, files=files)
 
     def values_of(name: str, settings: ColumnSettings) -> pa.Array:
-        values = _from_typed(name, _workable(cells[name]), settings, origin)
+        values = (typed_text if name in untyped else _from_typed)(
+            name, _workable(cells[name]), settings, origin
+        )
         return blank_sentinels(values, settings.missing)
 
     return _typed_table(values_of, arrow.num_rows, origin, declarations)
@@ -123,6 +118,9 @@ def _from_typed(name: str, values: pa.Array, settings: ColumnSettings, origin: O
     if kind is Kind.INTEGER and stored_kind is Kind.FLOAT:
         return values
     needs_converting = kind in MEASURED | {Kind.BOOLEAN} and kind is not stored_kind
+    if not is_text(values.type):
+        settings = settings.model_copy(update={"format": None}) if settings.format else settings
+    needs_converting |= bool(settings.format)
     if needs_converting or (kind and pa.types.is_null(values.type)):
         return typed_text(name, as_text(values), settings, origin)
     return blank_markers(name, values, settings) if is_text(values.type) else values

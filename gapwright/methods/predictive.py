@@ -8,14 +8,14 @@ from functools import cache
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import Field, PositiveInt
 
 from gapwright.methods.base import Fills, Method, Request, Training
 from gapwright.methods.chance import Chance, Hashes
 from gapwright.numeric.encoding import Design, Feature
 from gapwright.numeric.threads import single_threaded_blas
 from gapwright.parallel import map_in_threads
-from gapwright.settings import ColumnName, OneOrMore
+from gapwright.settings import ColumnName, OneOrMore, explained
 from gapwright.storable import storable
 from gapwright.table import Column, Floats, Rows, Selector, Table
 from gapwright.table.column import ALL_KINDS, FREE_FORM
@@ -29,16 +29,9 @@ class Predictor(Selector, ColumnName):
     """A selector whose column, if it names one, the ratio filter must spare."""
 
 
-def _row_limit(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    try:
-        return validate(given)
-    except ValueError:
-        raise ValueError(f"Expected a number of rows or the word all, but got '{given}'.") from None
-
-
 RowLimit = Annotated[
     PositiveInt | Literal["all"],
-    WrapValidator(_row_limit),
+    explained("a number of rows or the word all"),
     Field(description="Beyond this many rows, learn from a seeded sample; `all` lifts the limit."),
 ]
 

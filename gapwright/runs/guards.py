@@ -5,20 +5,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gapwright.config import Config
-from gapwright.errors import ConfigError
+from gapwright.errors import ConfigError, explaining_os_errors
+from gapwright.io import Output, Source, storage
+from gapwright.io.databases import reads_from
 from gapwright.io.publishing import write_whole
-from gapwright.runs.job import OUTPUT_IS_SOURCE, Job, short_hash
+from gapwright.runs.job import Job, short_hash
 
 
-def refuse_overwriting_source(config: Config) -> None:
-    source, output = config.source.file, config.output.file
-    if source.resolve() == output.resolve() or (
-        source.exists() and output.exists() and source.samefile(output)
+def refuse_overwriting_source(source: Source, output: Output) -> None:
+    if (
+        reads_from(source, output)
+        if source.url or output.url
+        else storage.would_be_read(source, output)
     ):
-        raise config.output.path.error(OUTPUT_IS_SOURCE)
-    if output.exists() and not output.is_file():
-        raise config.output.path.error(
-            f"{config.output.path} is a folder or a device. Give the path of a file."
+        raise output.address.error(
+            "The output is the source, or would be read as part of it, so its gaps would be lost "
+            "for good. Choose another."
         )
 
 
@@ -32,27 +34,35 @@ def refuse_clashes(configs: Sequence[Config]) -> None:
         names.add(config.name.casefold())
         output = config.output.identity
         if output in outputs:
-            raise config.output.path.error(
-                f"'{outputs[output]}' writes to {config.output.path} too. Give each its own output."
+            raise config.output.address.error(
+                f"'{outputs[output]}' writes to {config.output} too. Give each its own output."
             )
         outputs[output] = config.name
 
 
 def _day_file(job: Job) -> Path:
-    return job.state_folder / f"output-{short_hash(str(job.config.output.file.resolve()))}.json"
+    output = job.config.output
+    place = str(output.file.resolve()) if output.is_local else output.identity
+    return job.state_folder / f"output-{short_hash(place)}.json"
 
 
 def refuse_backfill_over_later_day(job: Job) -> None:
     config, day_file = job.config, _day_file(job)
-    if config.output.file.exists() and day_file.exists():
-        published_for = json.loads(day_file.read_bytes())["run_date"]
+    # A table that the run may not replace is refused anyway, and one that it may is taken to exist.
+    exists = (
+        config.output.replace is not None if config.output.url else storage.exists(config.output)
+    )
+    if exists and day_file.exists():
+        with explaining_os_errors(f"read {day_file}"):
+            published_for = json.loads(day_file.read_bytes())["run_date"]
         if published_for > config.run_date.isoformat():
-            raise config.output.path.error(
-                f"{config.output.path} was written for {published_for}, so a run for "
-                f"{config.run_date} may not replace it. Put ${{run_date}} in the output's path, "
-                "give another with --output, or move that file away."
+            raise config.output.address.error(
+                f"{config.output} was written for {published_for}, so a run for {config.run_date} "
+                "may not replace it. Put ${run_date} in the output's path or partition, or give "
+                f"another with --output. To replace it all the same, delete {day_file}."
             )
 
 
 def note_published_day(job: Job) -> None:
-    write_whole(_day_file(job), json.dumps({"run_date": job.config.run_date.isoformat()}))
+    with explaining_os_errors(f"write in {job.state_folder}"):
+        write_whole(_day_file(job), json.dumps({"run_date": job.config.run_date.isoformat()}))

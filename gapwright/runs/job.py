@@ -10,8 +10,7 @@ from typing import Self
 from gapwright.config import Config, load_config
 from gapwright.config.loading import AnyPath
 from gapwright.errors import ConfigError
-
-OUTPUT_IS_SOURCE = "The output is the source, whose gaps would be lost for good. Choose another."
+from gapwright.io import Source
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,8 @@ class Job:
     dry_run: bool = False
     store_model_at: Path | None = None
     """Set by `gapwright fit`, which is a dry run that keeps what it learned."""
+    usual_source: Source | None = None
+    """The configured source where the call names another, since the output may replace neither."""
 
     @classmethod
     def for_fit(
@@ -48,12 +49,8 @@ class Job:
                 "Cleaning another source would replace the config's own output. "
                 "Add --output, or --dry-run."
             )
-        config = load_config(path, params, source, output)
-        if source is not None and not dry_run:
-            usual = load_config(path, params).source
-            if usual.identity == config.output.identity:
-                raise ConfigError(OUTPUT_IS_SOURCE)
-        return cls(config, dry_run)
+        usual = load_config(path, params).source if source is not None else None
+        return cls(load_config(path, params, source, output), dry_run, usual_source=usual)
 
     @property
     def keeps_spelling(self) -> bool:

@@ -3,8 +3,9 @@
 import hashlib
 from pathlib import Path
 
-from gapwright.errors import ConfigError, explaining_os_errors
+from gapwright.errors import ConfigError
 from gapwright.io import read_source
+from gapwright.parallel import map_in_threads
 from gapwright.phrases import counted, listed
 from gapwright.runs import guards
 from gapwright.runs.run import Run
@@ -12,6 +13,7 @@ from gapwright.steps.base import unknown_columns
 from gapwright.stored import read_model
 from gapwright.stored.archive import refuse_overwriting_other_file
 from gapwright.table.column import is_infinite
+from gapwright.table.lookalikes import lookalike_labels
 
 
 def load(run: Run) -> None:
@@ -19,9 +21,10 @@ def load(run: Run) -> None:
     if job.store_model_at:
         refuse_overwriting_other_file(job.store_model_at)
     if not job.dry_run:
-        with explaining_os_errors(f"reach {config.output.path}"):
-            guards.refuse_overwriting_source(config)
-            guards.refuse_backfill_over_later_day(job)
+        guards.refuse_overwriting_source(config.source, config.output)
+        if job.usual_source and job.usual_source.is_resolvable:
+            guards.refuse_overwriting_source(job.usual_source, config.output)
+        guards.refuse_backfill_over_later_day(job)
 
     declarations = config.declarations
     if config.model:
@@ -33,7 +36,7 @@ def load(run: Run) -> None:
         declarations = declarations.fixing(run.model.types)
 
     run.source, run.record.hashes["input"] = read_source(
-        config.source, declarations, job.keeps_spelling
+        config.source, declarations, job.keeps_spelling, config.params
     )
     run.tables = [run.source]
     _note_source(run)
@@ -51,6 +54,7 @@ def _note_source(run: Run) -> None:
     record.rows_in, record.missing_before = len(table), table.gap_counts()
     record.types = {column.name: column.kind.value for column in table}
     record.blank_rows_skipped = table.origin.blank_rows
+    notes += table.origin.notes
     if table.origin.blank_rows:
         notes.append(f"Skipped {counted(table.origin.blank_rows, 'empty row')}.")
     for column in table:
@@ -60,6 +64,16 @@ def _note_source(run: Run) -> None:
         if count := column.values.null_count - column.gap_count:
             record.not_applicable[column.name] = count
             notes.append(f"'{column.name}' does not apply to {counted(count, 'empty cell')}.")
+    for column, groups in zip(
+        table, map_in_threads(lookalike_labels, table, len(table)), strict=True
+    ):
+        if groups:
+            record.lookalike_labels[column.name] = groups
+            run.journal.warnings.append(
+                f"'{column.name}' has {counted(sum(map(len, groups)), 'label')} that differ from "
+                "another only in case, spaces or Unicode form. They count as different; run.json "
+                "lists them."
+            )
     if run.model:
         if absent := [name for name in run.model.types if name not in table.columns]:
             notes.append(f"The model knows columns that the source lacks: {listed(absent)}.")

@@ -65,6 +65,7 @@ class RunRecord:
     infinite: dict[str, int] = field(default_factory=dict)
     learned: dict[str, dict[str, Any]] = field(default_factory=dict)
     not_applicable: dict[str, int] = field(default_factory=dict)
+    lookalike_labels: dict[str, list[list[str]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     timings: dict[str, float] = field(default_factory=dict)

@@ -10,13 +10,10 @@ from functools import partial
 
 from gapwright.checks import final_gate, verify_observed_cells
 from gapwright.config.model import step_chance
-from gapwright.errors import explaining_os_errors
-from gapwright.io import write_output
-from gapwright.io.publishing import replacing
+from gapwright.io import publish_output
 from gapwright.memory import sharing_one_heap
 from gapwright.methods.chance import Chance
 from gapwright.runs import guards
-from gapwright.runs.fingerprint import hash_values
 from gapwright.runs.job import Job, short_hash
 from gapwright.runs.loading import load
 from gapwright.runs.run import Run
@@ -25,6 +22,7 @@ from gapwright.steps import Context
 from gapwright.steps.indicators import add_indicators
 from gapwright.steps.running import run_step
 from gapwright.stored import Model, Recipe, write_model
+from gapwright.table.fingerprint import hash_values
 
 
 @dataclass(frozen=True)
@@ -131,17 +129,15 @@ def _hash_output(run: Run) -> None:
 
 
 def _publish(run: Run) -> None:
-    output = run.config.output
-    with ThreadPoolExecutor(1) as background, explaining_os_errors(f"write {output.path}"):
+    with ThreadPoolExecutor(1) as background:
         chores = [background.submit(run.save_evidence), background.submit(_hash_output, run)]
 
-        def commit() -> None:
+        def before_commit() -> None:
             for chore in chores:
                 chore.result()
             guards.note_published_day(run.job)
 
         # Runs that share this tag hold one lock, so they never write at once.
         tag = short_hash(str(run.folder.parent))
-        with replacing(output.file, tag, before_replacing=commit) as sink:
-            write_output(run.tables[0], sink, output)
+        publish_output(run.tables[0], run.config.output, tag, before_commit)
     run.record.published = True

@@ -46,7 +46,7 @@ class Model:
     def of(cls, recipe: Recipe, source: Table, learned: list[list[Any]]) -> Self:
         if not len(source):
             raise DataError("The source has no rows to learn from. Fit on a table that has some.")
-        types = {column.name: ColumnType.of(column) for column in source}
+        types = {column.name: ColumnType.of(column, source.origin) for column in source}
         return cls(recipe.as_written(), types, learned)
 
     @property

@@ -24,7 +24,9 @@ class Layout:
     """The habits of a delimited file that its output keeps, so that a diff stays quiet."""
 
     sep: str = ","
-    decimal: str = "."
+    """Empty where the cells came from files with different ones."""
+    decimal: str | None = None
+    """None where nothing in the file settles it."""
     newline: str = "\n"
     ends_with_newline: bool = True
     byte_order_mark: bool = False
@@ -45,9 +47,20 @@ class Origin:
     dictionaries: dict[str, pa.Array] = field(default_factory=dict)
     """A typed source's dictionary columns, emptied of rows, which keeps their levels."""
 
+    text_columns: frozenset[str] = frozenset()
+    """Those that a sheet holds as text, whatever that text looks like."""
+    files: tuple[tuple[int, str], ...] = ()
+    """The first row and the name of each file, where there are several."""
+    decimal_marks: dict[str, str] = field(default_factory=dict)
+    date_formats: dict[str, str] = field(default_factory=dict)
+    """What typing found each column of numbers or dates to be written in, unless it was plain."""
+    notes: list[str] = field(default_factory=list)
+
     def locate(self, row: int) -> str:
         """Point to a data row in the way its owner would look for it."""
-        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        first, file = [(0, ""), *(each for each in self.files if each[0] <= row)][-1]
+        place = f"row {row - first + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{place} of {file}" if file else place
 
     def resolve(self, name: str) -> str | None:
         """Match a name exactly, or else ignoring case and outer spaces if that leaves one."""

@@ -37,14 +37,14 @@ def integers(text: pa.Array) -> pa.Array:
             return text.cast(arrow_type)
     if _any_match(text, r"[^\d-]"):
         raise ValueError("not whole numbers")
-    return _decimals(text)
+    return decimals(text)
 
 
 def numbers(text: pa.Array) -> pa.Array:
     """Floats, or decimals where a float would lose digits. NaN becomes null."""
     floats = text.cast(pa.float64())
     if _would_lose_digits(text, floats):
-        return _decimals(pc.if_else(pc.is_nan(floats), None, text))
+        return decimals(pc.if_else(pc.is_nan(floats), None, text))
     return without_nan(floats)
 
 
@@ -67,7 +67,7 @@ def _would_lose_digits(text: pa.Array, floats: pa.Array) -> bool:
     return _any_match(suspects, rf"^(\d\.?){{{_DIGITS_A_FLOAT_HOLDS}}}[0.]*[1-9]")
 
 
-def _decimals(text: pa.Array) -> pa.Array:
+def decimals(text: pa.Array) -> pa.Array:
     try:
         exact = pa.array([None if cell is None else Decimal(cell) for cell in text.to_pylist()])
     except (ArithmeticError, TypeError) as error:
@@ -188,3 +188,9 @@ def as_text(values: pa.Array) -> pa.Array:
         return values.cast(pa.large_string())
     cells = [None if cell is None else str(cell) for cell in values.to_pylist()]
     return pa.array(cells, pa.large_string())
+
+
+def joined(parts: list[pa.Array | str], sep: str) -> pa.Array:
+    """Join row by row, a null as nothing."""
+    texts = [pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in [*parts, sep]]
+    return pc.binary_join_element_wise(*texts, null_handling="replace")

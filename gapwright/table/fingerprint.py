@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.parallel import map_in_threads
-from gapwright.table import Column, Table
-from gapwright.table.column import text_bytes
+from gapwright.table.column import Column, text_bytes
 from gapwright.table.parsing import as_text
+from gapwright.table.table import Table
 
 
 def hash_values(table: Table) -> str:
