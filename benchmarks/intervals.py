@@ -93,7 +93,7 @@ def summary(name: str, shape: str, replicates: int) -> list[str]:
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 1000
+    count = int(sys.argv[1]) if sys.argv[1:] else 400
     print_heading("Data", "Method", "Mean covered", "Width", "Slope covered", "Width")
     with ProcessPoolExecutor() as pool:
         names = ["R mice", "mice", "mice, cart", "R Amelia", "em, draw"]

@@ -1,7 +1,6 @@
 """Looking into Prefect's database, and running a real server on loopback."""
 
 import os
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from services import free_ports
 
 
 def query(home, sql, *parameters):
@@ -32,15 +32,10 @@ def everything_in(home):
         return "\n".join(database.iterdump())
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 @contextmanager
 def prefect_server(home):
     """Yields the address of a full server, with its UI, on the database in `home`."""
-    port = free_port()
+    (port,) = free_ports(1)
     address = f"http://127.0.0.1:{port}"
     settings = {
         "PREFECT_HOME": str(home),

@@ -13,7 +13,8 @@ import pandas as pd
 import psutil
 import pytest
 import yaml
-from prefect_support import everything_in, free_port, prefect_server, query, task_runs
+from prefect_support import everything_in, prefect_server, query, task_runs
+from services import free_ports
 from support import Project, finished, table
 
 import gapwright
@@ -170,7 +171,7 @@ def test_embedded_runs_show_on_a_real_server_which_is_used_when_configured(
 
 def test_a_configured_server_that_is_down(project):
     project.write(table(x="1, _"), MEAN)
-    url = f"http://me:hunter2@127.0.0.1:{free_port()}/api"
+    url = f"http://me:hunter2@127.0.0.1:{free_ports(1)[0]}/api"
     result = project.call("run", project.config, env={"PREFECT_API_URL": url})
     assert (result.returncode, "does not answer" in result.stderr) == (3, True)
     assert "hunter2" not in result.stderr
@@ -192,7 +193,7 @@ def test_from_python(project, home):
         import errno, os, pathlib
         import httpx, gapwright
         from gapwright.flows.embedded import embedded_server
-        from gapwright.io import files
+        from gapwright.io import reading
         from gapwright.methods.mean import Mean
 
         os.environ["http_proxy"] = os.environ["DEAD_PROXY"]
@@ -200,12 +201,12 @@ def test_from_python(project, home):
         print(httpx.post(embedded_server().url + "/flows/filter", json={}).status_code)
 
         faults = [OSError(errno.ESTALE, "Stale file handle")]
-        def flaky(*arguments, real=files.split_csv):
+        def flaky(*arguments, real=reading.split_csv):
             with gapwright.errors.explaining_os_errors("read"):
                 if faults:
                     raise faults.pop()
             return real(*arguments)
-        files.split_csv = flaky
+        reading.split_csv = flaky
         print(gapwright.run("job.yaml", {"who": "flaky"}).status)
 
         Mean.fit = lambda *_: float("LEAKY" + "CELL")
@@ -214,7 +215,7 @@ def test_from_python(project, home):
         except gapwright.GapwrightError as error:
             print("LEAKY" + "CELL" in str(error))
     """
-    result = project.call(code=script, env={"DEAD_PROXY": f"http://127.0.0.1:{free_port()}"})
+    result = project.call(code=script, env={"DEAD_PROXY": f"http://127.0.0.1:{free_ports(1)[0]}"})
     assert result.stdout.splitlines() == ["{'x': 1}", "401", "succeeded", "True"], result.stderr
     assert task_runs(home, "flaky")[0] == ("load", "COMPLETED", 2)
     assert "LEAKYCELL" not in everything_in(home)

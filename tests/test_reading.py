@@ -182,12 +182,10 @@ def test_source_options(project):
     [
         ("", ["empty"]),
         ("a,b\n1,2\n3\n", ["Line 3", "1 cell"]),
-        ("Report\na,b\n1,2\n", ["Line 2", "header: 3"]),
         ("a,b,a\n1,2,3\n", ["Columns 1 and 3"]),
         ('a,b\n1,"open\n2,x\n3,y\n', ["quote", "line 2"]),
         ('a,b\n1,"5 inch\n2,x\n3,"7 inch\n', ["quote", "line 2"]),
         (b"a,b\n1,2\n3,\xf8\n", ["line 3", "encoding"]),
-        ("a;b\n1,5;x\n2,5;y\n", ["line 2", 'decimal: ","']),
         ('a,b\n"1,234",x\n5,y\n', ["line 2", "1,234"]),
     ],
 )

@@ -1,0 +1,85 @@
+import shutil
+
+import pytest
+from services import s3_server
+from support import table
+
+from gapwright import ConfigError, ResourceError
+
+pytestmark = pytest.mark.skipif(
+    not shutil.which("weed"), reason="needs SeaweedFS's weed on the PATH"
+)
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    import s3fs
+
+    with (
+        s3_server(tmp_path_factory.mktemp("s3")) as settings,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        for name, value in settings.items():
+            patch.setenv(name, value)
+        client = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
+        client.mkdir("lake")
+        yield client
+
+
+def test_partitions_in_and_one_object_out(project, store):
+    store.pipe({"lake/raw/shop=a/0.csv": b"x\n4\n", "lake/raw/shop=b/0.csv": b"x\nNA\n"})
+    for source in ("s3://lake/raw", "s3://lake/raw/*/*.csv"):
+        project.impute("", "x: mean", source=source, output="s3://lake/clean/all.csv")
+        assert store.cat_file("lake/clean/all.csv") == b"x,shop\n4,a\n4,b\n"
+    assert store.find("lake/clean") == ["lake/clean/all.csv"]
+    with pytest.raises(ConfigError, match="may not replace it"):
+        project.rerun(params={"run_date": "2020-01-01"})
+    assert "part of it" in project.refusal(
+        "", source="s3://lake/raw", output="s3://lake/raw/x.csv", status=2
+    )
+    assert "There is no file" in project.refusal("", source="s3://lake/absent.csv", status=2)
+
+
+def test_an_upload_that_breaks_off_leaves_the_old_object(project, store, monkeypatch):
+    import s3fs
+
+    store.pipe("lake/big.csv", b"yesterday")
+    put, call, parts = s3fs.S3FileSystem._put_file, s3fs.S3FileSystem._call_s3, []
+
+    async def breaking(self, method, *arguments, **options):
+        if method == "upload_part" and options["PartNumber"] > 1:
+            raise ConnectionResetError
+        result = await call(self, method, *arguments, **options)
+        parts.append(method)
+        return result
+
+    def in_small_parts(self, *paths):
+        return s3fs.core.sync(self.loop, put, self, *paths, chunksize=5 << 20, max_concurrency=1)
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", breaking)
+    monkeypatch.setattr(
+        s3fs.S3FileSystem,
+        "__getattribute__",
+        lambda self, name: (
+            in_small_parts.__get__(self)
+            if name == "put_file"
+            else object.__getattribute__(self, name)
+        ),
+    )
+    project.write("a,b\n" + f"1,{'x' * 1000}\n" * 12_000, output="s3://lake/big.csv")
+    with pytest.raises(ResourceError, match="Could not write s3://lake/big"):
+        project.rerun()
+    assert "upload_part" in parts
+    assert store.cat_file("lake/big.csv") == b"yesterday"
+
+
+def test_a_failed_check_uploads_nothing(project, store):
+    project.refusal(table(x="1, _"), output="s3://lake/never.parquet")
+    assert not store.exists("lake/never.parquet")
+
+
+def test_a_store_without_whole_uploads_gets_a_draft_first(project):
+    import fsspec
+
+    project.run(table(x="1"), output="memory://drafts/out.csv")
+    assert fsspec.filesystem("memory").find("/drafts") == ["/drafts/out.csv"]
