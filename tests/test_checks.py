@@ -172,6 +172,11 @@ def test_the_gate_tells_similar_names_apart(project, names):
     assert message.startswith(f"'{names[1]}' has 1 gap")
 
 
+def test_the_gate_sees_every_column_of_a_wide_table(project):
+    data = table(**{f"c{i}": "1, _" if i in (99, 249) else "1, 2" for i in range(250)})
+    assert [line.split()[0] for line in project.refusal(data).splitlines()] == ["'c99'", "'c249'"]
+
+
 def test_the_gate_sees_nan_and_blank_strings(project):
     message = project.refusal(pa.table({"f": [float("nan"), 1], "s": ["", "a"]}))
     assert "'f' has 1 gap" in message and "'s' has 1 gap" in message

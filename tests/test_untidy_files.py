@@ -162,6 +162,14 @@ def test_an_accountants_negative_does_not_turn_numbers_into_words(project, negat
     assert "line 3" in project.refusal(table(x=f"1, {negative}, 2"), KEEP)
 
 
+@pytest.mark.parametrize("code", ["192.168.100.200", "555 123 456"])
+def test_codes_are_not_taken_for_thousands_and_settle_no_mark(project, code):
+    data = table(code=code, x="1.234")
+    assert "`code: {type: text}`" in project.refusal(data, KEEP)
+    cells = read(project, data, "columns: {code: {type: text}}")
+    assert (cells["code"], cells["x"]) == ([code], [1.234])
+
+
 def test_fills_are_spelled_as_their_column_is(project):
     project.impute(
         "day;n;x\n13.01.2026;1.000;1,50\n;;\n15.01.2026;3.000;2,50\n;2.000;\n", '"*": mean'

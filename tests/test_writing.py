@@ -1,5 +1,5 @@
 import gzip
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import pandas as pd
@@ -78,6 +78,12 @@ def test_typed_values_read_back_from_csv(project):
     source = pa.table({"f": [1.0, 2.0], "t": [datetime(2026, 1, 1, 1), None], "s": ['a,"b"', " c"]})
     project.impute(source, '"*": keep')
     assert project.output.read_text() == 'f,t,s\n1.0,2026-01-01 01:00:00,"a,""b"""\n2.0,," c"\n'
+
+
+def test_cells_that_csv_has_no_type_for(project):
+    source = pa.table({"list": [["a", None]], "bytes": [b"\xff"], "span": [timedelta(1, 5)]})
+    project.run(source, extra="key: list")
+    assert project.output.read_text().splitlines()[1] == r'"[""a"", null]",\xff,"1 day, 0:00:05"'
 
 
 def test_a_lone_column_keeps_its_gaps(project):

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gapwright.phrases import counted, listed
 from gapwright.table import Column, Table
+from gapwright.table.parsing import as_text
 
 Result = dict[str, Any]
 
@@ -59,7 +60,9 @@ def unique_claim(columns: Sequence[Column], table: Table, fix: str = "") -> Clai
     """GX is given a number for each distinct row, which it compares ten times faster than text."""
     codes, complete = np.zeros(len(table), dtype=np.int64), np.ones(len(table), dtype=bool)
     for column in columns:
-        encoded = column.values.dictionary_encode()
+        encoded = (
+            as_text(column.values) if column.is_opaque else column.values
+        ).dictionary_encode()
         paired = codes * len(encoded.dictionary) + np.asarray(encoded.indices.fill_null(0))
         codes = paired if column is columns[0] else np.unique(paired, return_inverse=True)[1]
         complete &= ~column.nulls

@@ -1,6 +1,7 @@
 """The only module that imports Great Expectations."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ from gapwright.errors import ConfigError, Problem
 from gapwright.table import Table
 from gapwright.table.column import is_text
 
+# GX searches all of a frame's columns for each expectation, which is slow on a wide one.
+_CLAIMS_AT_ONCE = 100
 _RESULT_FORMAT = {"result_format": "BASIC", "partial_unexpected_count": 5}
 
 
@@ -32,20 +35,17 @@ def run_claims(
     title: str, claims: Sequence[Claim], table: Table, severity: str
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The suite as GX describes it, and GX's result for each claim in order."""
-    aliases = _Aliases()
-    expectations = [
-        _expectation(claim, aliases.arguments(claim), position, severity)
-        for position, claim in enumerate(claims)
-    ]
-    whole_table = {column.name: column.values for column in table}
     results = []
-    for is_whole, arrays in ((False, aliases.arrays), (True, whole_table)):
-        batch = [
-            expectation.configuration
-            for expectation, claim in zip(expectations, claims, strict=True)
-            if claim.needs_whole_table is is_whole
-        ]
-        if batch:
+    for first in range(0, len(claims), _CLAIMS_AT_ONCE):
+        aliases = _Aliases()
+        batches: dict[bool, list[Any]] = defaultdict(list)
+        for position, claim in enumerate(claims[first : first + _CLAIMS_AT_ONCE], first):
+            expectation = _expectation(claim, aliases.arguments(claim), position, severity)
+            batches[claim.needs_whole_table].append(expectation.configuration)
+        for is_whole, batch in batches.items():
+            arrays = (
+                {column.name: column.values for column in table} if is_whole else aliases.arrays
+            )
             results += _validate(batch, _frame(arrays, len(table)))
     # GX does not keep the order of the suite.
     results.sort(key=lambda result: result["expectation_config"]["meta"]["position"])

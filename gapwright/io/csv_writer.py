@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from gapwright.errors import ConfigError
 from gapwright.io.notation import to_plain_numbers, write_dates
 from gapwright.parallel import core_count, map_in_threads
-from gapwright.table import Column, Mask, Table
+from gapwright.table import Column, Kind, Mask, Table
 from gapwright.table.column import NUMERIC, as_mask, is_text, kind_of, text_bytes
 from gapwright.table.origin import Spelling
 from gapwright.table.parsing import as_text, joined
@@ -162,7 +162,10 @@ class _ColumnWriter:
         return bool(self._spelling.quoted[self.table.source_rows[self.column.observed]].all())
 
     def _needs_quotes(self, text: pa.Array) -> Mask:
-        is_plain = pa.types.is_primitive(self.column.values.type) and self.sep in ",;\t|"
+        is_plain = (
+            kind_of(self.column.values.type) not in (Kind.CATEGORY, Kind.TEXT)
+            and self.sep in ",;\t|"
+        )
         if is_plain and self.sep != self.decimal and not self.table.origin.date_formats:
             return np.zeros(len(text), dtype=bool)
         if self.for_database and is_text(self.column.values.type):

@@ -121,6 +121,13 @@ class _Cells:
                 )
         if not marks:
             return None
+        if self.settings.kind is None and notation.may_be_codes(cells):
+            key = as_yaml(self.name)
+            raise self._error(
+                pc.index(cells.is_valid(), True).as_py(),
+                "could hold large numbers, or codes such as telephone numbers, as at {place}. "
+                f"Under columns, write `{key}: {{type: integer}}` or `{key}: {{type: text}}`.",
+            )
         self.origin.decimal_marks[self.name] = marks[0]
         return notation.to_plain_numbers(cells, marks[0])
 

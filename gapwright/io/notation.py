@@ -45,6 +45,13 @@ def possible_marks(cells: pa.Array) -> list[str]:
     ]
 
 
+def may_be_codes(cells: pa.Array) -> bool:
+    """Whether all have the same three or more groups, as 192.168.100.200 and 555 123 456 do."""
+    if pc.match_substring_regex(cells, r"^\d{1,3}([. ]\d{3}){2,}$").false_count:
+        return False
+    return bool(pc.count_distinct(pc.count_substring_regex(cells, "[. ]")).as_py() == 1)
+
+
 def to_plain_numbers(cells: pa.Array, mark: str) -> pa.Array:
     """With a decimal point and no thousands separators."""
     cells = pc.replace_substring_regex(cells, f"[{_OTHER_MARK[mark]}{_SPACES}]", "")
@@ -57,7 +64,7 @@ def settle_decimal_mark(columns: Iterable[pa.ChunkedArray]) -> str | None:
     for cells in columns:
         head = pc.utf8_trim_whitespace(cells[:500].combine_chunks())
         head = head.filter(pc.match_substring_regex(head, r"\d"))
-        if len(marks := possible_marks(head)) == 1:
+        if len(marks := possible_marks(head)) == 1 and not may_be_codes(head):
             proven.add(marks[0])
             if "." in proven:
                 return "."

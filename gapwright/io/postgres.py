@@ -99,8 +99,9 @@ class Postgres:
         query = with_placeholders(query.replace("%", "%%"), lambda name: f"%({name})s")
         columns, content = self._describe(query, params), bytearray(b"")
         # COPY takes no parameters on the server, so the driver quotes them.
+        bound = psycopg.ClientCursor(self._connection).mogrify(query, params)
         with self._connection.cursor().copy(
-            f"COPY ({query}\n) TO STDOUT (FORMAT csv, HEADER)", params
+            f"COPY ({bound}\n) TO STDOUT (FORMAT csv, HEADER)"
         ) as copy:
             for row in copy:
                 content += row
@@ -163,9 +164,11 @@ class Postgres:
         )
 
     def insert(self, table: str, rows: Table) -> None:
+        for column in rows:
+            _refuse_nanoseconds(column)
         names = ", ".join(map(quoted, rows.columns))
         # Without its source's spellings, the table is written as plain values.
-        plain = replace(rows.with_columns(map(_for_copy, rows)), origin=Origin(tuple(rows.columns)))
+        plain = replace(rows, origin=Origin(tuple(rows.columns)))
         with self._connection.cursor().copy(
             f"COPY {table} ({names}) FROM STDIN (FORMAT csv, HEADER, FORCE_NULL ({names}))"
         ) as copy:
@@ -219,7 +222,7 @@ def _declared(arrow_type: pa.DataType) -> str:
         return f"numeric({arrow_type.precision}, {arrow_type.scale})"
     if pa.types.is_timestamp(arrow_type):
         return "timestamptz" if arrow_type.tz else "timestamp"
-    if _is_binary(arrow_type):
+    if pa.types.is_binary(arrow_type) or pa.types.is_large_binary(arrow_type):
         return "bytea"
     others = {
         pa.int8(): "int2",
@@ -231,20 +234,11 @@ def _declared(arrow_type: pa.DataType) -> str:
     return ({each: name for name, each in _ARROW_TYPES.items()} | others).get(arrow_type, "text")
 
 
-def _is_binary(arrow_type: pa.DataType) -> bool:
-    return bool(pa.types.is_binary(arrow_type) or pa.types.is_large_binary(arrow_type))
-
-
-def _for_copy(column: Column) -> Column:
-    values = column.values
-    if _is_binary(values.type):
-        cells = [None if cell is None else "\\x" + cell.hex() for cell in values.to_pylist()]
-        return replace(column, values=pa.array(cells, pa.large_string()))
-    if pa.types.is_timestamp(values.type) and values.type.unit == "ns":
-        observed = values.filter(column.observed)
+def _refuse_nanoseconds(column: Column) -> None:
+    if pa.types.is_timestamp(column.values.type) and column.values.type.unit == "ns":
+        observed = column.values.filter(column.observed)
         if not observed.equals(pc.floor_temporal(observed, unit="microsecond")):
             raise DataError(
                 f"'{column.name}' has nanoseconds, which PostgreSQL would round. Round them at the "
                 "source, or write a file."
             )
-    return column

@@ -8,10 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapwright.errors import DataError
 from gapwright.storable import storable
 from gapwright.table import Column, Floats, Kind, Mask, Rows
 from gapwright.table.groups import sorted_codes
 from gapwright.table.number_line import from_numbers, to_floats, to_numbers
+
+_LARGEST_THAT_CAN_BE_SQUARED = 1e100
 
 
 @storable
@@ -47,6 +50,12 @@ class Feature:
         offset = offset if abs(offset) > 2**52 else 0
         numbers = _shifted(column, values, offset)
         low, high = float(numbers.min()), float(numbers.max())
+        if max(-low, high) > _LARGEST_THAT_CAN_BE_SQUARED:
+            raise DataError(
+                f"Column '{column.name}' holds numbers too large for a model to work with. If they "
+                "stand for gaps, list them under its `missing`; else rescale the column.",
+                f"Its values run from {low} to {high}.",
+            )
         return cls(
             column.name,
             is_predictor,

@@ -3,6 +3,7 @@
 Cells of a source and values in a config go through the same parsers, so they always agree.
 """
 
+import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
@@ -184,10 +185,18 @@ def as_text(values: pa.Array) -> pa.Array:
         written = values.cast(pa.large_string())
         written = pc.replace_substring_regex(written, r"\.0+($|[Z+-])", r"\1")
         return pc.replace_substring_regex(written, r"([+-]\d\d)(\d\d)$", r"\1:\2")
-    if is_text(arrow_type) or pa.types.is_primitive(arrow_type) or pa.types.is_decimal(arrow_type):
+    is_plain = pa.types.is_primitive(arrow_type) and not pa.types.is_duration(arrow_type)
+    if is_plain or is_text(arrow_type) or pa.types.is_decimal(arrow_type):
         return values.cast(pa.large_string())
-    cells = [None if cell is None else str(cell) for cell in values.to_pylist()]
-    return pa.array(cells, pa.large_string())
+    return pa.array([_written(cell) for cell in values.to_pylist()], pa.large_string())
+
+
+def _written(cell: object) -> str | None:
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    if isinstance(cell, bytes):
+        return f"\\x{cell.hex()}"  # As PostgreSQL has it.
+    return None if cell is None else str(cell)
 
 
 def joined(parts: list[pa.Array | str], sep: str) -> pa.Array:

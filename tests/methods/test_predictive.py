@@ -53,6 +53,11 @@ def test_an_id_is_refused_as_a_predictor(name):
         Imputer({"y": {"method": name, "predictors": "user_id"}}).fit(frame)
 
 
+def test_numbers_too_large_to_square_are_refused(name, project):
+    data = table(x="1.7e308, 1, _", y="1, 2, 3")
+    assert "too large" in project.refusal(data, f"[impute: {{x: {name}}}]")
+
+
 def test_a_lone_or_constant_column(name):
     frame = pd.DataFrame({"x": [0.1, 0.1, 0.1, None], "c": ["a", None, "a", "a"]})
     for part in (frame[["x"]], frame[["c"]], frame):
