@@ -9,7 +9,7 @@ import sys
 
 def main() -> None:
     # Importing Prefect and GX makes millions of objects and next to no garbage.
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(5_000_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

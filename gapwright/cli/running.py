@@ -1,5 +1,6 @@
 """Running several configs in one call."""
 
+import gc
 import logging
 import os
 import signal
@@ -35,6 +36,8 @@ def run_configs(
 
     for job in jobs:
         run = Run(job, terminal.progress)
+        if job is not jobs[0]:
+            gc.collect()  # The command seldom collects, and a cycle may still hold the last table.
         with terminal.reporting_run(run.record):
             if use_prefect:
                 from gapwright.flows import run_through_prefect

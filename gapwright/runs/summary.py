@@ -37,7 +37,9 @@ def _action(record: RunRecord, name: str) -> str:
     if name in record.drop_reasons:
         return f"dropped: {record.drop_reasons[name]}"
     if name not in record.methods:
-        return "" if record.missing_after.get(name) else "rows dropped"
+        if record.missing_after.get(name):
+            return ""
+        return "does not apply" if name in record.not_applicable else "rows dropped"
     extras = [
         f"{counts[name]:,} {what}"
         for what, counts in (("by fallback", record.fallbacks), ("clipped", record.clipped))
