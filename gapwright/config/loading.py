@@ -1,5 +1,6 @@
 """Reading a config for one call: with its parameters put in, and its paths anchored."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike, fspath
@@ -38,6 +39,7 @@ def load_config(
 
     values, param_problems = resolve_params(_defaults(data), params or {}, _zone(data))
     substitution = Substitution(values)
+    lineage = _lineage(data, params or {})
     declared = data.pop("params", {})
     data = substitution.apply(data)
     data.setdefault("name", file.stem)
@@ -56,7 +58,7 @@ def load_config(
     if config.imputations:
         config = ready_for_imputations(config)
     folder = file.absolute().parent
-    return config.model_copy(
+    return config.with_lineage(lineage).model_copy(
         update={
             "source": config.source.relative_to(folder),
             "output": config.output.relative_to(folder),
@@ -71,6 +73,15 @@ def _defaults(data: Section) -> dict[str, Text]:
     params = data.get("params")
     items = params.items() if isinstance(params, dict) else ()
     return {name: value for name, value in items if isinstance(value, Text)}
+
+
+def _lineage(data: Section, given: Mapping[str, object]) -> str:
+    values = _defaults(data) | {name: str(value) for name, value in given.items()}
+    values.pop("run_date", None)
+    source = data.get("source")
+    options = source if isinstance(source, dict) else {"path": source}
+    place = [options.get(key) for key in ("path", "sheet", "url", "table", "query")]
+    return json.dumps([place, values], sort_keys=True)
 
 
 def _zone(data: Section) -> ZoneInfo | None:

@@ -73,6 +73,18 @@ class Config(Settings):
     """The folder for run records, relative to the config file."""
     schedule: Schedule | None = None
 
+    _lineage: str = ""
+
+    @property
+    def lineage(self) -> str:
+        """What runs share if their sources are comparable: source and params, the date aside."""
+        return self._lineage
+
+    def with_lineage(self, lineage: str) -> Self:
+        copy = self.model_copy()
+        copy._lineage = lineage
+        return copy
+
     @property
     def run_date(self) -> date:
         return date.fromisoformat(self.params["run_date"])

@@ -16,11 +16,13 @@ from gapwright.io import Source
 @dataclass(frozen=True)
 class Job:
     config: Config
+    file: Path
     dry_run: bool = False
     store_model_at: Path | None = None
     """Set by `gapwright fit`, which is a dry run that keeps what it learned."""
     usual_source: Source | None = None
     """The configured source where the call names another, since the output may replace neither."""
+    accept_drift: bool = False
 
     @classmethod
     def for_fit(
@@ -32,7 +34,10 @@ class Job:
                 "Each imputation needs a fit of its own, so a config with imputations has no model."
             )
         return cls(
-            config.model_copy(update={"model": None}), dry_run=True, store_model_at=model.absolute()
+            config.model_copy(update={"model": None}),
+            Path(path).absolute(),
+            dry_run=True,
+            store_model_at=model.absolute(),
         )
 
     @classmethod
@@ -43,6 +48,7 @@ class Job:
         source: AnyPath | None = None,
         output: AnyPath | None = None,
         dry_run: bool = False,
+        accept_drift: bool = False,
     ) -> Self:
         if source is not None and output is None and not dry_run:
             raise ConfigError(
@@ -50,7 +56,10 @@ class Job:
                 "Add --output, or --dry-run."
             )
         usual = load_config(path, params).source if source is not None else None
-        return cls(load_config(path, params, source, output), dry_run, usual_source=usual)
+        config = load_config(path, params, source, output)
+        return cls(
+            config, Path(path).absolute(), dry_run, usual_source=usual, accept_drift=accept_drift
+        )
 
     @property
     def keeps_spelling(self) -> bool:
@@ -67,6 +76,14 @@ class Job:
     def state_folder(self) -> Path:
         """Where runs keep what they must agree on: locks, and which day an output is for."""
         return Path(self.config.runs) / ".state"
+
+    @property
+    def history_file(self) -> Path:
+        return self.state_folder / f"{self.folder_name}-{short_hash(self.config.lineage)}.json"
+
+    @property
+    def makes_history(self) -> bool:
+        return not self.dry_run and self.usual_source is None
 
 
 def short_hash(text: str) -> str:

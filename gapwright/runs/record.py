@@ -2,11 +2,13 @@
 
 import json
 import platform
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cache
 from importlib.metadata import version
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, Self
 
+from gapwright.errors import ConfigError
 from gapwright.phrases import counted
 
 FORMAT_VERSION = 1
@@ -38,10 +40,12 @@ class RunRecord:
     name: str
     run_id: str
     run_dir: str
+    config_file: str
     source: str
     output: str
     published: bool = False
     dry_run: bool
+    accepted_drift: bool = False
     error: str | None = UNFINISHED
     failed_stage: str | None = None
     started_at: str
@@ -71,6 +75,21 @@ class RunRecord:
     timings: dict[str, float] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=library_versions)
     hashes: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """The record in a run folder."""
+        path = folder / "run.json"
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise ConfigError(f"A newer Gapwright wrote {path}. Upgrade to read it.")
+            known = {each.name for each in fields(cls)}
+            return cls(**{name: value for name, value in stored.items() if name in known})
+        except (OSError, ValueError, KeyError, TypeError):
+            raise ConfigError(
+                f"{folder} holds no whole run.json. Name a folder that `gapwright runs` lists."
+            ) from None
 
     def to_json(self, indent: int | None = 2) -> str:
         return json.dumps(asdict(self), indent=indent, ensure_ascii=False)

@@ -8,18 +8,22 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors
 from gapwright.io.publishing import replacing, write_whole
 from gapwright.runs.fills_file import write_fills
+from gapwright.runs.history import PastRun, read_history, write_history
 from gapwright.runs.job import Job
 from gapwright.runs.record import RunRecord
 from gapwright.steps import Journal
 from gapwright.stored import Model
 from gapwright.table import Table
+
+Result = TypeVar("Result")
 
 
 class Run:
@@ -35,6 +39,8 @@ class Run:
         """The table as the stages so far have left it; with `imputations`, one for each."""
         self.model: Model | None = None
         self.learned: list[list[Any]] = []
+        self.history: list[PastRun] = []
+        """The dataset's recent runs, oldest first; once this one has ended, it is the last."""
         self._has_saved_evidence = False
         now = datetime.now(UTC)
         run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{secrets.token_hex(2)}"
@@ -43,9 +49,11 @@ class Run:
             name=self.config.name,
             run_id=run_id,
             run_dir=str(self.folder),
+            config_file=str(job.file),
             source=str(self.config.source),
             output=str(self.config.output),
             dry_run=job.dry_run,
+            accepted_drift=job.accept_drift,
             started_at=now.isoformat(timespec="milliseconds"),
             params={str(name): str(value) for name, value in self.config.params.items()},
             seed=self.config.seed,
@@ -64,6 +72,7 @@ class Run:
                 # Written first, so that a killed run leaves an honest record too.
                 write_whole(self.folder / "run.json", self.record.to_json())
             try:
+                self.history = read_history(self.job.history_file)
                 yield
             except BaseException as error:
                 self.record.error = str(as_gapwright_error(error))
@@ -128,4 +137,21 @@ class Run:
         record.finished_at = datetime.now(UTC).isoformat(timespec="milliseconds")
         with self._writing_folder():
             write_whole(self.folder / "run.json", record.to_json())
+            if record.rows_in is not None:
+                self.history.append(PastRun.of(record))
+                if self.job.makes_history:
+                    write_history(self.job.history_file, self.history)
         self.save_evidence()
+
+    def visit(self, work: Callable[[Table, Table], Result]) -> list[Result]:
+        """Call `work` on each batch of rows, in order, as it was read and as it is now.
+
+        Both tables count `source_rows` from the start of the whole source. With several
+        imputations, the second is the first of them. A run that read nothing has no batch.
+        """
+        if not self.tables:
+            return []
+        now = self.tables[0]
+        if ".imp" in now.columns and self.config.imputations:
+            now = now.without([".imp", ".id"]).take(np.arange(len(now) // self.config.imputations))
+        return [work(self.source, now)]

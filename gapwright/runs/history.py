@@ -1,0 +1,67 @@
+"""What recent runs of a dataset found: the baseline for drift, and the trend.
+
+It is kept apart from the run folders, so that pruning them never lets a drifted source pass as a
+first run.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from gapwright.checks.drift import MOST_RUNS, Snapshot
+from gapwright.errors import ResourceError, explaining_os_errors
+from gapwright.io.publishing import write_whole
+from gapwright.runs.record import RunRecord
+
+FORMAT_VERSION = 1
+RUNS_IN_TREND = 14
+
+
+@dataclass(frozen=True)
+class PastRun:
+    run_id: str
+    run_date: str
+    succeeded: bool
+    accepted_drift: bool
+    source: Snapshot
+
+    @classmethod
+    def of(cls, record: RunRecord) -> Self:
+        return cls(
+            record.run_id,
+            record.params["run_date"],
+            record.status == "succeeded",
+            record.accepted_drift,
+            Snapshot(
+                record.rows_in or 0, record.missing_before, record.types, record.dropped_columns
+            ),
+        )
+
+
+def read_history(path: Path) -> list[PastRun]:
+    """In the order in which they ran."""
+    if not path.exists():
+        return []
+    try:
+        with explaining_os_errors(f"read {path}"):
+            runs = json.loads(path.read_bytes())["runs"]
+        return [PastRun(**each | {"source": Snapshot(**each["source"])}) for each in runs]
+    except (ValueError, KeyError, TypeError):
+        raise ResourceError(
+            f"{path} is damaged, so there is no baseline. Restore it, or delete it to start anew."
+        ) from None
+
+
+def write_history(path: Path, runs: Sequence[PastRun]) -> None:
+    wanted = {each.run_id for each in (*runs[-RUNS_IN_TREND:], *baseline_runs(runs)[-MOST_RUNS:])}
+    kept = [asdict(each) for each in runs if each.run_id in wanted]
+    write_whole(path, json.dumps({"format_version": FORMAT_VERSION, "runs": kept}))
+
+
+def baseline_runs(runs: Sequence[PastRun]) -> list[PastRun]:
+    """The successful runs since drift was last accepted, by day, so a backfill is not the last."""
+    good = [each for each in runs if each.succeeded and each.source.rows]
+    start = max((at for at, each in enumerate(good) if each.accepted_drift), default=0)
+    return sorted(good[start:], key=lambda each: each.run_date)
