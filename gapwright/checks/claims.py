@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,20 @@ from gapwright.table.parsing import as_text
 Result = dict[str, Any]
 
 
+class Scope(Enum):
+    """What GX must see at once to decide a claim."""
+
+    EACH_ROW = auto()
+    """Any batch of rows, since failures add up."""
+    EQUAL_ROWS = auto()
+    """Any batch that holds all the rows that are equal in the claim's columns."""
+    WHOLE_COLUMNS = auto()
+    ROW_COUNT = auto()
+    COLUMN_NAMES = auto()
+    OWN_FIGURES = auto()
+    """Only the claim's data, which is not cells of the table."""
+
+
 @dataclass(frozen=True)
 class Claim:
     type: str
@@ -22,7 +37,7 @@ class Claim:
     """Words a failure with names, lines, counts and limits only, since it goes to Prefect."""
     data: dict[str, pa.Array] = field(default_factory=dict)
     """The arrays that GX is to see, under the names used in `arguments`."""
-    needs_whole_table: bool = False
+    scope: Scope = Scope.EACH_ROW
     shows_values: bool = False
     """Whether the values that GX finds at fault are the user's own, and so worth showing."""
 
@@ -35,7 +50,7 @@ def row_count_claim(least: int | None, most: int | None, fix: str = "") -> Claim
         return f"The table has {counted(rows, 'row')}, but must have {limit}. {fix}".strip()
 
     limits = {"min_value": least, "max_value": most}
-    return Claim("expect_table_row_count_to_be_between", limits, explain)
+    return Claim("expect_table_row_count_to_be_between", limits, explain, scope=Scope.ROW_COUNT)
 
 
 def not_null_claim(column: Column, table: Table, fix: str = "") -> Claim:
@@ -79,4 +94,6 @@ def unique_claim(columns: Sequence[Column], table: Table, fix: str = "") -> Clai
 
     label = f"{names} (numbered)"
     data = {label: pa.array(codes, mask=~complete)}
-    return Claim("expect_column_values_to_be_unique", {"column": label}, explain, data)
+    return Claim(
+        "expect_column_values_to_be_unique", {"column": label}, explain, data, Scope.EQUAL_ROWS
+    )

@@ -6,16 +6,15 @@ from fractions import Fraction
 from statistics import median
 from typing import Annotated
 
-import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from gapwright.checks.claims import Claim
+from gapwright.checks.claims import Claim, Scope
 from gapwright.phrases import counted, percent
 from gapwright.settings import Ratio, Settings
-from gapwright.table import Origin, Table
 
 MOST_RUNS = 60
+_MOST_SHOWN = 10
 _FIX = "Correct the source; or, if this is the new normal, run once with --accept-drift."
 
 
@@ -40,11 +39,6 @@ class Baseline:
     today: Snapshot
     earlier: Sequence[Snapshot]
     """Oldest first."""
-
-    @property
-    def figures(self) -> Table:
-        """The table that GX judges has a row for each column that either side knows."""
-        return Table({}, np.arange(len(self.names)), Origin(()))
 
     @property
     def names(self) -> list[str]:
@@ -109,11 +103,15 @@ def changed_columns(baseline: Baseline) -> Iterator[tuple[str, str]]:
 
 
 def steady_claim(label: str, changes: Mapping[str, str], baseline: Baseline) -> Claim:
-    """One expectation serves all the columns, however many there are."""
+    """GX is given a row for each column, so one expectation serves however many there are."""
     changed = pa.array([name in changes for name in baseline.names], pa.bool_())
+    lines = list(changes.values())
+    if len(lines) > _MOST_SHOWN:
+        lines[_MOST_SHOWN:] = [f"And {counted(len(lines) - _MOST_SHOWN, 'more column')}."]
     return Claim(
         "expect_column_values_to_be_in_set",
         {"column": label, "value_set": [False]},
-        lambda _: "\n".join([*changes.values(), _FIX]),
+        lambda _: "\n".join([*lines, _FIX]),
         {label: changed},
+        scope=Scope.OWN_FIGURES,
     )

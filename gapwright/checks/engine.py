@@ -13,7 +13,7 @@ from great_expectations.execution_engine import PandasExecutionEngine
 from great_expectations.expectations.registry import get_expectation_impl
 from great_expectations.validator.validator import Validator
 
-from gapwright.checks.claims import Claim
+from gapwright.checks.claims import Claim, Scope
 from gapwright.checks.expectation import COLUMN_ARGUMENTS
 from gapwright.errors import ConfigError, Problem
 from gapwright.table import Table
@@ -37,16 +37,13 @@ def run_claims(
     """The suite as GX describes it, and GX's result for each claim in order."""
     results = []
     for first in range(0, len(claims), _CLAIMS_AT_ONCE):
-        aliases = _Aliases()
-        batches: dict[bool, list[Any]] = defaultdict(list)
+        batches: dict[Scope, tuple[_Aliases, list[Any]]] = defaultdict(lambda: (_Aliases(), []))
         for position, claim in enumerate(claims[first : first + _CLAIMS_AT_ONCE], first):
+            aliases, batch = batches[claim.scope]
             expectation = _expectation(claim, aliases.arguments(claim), position, severity)
-            batches[claim.needs_whole_table].append(expectation.configuration)
-        for is_whole, batch in batches.items():
-            arrays = (
-                {column.name: column.values for column in table} if is_whole else aliases.arrays
-            )
-            results += _validate(batch, _frame(arrays, len(table)))
+            batch.append(expectation.configuration)
+        for scope, (aliases, batch) in batches.items():
+            results += _validate(batch, _frame(scope, aliases.arrays, table))
     # GX does not keep the order of the suite.
     results.sort(key=lambda result: result["expectation_config"]["meta"]["position"])
     suite = ExpectationSuite(name=title).to_json_dict()
@@ -94,9 +91,12 @@ def _expectation(claim: Claim, arguments: dict[str, Any], position: int, severit
         raise ConfigError.listing([Problem(text, getattr(claim.type, "place", None))]) from None
 
 
-def _frame(arrays: dict[str, pa.Array], rows: int) -> pd.DataFrame:
-    columns = {name: _series(values) for name, values in arrays.items()}
-    return pd.DataFrame(columns, index=pd.RangeIndex(rows), copy=False)
+def _frame(scope: Scope, arrays: dict[str, pa.Array], table: Table) -> pd.DataFrame:
+    if scope is Scope.COLUMN_NAMES:
+        return pd.DataFrame(columns=list(table.columns))
+    if scope is Scope.ROW_COUNT:
+        return pd.DataFrame(index=pd.RangeIndex(len(table)))
+    return pd.DataFrame({name: _series(values) for name, values in arrays.items()}, copy=False)
 
 
 def _series(values: pa.Array) -> Any:

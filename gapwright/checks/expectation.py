@@ -8,7 +8,7 @@ from typing import Any, Self
 import pyarrow as pa
 from pydantic import ConfigDict, field_validator, model_validator
 
-from gapwright.checks.claims import Claim, Result
+from gapwright.checks.claims import Claim, Result, Scope
 from gapwright.phrases import counted, listed, suggestion
 from gapwright.settings import Settings, Text
 from gapwright.table import Column, Table
@@ -88,9 +88,13 @@ class Expectation(Settings):
             )
 
         data = {column.name: column.values for column in columns}
-        return Claim(
-            self.type, arguments, explain, data, needs_whole_table=not columns, shows_values=True
-        )
+        return Claim(self.type, arguments, explain, data, self._scope, shows_values=True)
+
+    @property
+    def _scope(self) -> Scope:
+        if self.column_names():
+            return Scope.WHOLE_COLUMNS
+        return Scope.ROW_COUNT if "row_count" in self.type else Scope.COLUMN_NAMES
 
     def _typed(self, key: str, given: Any, columns: list[Column]) -> Any:
         if key == "value_pairs_set" and isinstance(given, list):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gapwright.checks.claims import Claim, not_null_claim, row_count_claim, unique_claim
+from gapwright.checks.claims import Claim, Scope, not_null_claim, row_count_claim, unique_claim
 from gapwright.checks.suite import Suite
 from gapwright.phrases import as_yaml
 from gapwright.table import Column, Table
@@ -20,7 +20,7 @@ def final_gate(title: str, table: Table, key: Sequence[str], may_be_empty: bool)
             "expect_table_column_count_to_be_between",
             {"min_value": 1},
             lambda _: "Every column was dropped. Check the source, or loosen drop_columns.",
-            needs_whole_table=True,
+            scope=Scope.COLUMN_NAMES,
         )
     )
     key_columns = [table[name] for name in key]

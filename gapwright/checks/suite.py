@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gapwright.checks.claims import Claim
+from gapwright.checks.claims import Claim, Scope
 from gapwright.errors import DataError
 from gapwright.table import Table
 
@@ -38,7 +38,9 @@ class Suite:
     def add_absent(self, name: str, why: str) -> None:
         """Claim that a column exists, which is known not to."""
         arguments = {"column": f"{name} (absent)"}
-        self.add(Claim("expect_column_to_exist", arguments, lambda _: why))
+        self.add(
+            Claim("expect_column_to_exist", arguments, lambda _: why, scope=Scope.COLUMN_NAMES)
+        )
 
     def validate(self) -> Verdict:
         from gapwright.checks.engine import run_claims  # GX takes seconds to import.

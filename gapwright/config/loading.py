@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from gapwright.config.document import read_document
+from gapwright.config.extending import read_extended
 from gapwright.config.imputations import ready_for_imputations
 from gapwright.config.model import Config
+from gapwright.config.notify import Notify
 from gapwright.config.params import Substitution, resolve_params
 from gapwright.config.schedule import Schedule
 from gapwright.errors import ConfigError
@@ -31,12 +32,7 @@ def load_config(
     `source` and `output` replace the configured paths, and are relative to the working directory.
     """
     file = Path(path)
-    data, problems = read_document(file)
-    if not isinstance(data, Section):
-        raise ConfigError(
-            f"{file} is not a config. Expected keys such as source, steps and output."
-        )
-
+    data, problems = read_extended(file)
     values, param_problems = resolve_params(_defaults(data), params or {}, _zone(data))
     substitution = Substitution(values)
     lineage = _lineage(data, params or {})
@@ -57,15 +53,32 @@ def load_config(
         raise ConfigError.listing(problems)
     if config.imputations:
         config = ready_for_imputations(config)
-    folder = file.absolute().parent
+
+    def folder_of(path: Text) -> Path:
+        """A path is relative to the file that states it."""
+        return Path(path.place.file if path.place else file).absolute().parent
+
+    model, runs = config.model, config.runs
     return config.with_lineage(lineage).model_copy(
         update={
-            "source": config.source.relative_to(folder),
-            "output": config.output.relative_to(folder),
-            "model": config.model and Text.at(anchor(config.model, folder), config.model.place),
-            "runs": str(Path(anchor(config.runs, folder)).resolve()),
+            "source": config.source.relative_to(folder_of(config.source.address)),
+            "output": config.output.relative_to(folder_of(config.output.address)),
+            "model": model and Text.at(anchor(model, folder_of(model)), model.place),
+            "runs": Text(Path(anchor(runs, folder_of(runs))).resolve()),
         }
     )
+
+
+def declared_params(path: AnyPath) -> dict[str, Text]:
+    """The defaults as they are written, with `${run_date}` still in them."""
+    return _defaults(read_extended(Path(path))[0])
+
+
+def load_notify(path: AnyPath) -> Notify | None:
+    """Only where failures go, so that a fault elsewhere in the config can be announced too."""
+    data, _ = read_extended(Path(path))
+    values, _ = resolve_params(_defaults(data), {}, None)
+    return Notify.parse(Substitution(values).apply(data["notify"])) if "notify" in data else None
 
 
 def _defaults(data: Section) -> dict[str, Text]:

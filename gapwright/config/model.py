@@ -5,8 +5,9 @@ from datetime import date
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from gapwright.config.notify import Notify
 from gapwright.config.schedule import Schedule
 from gapwright.io import ColumnSettings, Declarations, Output, Source
 from gapwright.methods.chance import Chance
@@ -51,9 +52,11 @@ class Config(Settings):
 
     name: Annotated[str, Field(min_length=1)] = "dataset"
     """By default, the config file's stem."""
+    extends: Text | None = None
+    """A file of shared settings. Mappings merge, lists replace, and the name is not inherited."""
     description: str | None = None
     tags: OneOrMore[str] = ()
-    """Shown on the run in Prefect."""
+    """Shown on the deployment and its runs in Prefect."""
     seed: NonNegativeInt = 0
     params: dict[str, Text] = {}
     """Defaults for `${name}`. They are not secret."""
@@ -69,9 +72,12 @@ class Config(Settings):
     model: Text | None = None
     """Apply what `gapwright fit` stored here, instead of learning from the source."""
     output: Annotated[Output, shorthand("path", str, Output)]
-    runs: str = "runs"
+    runs: Text = Text("runs")
     """The folder for run records, relative to the config file."""
+    keep_runs: PositiveInt | None = None
+    """How many run folders to keep; by default, all."""
     schedule: Schedule | None = None
+    notify: Notify | None = None
 
     _lineage: str = ""
 

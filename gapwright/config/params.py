@@ -11,7 +11,7 @@ from gapwright.phrases import suggestion
 from gapwright.settings import Section, Text
 
 _REFERENCE = re.compile(r"\$\{([^{}]*)\}")
-_KEYS_THAT_TAKE_ENV = {"source", "source.path", "source.url", "output", "output.path", "output.url"}
+_KEYS_THAT_TAKE_ENV = re.compile(r"(source|output)(\.path|\.url)?|notify\.webhook")
 
 
 def resolve_params(
@@ -64,9 +64,10 @@ class Substitution:
         if not name.startswith("env:"):
             complaint = f"Unknown parameter '{name}'. Give it a default under params."
             self.problems.append(text.problem(f"{complaint} {suggestion(name, self._values)}"))
-        elif text.place is None or text.place.key not in _KEYS_THAT_TAKE_ENV:
+        elif text.place is None or not _KEYS_THAT_TAKE_ENV.fullmatch(text.place.key):
             complaint = (
-                "${env:...} works only in the path or url of source or output. Use params here."
+                "${env:...} works only in the path or url of source or output, and in a webhook. "
+                "Use params here."
             )
             self.problems.append(text.problem(complaint))
         return reference[0]

@@ -1,7 +1,7 @@
 """The `schedule` key."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -26,6 +26,8 @@ class Schedule(Settings):
     @classmethod
     def _is_cron(cls, cron: str) -> str:
         try:
+            if len(cron.split()) != 5:
+                raise CronSimError("Wrong number of fields")
             CronSim(cron, datetime.now())
         except CronSimError as error:
             raise ValueError(f'{error}. Expected five fields, such as "0 2 * * *".') from None
@@ -34,7 +36,7 @@ class Schedule(Settings):
     @field_validator("interval")
     @classmethod
     def _is_a_duration(cls, interval: Text) -> Text:
-        if not re.fullmatch(r"[1-9]\d* ?[smhd]?", interval):
+        if not re.fullmatch(r"[1-9]\d{0,7} ?[smhd]?", interval):
             raise ValueError("Expected a duration such as 90s, 15m, 6h or 1d.")
         return interval
 
@@ -53,6 +55,17 @@ class Schedule(Settings):
         if (self.cron is None) == (self.interval is None):
             raise ValueError("Give either cron or interval.")
         return self
+
+    @property
+    def period(self) -> timedelta | None:
+        if self.interval is None:
+            return None
+        seconds = {"m": 60, "h": 3600, "d": 86400}.get(self.interval[-1], 1)
+        return timedelta(seconds=int(self.interval.rstrip("smhd ")) * seconds)
+
+    def __str__(self) -> str:
+        rhythm = self.cron or f"every {self.interval}"
+        return f"{rhythm} ({self.timezone})" if self.timezone else rhythm
 
     @property
     def zone(self) -> ZoneInfo | None:

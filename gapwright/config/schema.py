@@ -27,6 +27,7 @@ def json_schema() -> dict[str, Any]:
         "additionalProperties": {"anyOf": [one, {"type": "array", "items": one, "minItems": 1}]},
     }
     definitions["StepEntry"] |= {"minProperties": 1, "maxProperties": 1}
+    schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["extends"]}]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 

@@ -9,11 +9,11 @@ from urllib.parse import quote
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from gapwright.io.environment import ENV_REFERENCE, resolve, without_secret
 from gapwright.settings import ColumnName, OneOrMore, Settings, Text, explained
 
 Format = Literal["csv", "parquet", "xlsx", "jsonl", "feather"]
 
-ENV_REFERENCE = re.compile(r"\$\{env:(\w+)\}")
 _FORMAT_OF_SUFFIX: dict[str, Format] = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], "csv"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
@@ -21,10 +21,6 @@ _FORMAT_OF_SUFFIX: dict[str, Format] = {
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
     **dict.fromkeys([".feather", ".arrow"], "feather"),
 }
-_SECRET_IN_URL = re.compile(
-    r"://[^/@:]*:(?!\0@)[^@]+@|[?&](password|pwd|secret|token|sig|x-amz-signature)=(?!\0(&|$))",
-    re.I,
-)
 _SQLITE = "sqlite:///"
 _FILE_KEYS = ("format", "sep", "decimal", "encoding", "sheet", "header", "skip", "footer")
 
@@ -60,11 +56,7 @@ class Location(Settings):
     @field_validator("path", "url")
     @classmethod
     def _holds_no_secret(cls, address: Text) -> Text:
-        if _SECRET_IN_URL.search(ENV_REFERENCE.sub("\0", address)):
-            raise ValueError(
-                "A password in a config gets recorded. Write ${env:NAME} in its place."
-            )
-        return address
+        return without_secret(address)
 
     @field_validator("sep")
     @classmethod
@@ -119,16 +111,7 @@ class Location(Settings):
     @property
     def resolved(self) -> str:
         """The real address. It may hold a secret, so messages and records never show it."""
-        credentials = re.match(r"[\w+]+://[^/@]*@", self.address)
-
-        def look_up(reference: re.Match[str]) -> str:
-            if not (value := os.environ.get(reference[1])):
-                raise self.address.error(f"Set the environment variable {reference[1]}.")
-            is_credential = credentials and reference.start() < credentials.end()
-            is_option = self.url and self.address[: reference.start()].endswith("=")
-            return quote(value, safe="") if is_credential or is_option else value
-
-        return ENV_REFERENCE.sub(look_up, self.address)
+        return resolve(self.address, has_options=self.url is not None)
 
     @property
     def is_resolvable(self) -> bool:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from filelock import FileLock
+
 from gapwright.config import Config, load_config
 from gapwright.config.loading import AnyPath
 from gapwright.errors import ConfigError
@@ -73,9 +75,19 @@ class Job:
         return name if safe == name else f"{safe}-{short_hash(name)}".lstrip("-")
 
     @property
+    def dataset_folder(self) -> Path:
+        return Path(self.config.runs, self.folder_name)
+
+    @property
     def state_folder(self) -> Path:
-        """Where runs keep what they must agree on: locks, and which day an output is for."""
+        """Where runs keep what they must agree on: locks, history, and each output's day."""
         return Path(self.config.runs) / ".state"
+
+    @property
+    def lock(self) -> FileLock:
+        """Held for a whole run. The system releases it if the process dies."""
+        self.state_folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.state_folder / f"{self.folder_name}.lock")
 
     @property
     def history_file(self) -> Path:

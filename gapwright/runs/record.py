@@ -44,6 +44,7 @@ class RunRecord:
     source: str
     output: str
     published: bool = False
+    flow_run_url: str | None = None
     dry_run: bool
     accepted_drift: bool = False
     error: str | None = UNFINISHED

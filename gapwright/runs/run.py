@@ -7,16 +7,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
+from gapwright.checks.drift import Baseline, Snapshot
 from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors
 from gapwright.io.publishing import replacing, write_whole
 from gapwright.runs.fills_file import write_fills
-from gapwright.runs.history import PastRun, read_history, write_history
+from gapwright.runs.folders import prune
+from gapwright.runs.history import PastRun, baseline_runs, read_history, write_history
 from gapwright.runs.job import Job
 from gapwright.runs.record import RunRecord
 from gapwright.steps import Journal
@@ -44,7 +45,7 @@ class Run:
         self._has_saved_evidence = False
         now = datetime.now(UTC)
         run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{secrets.token_hex(2)}"
-        self.folder = Path(self.config.runs, job.folder_name, run_id)
+        self.folder = job.dataset_folder / run_id
         self.record = RunRecord(
             name=self.config.name,
             run_id=run_id,
@@ -84,9 +85,7 @@ class Run:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """The system releases the lock if the process dies, so a killed run blocks no other."""
-        self.job.state_folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.job.state_folder / f"{self.job.folder_name}.lock")
+        lock = self.job.lock
         try:
             held = lock.acquire(timeout=0)
         except Timeout:
@@ -142,6 +141,19 @@ class Run:
                 if self.job.makes_history:
                     write_history(self.job.history_file, self.history)
         self.save_evidence()
+        if self.config.keep_runs:
+            try:
+                prune(self.job.dataset_folder, self.config.keep_runs)
+            except OSError as error:
+                record.notes.append(f"Old run folders could not be pruned: {error.strerror}.")
+
+    @property
+    def baseline(self) -> Baseline:
+        record = self.record
+        dropped = list(self.journal.dropped_columns)
+        today = Snapshot(record.rows_in or 0, record.missing_before, record.types, dropped)
+        earlier = [] if self.job.accept_drift else baseline_runs(self.history)
+        return Baseline(today, [each.source for each in earlier])
 
     def visit(self, work: Callable[[Table, Table], Result]) -> list[Result]:
         """Call `work` on each batch of rows, in order, as it was read and as it is now.

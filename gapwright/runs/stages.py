@@ -92,7 +92,8 @@ def _run_step(position: int, run: Run) -> None:
 def _contexts(run: Run, chance: Chance) -> Iterator[Context]:
     """One for each of the run's tables."""
     is_fit = run.job.store_model_at is not None
-    context = Context(chance, run.journal, run.config.structural_columns, for_reuse=is_fit)
+    structural = run.config.structural_columns
+    context = Context(chance, run.journal, structural, for_reuse=is_fit, baseline=run.baseline)
     if len(run.tables) == 1:
         yield context
         return

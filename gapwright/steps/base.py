@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from gapwright.checks.drift import Baseline
 from gapwright.errors import Problem
 from gapwright.methods.chance import Chance
 from gapwright.settings import ColumnName, find_all
@@ -24,6 +25,7 @@ class Context:
     """Whether to learn for every column, since other rows will come, or only for today's gaps."""
     imputation: int | None = None
     """Which of several imputations this is, from 1."""
+    baseline: Baseline | None = None
 
     def titled(self, title: str) -> str:
         return title if self.imputation is None else f"{title} (imputation {self.imputation})"

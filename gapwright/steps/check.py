@@ -6,9 +6,12 @@ from typing import Literal, Self
 from pydantic import NonNegativeInt, model_validator
 
 from gapwright.checks import ColumnTests, Expectation, Suite, row_count_claim
+from gapwright.checks.claims import Claim
+from gapwright.checks.drift import MissingDrift, changed_columns, steady_claim
 from gapwright.phrases import listed
 from gapwright.settings import Settings
 from gapwright.steps.base import Context
+from gapwright.steps.drop_columns import BY_NAME
 from gapwright.table import Selector, Table
 from gapwright.table.selectors import no_such_column
 
@@ -36,18 +39,27 @@ class Check(Settings):
     columns: dict[Selector, ColumnTests] = {}
     expect: tuple[Expectation, ...] = ()
     """Any Great Expectations expectation, as its `type` and its arguments."""
+    missing_drift: MissingDrift | None = None
+    same_columns: bool = False
+    """Whether the source must have the names and types that it had in the last successful run."""
     severity: Literal["fail", "warn"] = "fail"
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
-        if not (self.rows or self.columns or self.expect):
-            raise ValueError("Say what to check, with rows, columns or expect.")
+        if not self._subjects:
+            raise ValueError(
+                "Say what to check, with rows, columns, expect, missing_drift or same_columns."
+            )
         return self
 
     @property
+    def _subjects(self) -> list[str]:
+        stated = [key for key in ("missing_drift", "same_columns", "rows") if getattr(self, key)]
+        return [*stated, *self.columns, *(each.type for each in self.expect)]
+
+    @property
     def title(self) -> str:
-        subjects = [*(["rows"] if self.rows else []), *self.columns, *(e.type for e in self.expect)]
-        return f"check: {listed(subjects, most=4)}"
+        return f"check: {listed(self._subjects, most=4)}"
 
     def operations(self) -> list[Self]:
         return [self]
@@ -57,6 +69,7 @@ class Check(Settings):
 
     def apply(self, learned: None, table: Table, context: Context) -> Table:
         suite = Suite(context.titled(self.title), table, self.severity)
+        suite.add(*self._history_claims(context))
         if self.rows:
             suite.add(row_count_claim(self.rows.min, self.rows.max))
         for selector in self.columns:
@@ -72,6 +85,23 @@ class Check(Settings):
                 suite.add(expectation.claim(table))
         context.journal.note_verdict(suite.validate())
         return table
+
+    def _history_claims(self, context: Context) -> Iterator[Claim]:
+        """These are about the source as it was read, so that no earlier fill can hide a drift."""
+        baseline, journal = context.baseline, context.journal
+        if not (self.missing_drift or self.same_columns):
+            return
+        if baseline is None or not baseline.earlier:
+            journal.notes.append("There is no baseline of earlier runs, so drift was not checked.")
+            return
+        unwanted = [name for name, why in journal.dropped_columns.items() if why == BY_NAME]
+        if self.missing_drift and baseline.today.rows:
+            rises, falls = self.missing_drift.moves(baseline, unwanted)
+            journal.warnings += falls
+            yield steady_claim("missing share has risen", rises, baseline)
+        if self.same_columns:
+            changes = {name: how for name, how in changed_columns(baseline) if name not in unwanted}
+            yield steady_claim("column has changed", changes, baseline)
 
     def _tests_by_column(self, table: Table) -> Iterator[tuple[str, ColumnTests]]:
         """Test by test, a column's own entry wins, and then the first pattern."""

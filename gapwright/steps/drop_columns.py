@@ -10,6 +10,8 @@ from gapwright.settings import OneOrMore, Ratio, Settings, ratio_text
 from gapwright.steps.base import Context
 from gapwright.table import Selector, Table
 
+BY_NAME = "named in drop_columns"
+
 
 class DropColumns(Settings):
     """Drop columns by name, or for having too many gaps."""
@@ -40,7 +42,7 @@ class DropColumns(Settings):
         """The columns to drop, each with the reason."""
         spared = {column.name for selector in self.except_ for column in selector.select(table)}
         reasons = {
-            column.name: "named in drop_columns"
+            column.name: BY_NAME
             for selector in self.names
             for column in selector.select(table)
             if column.name not in spared

@@ -1,0 +1,76 @@
+"""`extends`: a config laid over the settings that it shares with others."""
+
+from pathlib import Path
+from typing import Any
+
+from gapwright.config.document import read_document
+from gapwright.errors import ConfigError, Problem
+from gapwright.settings import Section, Text
+
+_RIVALS = {
+    "schedule": ("cron", "interval"),
+    "notify": ("webhook", "block"),
+    "source": ("table", "query"),
+}
+"""Keys of which only one may be given, so that stating one takes the base's other away."""
+
+
+def read_extended(file: Path) -> tuple[Section, list[Problem]]:
+    data, problems = read_section(file)
+    base_file = base_of(data, file)
+    if base_file is None:
+        return data, problems
+    extends = data.pop("extends")
+    if not base_file.is_file():
+        raise extends.error(f"There is no file at {base_file}. The path is relative to this file.")
+    base, base_problems = read_section(base_file)
+    if "extends" in base:
+        raise extends.error(
+            f"{extends} extends a file itself, and extends goes one level deep. Merge the two."
+        )
+    base.pop("name", None)
+    for key in ("source", "output"):
+        if key in base and key in data:
+            base[key], data[key] = _as_mapping(base[key]), _as_mapping(data[key])
+            if {_is_database(base[key]), _is_database(data[key])} == {True, False}:
+                del base[key]  # A file's options mean nothing to a database, nor the reverse.
+    for key, rivals in _RIVALS.items():
+        ours, theirs = data.get(key), base.get(key)
+        if isinstance(ours, dict) and isinstance(theirs, dict) and ours.keys() & rivals:
+            for rival in rivals:
+                theirs.pop(rival, None)
+    return _merged(base, data), problems + base_problems
+
+
+def read_section(file: Path) -> tuple[Section, list[Problem]]:
+    data, problems = read_document(file)
+    if not isinstance(data, Section):
+        raise ConfigError(
+            f"{file} is not a config. Expected keys such as source, steps and output."
+        )
+    return data, problems
+
+
+def base_of(data: Section, file: Path) -> Path | None:
+    """Validation reports an `extends` that is not a path."""
+    extends = data.get("extends")
+    return file.parent / Path(extends).expanduser() if isinstance(extends, Text) else None
+
+
+def _as_mapping(location: Any) -> Any:
+    return Section(path=location) if isinstance(location, Text) else location
+
+
+def _is_database(location: Any) -> bool | None:
+    """None where it gives only options."""
+    keys = location.keys() & {"path", "url"} if isinstance(location, dict) else set()
+    return "url" in keys if keys else None
+
+
+def _merged(base: Any, own: Any) -> Any:
+    if not (isinstance(base, Section) and isinstance(own, Section)):
+        return own
+    merged = Section({key: value for key, value in base.items() if key not in own})
+    merged |= {key: _merged(base.get(key), value) for key, value in own.items()}
+    merged.place = own.place or base.place
+    return merged

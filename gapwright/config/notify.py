@@ -1,0 +1,31 @@
+"""The `notify` key."""
+
+import re
+from typing import Self
+
+from pydantic import field_validator, model_validator
+
+from gapwright.io.environment import without_secret
+from gapwright.settings import Settings, Text
+
+
+class Notify(Settings):
+    """Where a failed or crashed run is announced."""
+
+    webhook: Text | None = None
+    """A URL to post JSON to. Write ${env:NAME} for one that is secret."""
+    block: Text | None = None
+    """A notification block saved in Prefect, as `name` or `type/name`."""
+
+    @field_validator("webhook")
+    @classmethod
+    def _is_a_url(cls, webhook: Text) -> Text:
+        if not re.match(r"https?://.|\$\{", webhook):
+            raise ValueError("Expected a URL that begins with https:// or http://.")
+        return without_secret(webhook)
+
+    @model_validator(mode="after")
+    def _has_one_destination(self) -> Self:
+        if (self.webhook is None) == (self.block is None):
+            raise ValueError("Give either webhook or block.")
+        return self

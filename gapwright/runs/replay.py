@@ -1,0 +1,70 @@
+"""Running a recorded config again, to see whether it still gives the same output."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gapwright.config import Config, load_config
+from gapwright.errors import ConfigError, DataError
+from gapwright.runs.job import Job
+from gapwright.runs.record import RunRecord
+from gapwright.runs.run import Run
+from gapwright.runs.stages import execute
+
+_WHAT_DECIDES_THE_OUTPUT = {"seed", "key", "columns", "steps", "indicators", "imputations", "model"}
+
+
+@dataclass(frozen=True)
+class Replay:
+    then: RunRecord
+    now: RunRecord
+    changes: list[str]
+    """What went into the two runs and differs."""
+    notes: list[str]
+
+    @property
+    def is_identical(self) -> bool:
+        outputs = [record.hashes.get("output") for record in (self.then, self.now)]
+        return outputs[0] is not None and outputs[0] == outputs[1]
+
+
+def replay(folder: Path, progress: Callable[[str], None]) -> Replay:
+    """Nothing is published or kept. Its own empty folder of runs gives it no history to check."""
+    then, recorded = RunRecord.read(folder), folder / "config.yaml"
+    config = load_config(recorded)
+    with TemporaryDirectory() as scratch:
+        job = Job(config.model_copy(update={"runs": scratch}), recorded, dry_run=True)
+        run = Run(job, progress)
+        try:
+            execute(run)
+        except DataError:
+            pass  # It is in the record, and the run may well have failed then too.
+    run.record.hashes["config"] = hashlib.sha256(recorded.read_bytes()).hexdigest()
+    return Replay(then, run.record, list(_changes(then, run.record)), list(_notes(then, config)))
+
+
+def _changes(then: RunRecord, now: RunRecord) -> Iterator[str]:
+    for what in ("input", "config", "model"):
+        if what in then.hashes and then.hashes[what] != now.hashes.get(what):
+            is_resized = what == "input" and now.rows_in not in (None, then.rows_in)
+            rows = f", from {then.rows_in:,} rows to {now.rows_in:,}" if is_resized else ""
+            yield f"The {what} has changed{rows}."
+    for library, version in then.versions.items():
+        if now.versions.get(library) != version:
+            yield f"{library} has changed, from {version} to {now.versions.get(library)}."
+
+
+def _notes(then: RunRecord, recorded: Config) -> Iterator[str]:
+    params = {name: value for name, value in then.params.items() if name != "previous_date"}
+    try:
+        current = load_config(then.config_file, params)
+    except ConfigError:
+        yield f"{then.config_file} is gone or has changed since. The recorded config was used."
+        return
+    ours, theirs = (
+        each.model_dump_json(include=_WHAT_DECIDES_THE_OUTPUT) for each in (recorded, current)
+    )
+    if ours != theirs:
+        yield f"The config {then.config_file} has changed since. The recorded one was used."
