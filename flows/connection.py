@@ -3,10 +3,12 @@
 import importlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 from uuid import UUID
 
+import httpx
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 from prefect.context import FlowRunContext
@@ -14,6 +16,7 @@ from prefect.logging.handlers import APILogHandler
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
     PREFECT_API_URL,
+    PREFECT_UI_URL,
     get_current_settings,
     temporary_settings,
 )
@@ -21,31 +24,56 @@ from prefect.settings import (
 from gapwright.errors import ResourceError
 from gapwright.startup import collector_paused
 
-from .embedded import embedded_server, is_embedded
+from .server import ChildServer, embedded_server, is_embedded, served_url
 
 _SECONDS_TO_RECORD = 60
 
 
 @contextmanager
-def connected() -> Iterator[None]:
-    """Use the enclosing flow's server, else the configured one, else the embedded one."""
+def connected(start_server: Callable[[], ChildServer] = embedded_server) -> Iterator[None]:
+    """Use the enclosing flow's server, else the configured one, else `serve`'s, else our own."""
+    settings = get_current_settings()
     if FlowRunContext.get() is not None:
         yield
-    elif get_current_settings().api.url:
+    elif settings.api.url:
         _refuse_unreachable_server()
         yield
+    elif url := served_url(settings.home):
+        with _using(url, None):
+            _refuse_unreachable_server()
+            yield
     else:
-        server = embedded_server()
-        with collector_paused():  # Load GX while the server starts.
-            importlib.import_module("gapwright.checks.engine")
-        _bypass_proxies_for_loopback()
-        with temporary_settings(
-            {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}
-        ):
-            try:
-                yield
-            finally:
-                APILogHandler().flush()
+        server = start_server()
+        if start_server is embedded_server:
+            with collector_paused():  # Load GX while the server starts.
+                importlib.import_module("gapwright.checks.engine")
+        with _using(server.url, server.password):
+            yield
+
+
+@contextmanager
+def _using(url: str, password: str | None) -> Iterator[None]:
+    _bypass_proxies_for_loopback()
+    settings: dict[Any, str] = {PREFECT_API_URL: url, PREFECT_UI_URL: url.removesuffix("/api")}
+    if password:
+        settings[PREFECT_API_AUTH_STRING] = password
+    with temporary_settings(settings):
+        try:
+            yield
+        finally:
+            APILogHandler().flush()
+
+
+def ui_address(path: str = "") -> str | None:
+    """Without any password that the configured address holds."""
+    ui_url = get_current_settings().ui_url
+    if not ui_url or server_ends_with_process():
+        return None
+    return str(httpx.URL(ui_url).copy_with(userinfo=b"")).rstrip("/") + path
+
+
+def flow_run_url(flow_run_id: UUID) -> str | None:
+    return ui_address(f"/runs/flow-run/{flow_run_id}")
 
 
 def _refuse_unreachable_server() -> None:
@@ -53,8 +81,8 @@ def _refuse_unreachable_server() -> None:
         if error := client.api_healthcheck():
             address = client.api_url.copy_with(userinfo=b"")
             raise ResourceError(
-                f"The Prefect server at {address} does not answer. Start it, correct "
-                "PREFECT_API_URL, or run with --no-prefect.",
+                f"The Prefect server at {address} does not answer. Start it, or correct "
+                "PREFECT_API_URL. A single run can do without it: add --no-prefect.",
                 f"{type(error).__name__}: {error}",
             )
 

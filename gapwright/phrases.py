@@ -49,6 +49,15 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {listed(list(by_folded.values()), most=20)}."
 
 
+def printable(text: str) -> str:
+    r"""Spell out control characters, which a terminal would obey. Line breaks stay.
+
+    >>> print(printable("a\x1b[2Jb"))
+    a\x1b[2Jb
+    """
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
 def as_yaml(name: str) -> str:
     """Spell a name so that a suggested line of config can be pasted."""
     return name if re.fullmatch(r"\w+( \w+)*", name) else json.dumps(name, ensure_ascii=False)

@@ -1,8 +1,11 @@
 """Prefect stores the text of every exception, and of its causes. Cell values must not be in it."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from gapwright.errors import as_gapwright_error
+
+Result = TypeVar("Result")
 
 
 class RunFailed(Exception):  # noqa: N818 (operators read this name in the UI)
@@ -17,7 +20,7 @@ class RunFailed(Exception):  # noqa: N818 (operators read this name in the UI)
         return RuntimeError, (str(self),)
 
 
-def keeping_data_private(work: Callable[[], None]) -> None:
+def keeping_data_private(work: Callable[[], Result]) -> Result:
     try:
         return work()
     except Exception as error:

@@ -140,3 +140,14 @@ def error(filled, truth, holed, name):
     if truth[name].dtype == "str":
         return (filled[name] != truth[name])[hidden].mean()
     return ((filled[name] - truth[name])[hidden] ** 2).mean() ** 0.5 / truth[name].std()
+
+
+def sales(missing_percent, rows=200):
+    """An order table in which exactly this share of `discount` is missing."""
+    gaps = rows * missing_percent // 100
+    lines = [
+        f"{i},{'north' if i % 3 else 'MARKEDCELL'},{'' if i % 50 == 7 else 10 + i % 9},"
+        f"{'' if i < gaps else i % 4 * 5}"
+        for i in range(rows)
+    ]
+    return "\n".join(["order_id,region,units,discount", *lines, ""])

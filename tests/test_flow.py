@@ -192,7 +192,7 @@ def test_from_python(project, home):
     script = """
         import errno, os, pathlib
         import httpx, gapwright
-        from gapwright.flows.embedded import embedded_server
+        from gapwright.flows.server import embedded_server
         from gapwright.io import reading
         from gapwright.methods.mean import Mean
 

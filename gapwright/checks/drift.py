@@ -1,5 +1,6 @@
 """`missing_drift` and `same_columns`: today's source against those of earlier runs."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -11,7 +12,7 @@ from pydantic import Field
 
 from gapwright.checks.claims import Claim, Scope
 from gapwright.phrases import counted, percent
-from gapwright.settings import Ratio, Settings
+from gapwright.settings import Ratio, Settings, ratio_text
 
 MOST_RUNS = 60
 _MOST_SHOWN = 10
@@ -68,7 +69,7 @@ class MissingDrift(Settings):
                     f"'{name}' is {percent(today.gaps[name], today.rows)} missing, against a "
                     f"median of {percent(float(usual))} in {counted(len(shares), 'recent run')}: "
                     f"{'up' if change > 0 else 'down'} {_points(abs(change))} points, and the "
-                    f"limit is {_points(Fraction(self.above))}."
+                    f"limit is {ratio_text(self.above).rstrip('%')}."
                 )
                 if change > 0:
                     rises[name] = words
@@ -78,7 +79,8 @@ class MissingDrift(Settings):
 
 
 def _points(share: Fraction) -> str:
-    return f"{round(float(share) * 100, 2):g}"
+    """Rounded up, so that a change just past the limit does not read as the limit."""
+    return f"{math.ceil(share * 1000) / 10:g}"
 
 
 def changed_columns(baseline: Baseline) -> Iterator[tuple[str, str]]:

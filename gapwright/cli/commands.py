@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gapwright.cli.terminal import Terminal
+from gapwright.cli.terminal import Terminal, short_path
 from gapwright.errors import ConfigError
 
 app = typer.Typer(
@@ -19,7 +19,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Configs = Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="YAML files.")]
+Configs = Annotated[
+    list[Path], typer.Argument(metavar="CONFIG...", help="YAML files, or folders of them.")
+]
+OneConfig = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")]
 Params = Annotated[
     list[str] | None,
     typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter, or run_date. Repeatable."),
@@ -75,6 +78,9 @@ def run(
     ] = None,
     output: Annotated[Path | None, typer.Option(help="Publish to this file instead.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Do all but publish.")] = False,
+    accept_drift: Annotated[
+        bool, typer.Option("--accept-drift", help="Take today's source as the new normal.")
+    ] = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print each run's record as one line of JSON.")
     ] = False,
@@ -87,14 +93,87 @@ def run(
     terminal = Terminal(verbose, as_json)
     with terminal.reporting_errors():
         run_configs(
-            configs, terminal, not no_prefect, _parse_params(param), source, output, dry_run
+            configs,
+            terminal,
+            not no_prefect,
+            params=_parse_params(param),
+            source=source,
+            output=output,
+            dry_run=dry_run,
+            accept_drift=accept_drift,
         )
     raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
+def serve(
+    configs: Configs,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="For the local server, if one is started.")
+    ] = 4200,
+    verbose: Verbose = False,
+) -> None:
+    """Run each config on its schedule, and show the runs in the Prefect UI."""
+    from gapwright.cli.scheduling import serve_configs
+
+    terminal = Terminal(verbose)
+    with terminal.reporting_errors():
+        serve_configs(configs, port, terminal)
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
+def deploy(
+    configs: Configs,
+    pool: Annotated[str, typer.Option(metavar="NAME", help="A Prefect work pool.")],
+    verbose: Verbose = False,
+) -> None:
+    """Schedule each config on your own Prefect server, for its workers to run."""
+    from gapwright.cli.scheduling import deploy_configs
+
+    terminal = Terminal(verbose)
+    with terminal.reporting_errors():
+        deploy_configs(configs, pool, terminal)
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
+def runs(
+    config: OneConfig,
+    param: Params = None,
+    last: Annotated[int, typer.Option(min=1, help="How many runs to list.")] = 20,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print each run's record as one line of JSON.")
+    ] = False,
+    verbose: Verbose = False,
+) -> None:
+    """List a dataset's runs, newest first."""
+    from gapwright.cli.records import list_runs
+
+    terminal = Terminal(verbose, as_json)
+    with terminal.reporting_errors():
+        list_runs(config, _parse_params(param), last, terminal)
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
+def replay(
+    folder: Annotated[Path, typer.Argument(metavar="RUN_DIR", help="A run's folder.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+    verbose: Verbose = False,
+) -> None:
+    """Repeat a past run without publishing, and say whether its output is the same."""
+    from gapwright.cli.records import replay_run
+
+    terminal = Terminal(verbose, as_json)
+    with terminal.reporting_errors():
+        replay_run(folder, terminal)
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
 def fit(
-    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")],
+    config: OneConfig,
     model: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to store.")
     ],
@@ -140,17 +219,15 @@ def compare(
 @app.command()
 def lint(configs: Configs, param: Params = None, verbose: Verbose = False) -> None:
     """Check configs without reading any data."""
-    from gapwright.config import load_config
+    from gapwright.cli.running import load_jobs
     from gapwright.runs import refuse_clashes
 
-    terminal, valid = Terminal(verbose), {}
-    for path in configs:
-        with terminal.reporting_errors():
-            valid[path] = load_config(path, _parse_params(param))
+    terminal = Terminal(verbose)
     with terminal.reporting_errors():
-        refuse_clashes(list(valid.values()))
-        for path in valid:
-            terminal.say(f"{path} is valid.")
+        jobs = load_jobs(configs, terminal, params=_parse_params(param))
+        refuse_clashes([job.config for job in jobs])
+        for job in jobs:
+            terminal.say(f"{short_path(job.file)} is valid.")
     raise typer.Exit(terminal.exit_status)
 
 

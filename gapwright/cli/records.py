@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
-from gapwright.cli.terminal import Terminal
+from gapwright.cli.terminal import Terminal, short_path
 from gapwright.phrases import counted
 from gapwright.runs import Job, RunRecord
 from gapwright.runs.folders import past_runs
@@ -24,7 +24,9 @@ def list_runs(config: Path, params: Mapping[str, str], last: int, terminal: Term
     elif not records:
         terminal.say(f"{job.config.name} has not run yet. Start with `gapwright run {config}`.")
     else:
-        terminal.say(f"The last {counted(len(records), 'run')} in {job.dataset_folder}:")
+        terminal.say(
+            f"The last {counted(len(records), 'run')} in {short_path(job.dataset_folder)}:"
+        )
         terminal.show_table(_HEADINGS, list(map(_row, records)), numeric=(3, 4, 5, 6))
         for record in records:
             if record.finished_at and record.error:

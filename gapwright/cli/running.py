@@ -4,50 +4,76 @@ import gc
 import logging
 import os
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from gapwright.cli.terminal import Terminal
 
+if TYPE_CHECKING:
+    from gapwright.runs import Job, Run
+
 
 def run_configs(
-    paths: Sequence[Path],
-    terminal: Terminal,
-    use_prefect: bool,
-    params: Mapping[str, str] | None = None,
-    source: Path | None = None,
-    output: Path | None = None,
-    dry_run: bool = False,
+    paths: Sequence[Path], terminal: Terminal, use_prefect: bool, **options: Any
 ) -> None:
     """One start-up serves them all, and one's failure does not stop the rest."""
-    _prepare_process(terminal.verbose)
+    prepare_process(terminal.verbose)
     if use_prefect:
         from gapwright.flows import start_server
 
         start_server()  # First, so that it starts while the libraries below load.
 
-    from gapwright.runs import Job, Run, execute, refuse_clashes
+    from gapwright.runs import Run, refuse_clashes
 
-    jobs = []
-    for path in paths:
-        with terminal.reporting_errors():
-            jobs.append(Job.load(path, params, source, output, dry_run))
+    jobs = load_jobs(paths, terminal, **options)
     refuse_clashes([job.config for job in jobs])
-
     for job in jobs:
         run = Run(job, terminal.progress)
         if job is not jobs[0]:
-            gc.collect()  # The command seldom collects, and a cycle may still hold the last table.
+            _free_last_table()
         with terminal.reporting_run(run.record):
             if use_prefect:
                 from gapwright.flows import run_through_prefect
 
                 run_through_prefect(run)
             else:
-                execute(run)
+                _run_without_prefect(run)
 
 
-def _prepare_process(verbose: bool) -> None:
+def _free_last_table() -> None:
+    """The command seldom collects, and a cycle may hold the table. What is left is libraries."""
+    gc.collect()
+    gc.freeze()
+
+
+def _run_without_prefect(run: "Run") -> None:
+    from gapwright.runs import execute
+
+    try:
+        execute(run)
+    except BaseException:
+        if not run.config.notify:
+            raise
+        from gapwright.flows import announcing_failure  # Only now is Prefect needed.
+
+        with announcing_failure(run):
+            raise
+
+
+def load_jobs(paths: Sequence[Path], terminal: Terminal, **options: Any) -> list["Job"]:
+    """The valid configs among these files and folders. `options` are those of `Job.load`."""
+    from gapwright.config.finding import find_configs
+    from gapwright.runs import Job
+
+    jobs = []
+    for path in find_configs(paths):
+        with terminal.reporting_errors():
+            jobs.append(Job.load(path, **options))
+    return jobs
+
+
+def prepare_process(verbose: bool) -> None:
     # A terminated run ends as an interrupted one does, with its record written.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not verbose:  # Prefect's log still reaches its server.

@@ -1,6 +1,5 @@
 """What the user sees. Users' text is never read as markup or as a control sequence."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -13,22 +12,21 @@ from rich.table import Table
 from rich.text import Text
 
 from gapwright.errors import as_gapwright_error
-from gapwright.phrases import counted
+from gapwright.phrases import counted, printable
 
 if TYPE_CHECKING:
     from gapwright.runs import RunRecord
 
 _MOST_ROWS = 25
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def _plain(text: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], text), style)
+    return Text(printable(text), style)
 
 
-def _short(path: str) -> str:
+def short_path(path: str | Path) -> str:
     here = Path.cwd()
-    return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path
+    return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else str(path)
 
 
 class Terminal:
@@ -57,12 +55,12 @@ class Terminal:
             self._spinner.update(task, description=_plain(f"{self._dataset}: {doing}").plain)
 
     @contextmanager
-    def reporting_errors(self) -> Iterator[None]:
+    def reporting_errors(self, heading: str = "Error") -> Iterator[None]:
         """Show a failure and carry on, remembering the gravest exit status."""
         try:
             yield
         except Exception as error:
-            self._show_error(error, "Error")
+            self._show_error(error, heading)
 
     @contextmanager
     def working_on(self, dataset: str) -> Iterator[None]:
@@ -115,11 +113,15 @@ class Terminal:
         for warning in record.warnings:
             self.say(f"Warning: {warning}", "yellow")
         if record.finished_at is not None:
+            if record.flow_run_url:
+                self.say(f"Prefect {record.flow_run_url}")
             if record.model:
-                self.say(f"Model   {_short(record.model)}")
+                self.say(f"Model   {short_path(record.model)}")
             if "store the model" not in record.timings:
-                self.say(f"Output  {_short(record.output) if record.published else 'not written'}")
-            self.say(f"Record  {_short(record.run_dir)}\n")
+                self.say(
+                    f"Output  {short_path(record.output) if record.published else 'not written'}"
+                )
+            self.say(f"Record  {short_path(record.run_dir)}\n")
 
     def _show_before_and_after(self, record: "RunRecord") -> None:
         from gapwright.runs.summary import HEADINGS, before_and_after

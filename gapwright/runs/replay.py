@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,10 +38,8 @@ def replay(folder: Path, progress: Callable[[str], None]) -> Replay:
     with TemporaryDirectory() as scratch:
         job = Job(config.model_copy(update={"runs": scratch}), recorded, dry_run=True)
         run = Run(job, progress)
-        try:
+        with suppress(DataError):  # It is in the record, and the run may have failed then too.
             execute(run)
-        except DataError:
-            pass  # It is in the record, and the run may well have failed then too.
     run.record.hashes["config"] = hashlib.sha256(recorded.read_bytes()).hexdigest()
     return Replay(then, run.record, list(_changes(then, run.record)), list(_notes(then, config)))
 

@@ -34,7 +34,8 @@ class Run:
     """The table as it was read."""
 
     def __init__(self, job: Job, progress: Callable[[str], None] = lambda _: None) -> None:
-        self.job, self.config, self.progress = job, job.config, progress
+        self.job, self.config, self._watcher = job, job.config, progress
+        self.doing = "starting"
         self.journal = Journal()
         self.tables: list[Table] = []
         """The table as the stages so far have left it; with `imputations`, one for each."""
@@ -60,6 +61,10 @@ class Run:
             seed=self.config.seed,
             imputations=self.config.imputations,
         )
+
+    def progress(self, doing: str) -> None:
+        self.doing = doing
+        self._watcher(doing)
 
     @contextmanager
     def recorded(self) -> Iterator[None]:

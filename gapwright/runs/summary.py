@@ -38,7 +38,7 @@ def _action(record: RunRecord, name: str) -> str:
         return f"dropped: {record.drop_reasons[name]}"
     if name not in record.methods:
         if record.missing_after.get(name):
-            return ""
+            return "nothing"
         return "does not apply" if name in record.not_applicable else "rows dropped"
     extras = [
         f"{counts[name]:,} {what}"

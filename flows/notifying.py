@@ -1,0 +1,80 @@
+"""Announcing a failed run through a Prefect block. It is told no more than Prefect is."""
+
+import html
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from prefect import get_client
+from prefect.blocks.core import Block
+
+from gapwright.config.notify import Notify
+from gapwright.errors import ConfigError, GapwrightError, as_gapwright_error
+from gapwright.io.environment import resolve
+from gapwright.runs import Run
+from gapwright.tasks import RunFailed
+
+from .connection import connected
+
+
+@contextmanager
+def announcing_failure(run: Run) -> Iterator[None]:
+    """Somebody is watching a dry run, so it is not announced."""
+    try:
+        yield
+    except BaseException as error:
+        record, notify = run.record, run.config.notify
+        if notify and not record.dry_run:
+            cause = as_gapwright_error(error.original if isinstance(error, RunFailed) else error)
+            state = "Failed" if isinstance(error, Exception) else "Crashed"
+            if trouble := announce(notify, record.name, state, cause.message, record.flow_run_url):
+                record.notes.append(trouble)
+        raise
+
+
+def announce(notify: Notify, dataset: str, state: str, message: str, url: str | None) -> str | None:
+    """Returns what went wrong, if anything did: the run's own failure is the one to raise."""
+    subject = f"Gapwright: {dataset} {state.lower()}"
+    # Chat services read <...> as a mention or a link, and mail services as HTML.
+    body = html.escape(f"{subject}. {message}", quote=False) + (f"\n{url}" if url else "")
+    try:
+        if notify.webhook:
+            fields = {"text": body, "dataset": dataset, "state": state, "message": message}
+            _webhook(resolve(notify.webhook, True), fields | {"url": url or ""}).notify(body)
+        else:
+            with connected():
+                _saved_block(str(notify.block)).notify(body, subject)
+    except Exception as error:
+        # Another library's words may hold the webhook's URL, which is often a secret.
+        why = error.message if isinstance(error, GapwrightError) else f"{type(error).__name__}."
+        return f"The failure could not be announced: {why}"
+    return None
+
+
+def _webhook(url: str, fields: dict[str, str]) -> Any:
+    """It is never saved. Values go in by placeholder, so that none is read as a template."""
+    from prefect.blocks.notifications import CustomWebhookNotificationBlock  # Few runs need it.
+
+    return CustomWebhookNotificationBlock(
+        name="gapwright",
+        url="{{address}}",
+        json_data={key: "{{" + key + "}}" for key in fields},
+        secrets={"address": url, **fields},
+    )
+
+
+def _saved_block(name: str) -> Any:
+    if "/" not in name:
+        wanted = {
+            "block_documents": {"name": {"any_": [name]}},
+            "block_schemas": {"block_capabilities": {"all_": ["notify"]}},
+        }
+        with get_client(sync_client=True) as client:
+            found = client.request("POST", "/block_documents/filter", json=wanted).json()
+        if len(found) != 1:
+            raise ConfigError(
+                f"Prefect has {len(found)} notification blocks named '{name}'. Save one under "
+                "that name, or write it as type/name."
+            )
+        name = f"{found[0]['block_type']['slug']}/{name}"
+    return Block.load(name)

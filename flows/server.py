@@ -1,0 +1,127 @@
+"""The Prefect servers that Gapwright brings along when none is configured.
+
+A run has an embedded one, and `gapwright serve` a full one, which other runs use while it is up.
+Prefect's own temporary server starts only after Prefect is imported, and imports the server's code
+twice. These start first, in a child process, and load while this process does.
+"""
+
+import atexit
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gapwright.errors import ResourceError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_SECONDS_TO_STOP = 20
+
+
+class ChildServer:
+    """Listens on loopback until this process ends.
+
+    With a `port` it has the UI and the scheduler. Without, it is behind a password that only this
+    process knows.
+    """
+
+    def __init__(self, port: int | None = None) -> None:
+        self.password = f"gapwright:{secrets.token_urlsafe()}" if port is None else None
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the server)
+        command = [sys.executable, "-P", "-m", f"{__package__}.server_main"]
+        secret = {"PREFECT_SERVER_API_AUTH_STRING": self.password} if self.password else {}
+        self._process = subprocess.Popen(
+            command if port is None else [*command, str(port)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | secret,
+            # Ctrl-C must not reach it before the interrupted run is recorded.
+            start_new_session=True,
+        )
+        atexit.register(self.stop)
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    @cached_property
+    def url(self) -> str:
+        """Waits until the server is ready."""
+        assert self._process.stdout is not None
+        if url := self._process.stdout.readline().decode().strip():
+            return url
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
+        fix = "run with --no-prefect" if self.password else "choose a free --port"
+        raise ResourceError(
+            "Gapwright's own Prefect server did not start. Check that PREFECT_HOME (by default "
+            f"~/.prefect) is writable, or {fix}.",
+            "\n".join(last_words),
+        )
+
+    def stop(self) -> None:
+        """The server leaves when its input closes, which also happens if this process is killed."""
+        try:
+            self._process.communicate(timeout=_SECONDS_TO_STOP)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+        self._log.close()
+
+
+def usual_home() -> Path:
+    """Prefect's folder, as far as can be told without importing Prefect."""
+    return Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+
+
+def serving_lock(home: Path) -> "BaseFileLock":
+    """A full server holds this for as long as the address that it wrote down is good."""
+    from filelock import FileLock  # Only now, since a run starts its server before all else.
+
+    return FileLock(home / "gapwright-server.lock")
+
+
+def address_file(home: Path) -> Path:
+    return home / "gapwright-server.url"
+
+
+def served_url(home: Path) -> str | None:
+    """The address of the server that `gapwright serve` has up for this Prefect home."""
+    with suppress(FileNotFoundError):
+        url = address_file(home).read_text("ascii")
+        try:
+            with serving_lock(home).acquire(timeout=0):
+                return None
+        except TimeoutError:
+            return url
+    return None
+
+
+_lock = threading.Lock()
+_server: ChildServer | None = None
+
+
+def start_server() -> None:
+    """Get the embedded server going if it may be needed. It leaves by itself if it is not."""
+    if not (os.environ.get("PREFECT_API_URL") or served_url(usual_home())):
+        embedded_server()
+
+
+def is_embedded(password: str) -> bool:
+    return _server is not None and _server.password == password
+
+
+def embedded_server() -> ChildServer:
+    """This process's one server."""
+    global _server
+    with _lock:
+        if _server is None or not _server.is_running:
+            _server = ChildServer()
+        return _server

@@ -1,0 +1,108 @@
+"""A `ChildServer`'s process. It prints its address when ready, and ends when its input does."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import sys
+from contextlib import AsyncExitStack, nullcontext
+from pathlib import Path
+from threading import Event, Thread
+from typing import Any
+
+from .same_origin import same_origin_only
+from .server import address_file, serving_lock, usual_home
+
+_SETTINGS = {
+    "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
+    "PREFECT_SERVER_API_BASE_PATH": "/api",
+    "PREFECT_SERVER_DATABASE_TIMEOUT": "120",
+    "PREFECT_UI_API_URL": "/api",
+}
+
+
+class _Process:
+    def __init__(self, port: int | None) -> None:
+        self._port, self._is_embedded = port or 0, port is None
+        self._parent, sys.stdout = sys.stdout, sys.stderr
+        self._should_end, self._has_begun_writing = Event(), Event()
+
+    def run(self) -> None:
+        gc.disable()
+        os.environ.update(_SETTINGS)
+        if self._is_embedded:  # Automations need a server that stays up, and are slow to start.
+            os.environ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"
+        # Prefect's default is in site-packages, which a service may not write to.
+        os.environ.setdefault("PREFECT_SERVER_UI_STATIC_DIRECTORY", str(usual_home() / "ui"))
+        # A service manager signals every process at once, but the parent has runs to record.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        Thread(target=self._watch_parent, daemon=True).start()
+        listener = self._listen()
+
+        from prefect.settings import get_current_settings
+
+        settings = get_current_settings()
+        if settings.api.url:
+            os._exit(0)
+        asyncio.run(self._serve(settings.home, listener))
+
+    def _watch_parent(self) -> None:
+        os.read(sys.stdin.fileno(), 1)
+        self._should_end.set()
+        if not self._has_begun_writing.is_set():
+            os._exit(0)
+
+    def _listen(self) -> socket.socket:
+        try:
+            listener = socket.create_server(("127.0.0.1", self._port))
+        except OSError as error:
+            sys.exit(f"Port {self._port} cannot be used: {os.strerror(error.errno or 0)}.")
+        # Without this, each small response waits 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
+
+    async def _serve(self, home: Path, listener: socket.socket) -> None:
+        import uvicorn
+        from filelock import FileLock
+        from prefect.server.api.server import create_app
+
+        home.mkdir(parents=True, exist_ok=True)
+        app = create_app(ephemeral=self._is_embedded)
+        async with AsyncExitStack() as services:
+            # Servers that start together would race to migrate the one database.
+            with FileLock(home / "gapwright-start.lock"):
+                self._has_begun_writing.set()
+                await services.enter_async_context(app.router.lifespan_context(app))
+
+            config = uvicorn.Config(same_origin_only(app), lifespan="off", log_level="error")
+            server = uvicorn.Server(config)
+            server.capture_signals = nullcontext  # type: ignore[assignment]
+            serving = asyncio.create_task(server.serve([listener]))
+            serving.add_done_callback(lambda _: self._should_end.set())
+
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
+            if not self._is_embedded:
+                services.enter_context(serving_lock(home).acquire(timeout=5))
+                address_file(home).write_text(url, "ascii")
+                services.callback(address_file(home).unlink)
+            print(url, file=self._parent, flush=True)
+            await _warm_up(app, url)
+            gc.freeze()
+            gc.enable()
+            await asyncio.to_thread(self._should_end.wait)
+        os._exit(0)
+
+
+async def _warm_up(app: Any, url: str) -> None:
+    """The first requests build the routes and the queries. Pay for that while the parent loads."""
+    import httpx
+
+    user, _, password = os.environ.get("PREFECT_SERVER_API_AUTH_STRING", "").partition(":")
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app), auth=(user, password)) as own:
+        await own.post(f"{url}/task_runs/filter", json={"limit": 1})
+        await own.get(f"{url}/admin/version")
+
+
+if __name__ == "__main__":
+    _Process(int(sys.argv[1]) if sys.argv[1:] else None).run()

@@ -1,0 +1,65 @@
+"""Handing configs to Prefect's scheduler."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+from gapwright.cli.running import load_jobs, prepare_process
+from gapwright.cli.terminal import Terminal, short_path
+from gapwright.errors import ConfigError
+from gapwright.runs import Job, refuse_clashes
+
+
+def serve_configs(paths: Sequence[Path], port: int, terminal: Terminal) -> None:
+    prepare_process(terminal.verbose)
+    jobs = _sound_jobs(paths, terminal)
+
+    def when_ready(ui_address: str | None) -> None:
+        gc.set_threshold(10_000)  # Start-up is over, and this process may live for months.
+        terminal.exit_status = 0  # What was broken has been reported, and the rest is served.
+        terminal.say(f"\nThe Prefect UI is at {ui_address}", "bold")
+        terminal.say("Waiting for runs. Press Ctrl-C to stop.")
+
+    with suppress(KeyboardInterrupt):
+        from gapwright.flows import serve
+
+        serve(jobs, port, partial(_registering, "Serving", terminal), when_ready)
+    terminal.say("Stopped.")
+
+
+def deploy_configs(paths: Sequence[Path], pool: str, terminal: Terminal) -> None:
+    prepare_process(terminal.verbose)
+    jobs = _sound_jobs(paths, terminal)
+
+    from gapwright.flows import deploy
+
+    deploy(jobs, pool, partial(_registering, "Deployed", terminal))
+    terminal.say(f"\nThe workers of '{pool}' need Gapwright installed, and the same paths.")
+
+
+@contextmanager
+def _registering(done: str, terminal: Terminal, job: Job) -> Iterator[None]:
+    with terminal.reporting_errors(f"{job.config.name} is left out"):
+        yield
+        terminal.say(f"{done} {job.config.name}: {job.config.schedule or 'on demand'}")
+
+
+def _sound_jobs(paths: Sequence[Path], terminal: Terminal) -> list[Job]:
+    """Of two configs that clash, neither is taken, since either could be the mistake."""
+    jobs, clashing = load_jobs(paths, terminal), set()
+    for pair in combinations(jobs, 2):
+        with terminal.reporting_errors():
+            try:
+                refuse_clashes([job.config for job in pair])
+            except ConfigError as clash:
+                clashing |= {job.file for job in pair}
+                raise ConfigError(
+                    f"{clash}\nLeft out: {short_path(pair[0].file)} and {short_path(pair[1].file)}."
+                ) from None
+    sound = [job for job in jobs if job.file not in clashing]
+    if not sound:
+        raise ConfigError("No config is valid. Correct the errors above.")
+    return sound

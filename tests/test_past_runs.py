@@ -1,0 +1,107 @@
+"""`gapwright runs`, `gapwright replay` and `keep_runs`."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support import sales, table
+
+from gapwright.runs.replay import replay
+
+DRAW = '[check: {missing_drift: {above: 10%}}, impute: {"<numeric>": sample}]'
+
+
+def test_runs_lists_the_newest_first_with_the_reasons(project):
+    project.write(sales(3), DRAW)
+    assert "has not run yet" in project.call("runs", project.config).stdout
+    first = project.rerun()
+    project.refusal(sales(38), DRAW)
+    lines = project.call("runs", project.config).stdout.splitlines()
+    rows = [line.split() for line in lines if line.startswith(" 20")]
+    assert [(row[0], *row[2:6]) for row in rows] == [
+        (project.record.run_id, "failed", "200", "80", "0"),
+        (first.run_id, "succeeded", "200", "10", "10"),
+    ]
+    assert "'discount' is 38% missing" in lines[-1]
+    printed = project.call("runs", project.config, "--json", "--last", 1).stdout
+    assert json.loads(printed)["run_id"] == project.record.run_id
+
+
+def test_a_replay_uses_that_days_parameters_and_leaves_no_trace(project):
+    project.write("", DRAW, source="${run_date}.csv")
+    for day, share in (("2026-01-01", 38), ("2026-01-02", 3)):
+        (project.folder / f"{day}.csv").write_text(sales(share))
+        project.rerun(params={"run_date": day}, accept_drift=True)
+    files = {path: path.read_bytes() for path in project.folder.rglob("*") if path.is_file()}
+    result = project.call("replay", project.records()[0]["run_dir"])
+    assert (result.returncode, result.stdout.split(":")[0]) == (0, "The output is identical")
+    assert files == {
+        path: path.read_bytes() for path in project.folder.rglob("*") if path.is_file()
+    }
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        ("../../../in.csv", "199,north", "199,south", "The input has changed."),
+        ("../../../in.csv", "199,north,11,15\n", "", "from 200 rows to 199"),
+        ("config.yaml", "seed: 0", "seed: 1", "The config has changed."),
+    ],
+)
+def test_a_replay_says_what_changed(project, file, old, new, cause):
+    folder = Path(project.run(sales(30), DRAW).run_dir)
+    edit(folder / file, old, new)
+    result = replay(folder, lambda _: None)
+    assert not result.is_identical
+    assert [cause in change for change in result.changes] == [True]
+
+
+def test_a_replay_names_a_library_that_changed(project):
+    folder = Path(project.run(sales(30), DRAW).run_dir)
+    edit(folder / "run.json", project.record.versions["numpy"], "1.0")
+    edit(folder / "run.json", project.record.hashes["output"], "0")
+    result = project.call("replay", folder)
+    assert result.returncode == 1
+    assert result.stdout.startswith("The output differs.\n  numpy has changed, from 1.0 to ")
+
+
+def test_an_edited_config_file_is_noted_but_the_recorded_one_is_replayed(project):
+    folder = Path(project.run(sales(30), DRAW, "columns: {units: {min: 0}}").run_dir)
+    assert replay(folder, lambda _: None).notes == []
+    edit(project.config, "sample", "mean")
+    result = replay(folder, lambda _: None)
+    assert result.is_identical and "has changed since" in result.notes[0]
+
+
+def test_replaying_a_failed_run_or_no_run(project):
+    project.refusal(table(x="1, _"))
+    result = project.call("replay", project.record.run_dir)
+    assert (result.returncode, "fails too" in result.stdout) == (1, True)
+    result = project.call("replay", project.folder)
+    assert (result.returncode, "no whole run.json" in result.stderr) == (2, True)
+
+
+def test_folders_are_kept_unless_keep_runs_says_otherwise(project):
+    ids = [project.run(sales(3), DRAW).run_id for _ in range(4)]
+    assert [record["run_id"] for record in project.records()] == ids
+    mine = project.folder / "runs" / "job" / ids[0] / "notes.txt"
+    mine.write_text("mine")
+    ids.append(project.run(sales(3), DRAW, "keep_runs: 2").run_id)
+    assert [record["run_id"] for record in project.records()] == ids[-2:]
+    assert sorted(path.name for path in mine.parents[1].iterdir()) == [ids[0], *ids[-2:]]
+    assert list(mine.parent.iterdir()) == [mine]
+
+
+def test_the_record_of_the_current_output_outlasts_failures_and_dry_runs(project):
+    project.run(sales(3), DRAW, "keep_runs: 1")
+    for _ in range(2):
+        project.rerun(dry_run=True)
+    for _ in range(2):
+        project.refusal(sales(38), DRAW, "keep_runs: 1")
+    kept = [(record["status"], record["dry_run"]) for record in project.records()]
+    assert kept == [("succeeded", False), ("succeeded", True), ("failed", False)]
