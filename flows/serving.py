@@ -50,8 +50,8 @@ def serve(
                 served.append(job)
         if not served:
             raise ConfigError("There is nothing to serve. Correct the errors above.")
-        when_ready(ui_address())
         signal.signal(signal.SIGINT, runner.handle_sigterm)
+        when_ready(ui_address())
         with explaining_prefect_errors():
             asyncio.run(runner.start())
 

@@ -23,7 +23,7 @@ def serve_configs(paths: Sequence[Path], port: int, terminal: Terminal) -> None:
         terminal.say(f"\nThe Prefect UI is at {ui_address}", "bold")
         terminal.say("Waiting for runs. Press Ctrl-C to stop.")
 
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt, SystemExit):  # A signal may come before the runner starts.
         from gapwright.flows import serve
 
         serve(jobs, port, partial(_registering, "Serving", terminal), when_ready)
