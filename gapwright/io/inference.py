@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from gapwright.errors import DataError
 from gapwright.io import notation
 from gapwright.io.declarations import ColumnSettings
+from gapwright.io.doubts import Doubt, refusing, settling_doubts
 from gapwright.io.markers import WORDS, blank_markers, blank_where, is_among
 from gapwright.phrases import as_yaml, percent
 from gapwright.table import Kind, Origin, parsing
@@ -26,6 +27,7 @@ _OTHERS = (parsing.booleans, parsing.dates, parsing.datetimes)
 
 _SHARE_THAT_SHOWS_THE_TYPE = 0.95
 _SAMPLE = 2000
+_MOST_SENTINELS = 10
 
 
 def clean_numbers(
@@ -56,6 +58,10 @@ def clean_numbers(
 
 def typed_text(name: str, text: pa.Array, settings: ColumnSettings, origin: Origin) -> pa.Array:
     """The values that a column of text stands for, with every missing one null."""
+    return settling_doubts(lambda own: _typed_text(name, text, own, origin), settings)
+
+
+def _typed_text(name: str, text: pa.Array, settings: ColumnSettings, origin: Origin) -> pa.Array:
     cells = _Cells(name, text, settings, origin)
     if len(pc.unique(text[:_SAMPLE])) > _SAMPLE / 2:
         values = cells.typed()
@@ -118,6 +124,11 @@ class _Cells:
                     "has a number at {place} whose mark could be a decimal one or separate "
                     "thousands. "
                     'Add `decimal: "."` or `decimal: ","` to source.',
+                    Doubt.kept_as_text(
+                        "its mark may be a decimal one, or separate thousands",
+                        {"decimal": "."},
+                        {"decimal": ","},
+                    ),
                 )
         if not marks:
             return None
@@ -127,6 +138,7 @@ class _Cells:
                 pc.index(cells.is_valid(), True).as_py(),
                 "could hold large numbers, or codes such as telephone numbers, as at {place}. "
                 f"Under columns, write `{key}: {{type: integer}}` or `{key}: {{type: text}}`.",
+                Doubt.kept_as_text("it may hold large numbers, or codes", {"type": "integer"}),
             )
         self.origin.decimal_marks[self.name] = marks[0]
         return notation.to_plain_numbers(cells, marks[0])
@@ -154,6 +166,7 @@ class _Cells:
                 "has dates, as at {place}, whose century or layout cannot be told. Under "
                 "columns, write "
                 f'`{key}: {{format: "%d/%m/%y"}}` to match them, or `{key}: {{type: text}}`.',
+                Doubt.kept_as_text("its dates' layout is unclear", {"format": "%d/%m/%y"}),
             )
         (date_format, dates), *others = whole.items()
         for other_format, other in others:
@@ -164,6 +177,11 @@ class _Cells:
                     "columns, "
                     f'write `{key}: {{format: "{date_format}"}}` or '
                     f'`{key}: {{format: "{other_format}"}}`.',
+                    Doubt.kept_as_text(
+                        "its dates fit both day first and month first",
+                        {"format": date_format},
+                        {"format": other_format},
+                    ),
                 )
         self.origin.date_formats[self.name] = date_format
         return dates
@@ -171,8 +189,7 @@ class _Cells:
     def _in_format(self, cells: pa.Array, date_format: str) -> pa.Array:
         dates = notation.parse_dates(cells, date_format)
         if dates.null_count > cells.null_count:
-            misfit = pc.index(pc.and_(dates.is_null(), cells.is_valid()), True).as_py()
-            raise self._refusal(f"has dates in the format {date_format}", misfit)
+            raise self._misfits(f"has dates in the format {date_format}", cells, dates.is_valid())
         self.origin.date_formats[self.name] = date_format
         return dates
 
@@ -245,24 +262,37 @@ class _Cells:
                 if not alike.false_count:  # Each is a number, but not all by the same rules.
                     alike = notation.fits(cells, self.origin.layout.decimal or ".")
                 claim = f"looks {percent(count, present)} like {what}"
-                raise self._refusal(claim, max(pc.index(alike, False).as_py(), 0))
+                raise self._misfits(claim, cells, alike)
 
     def _rows_where(self, mask: pa.Array) -> int:
         needs_expanding = self.codes is not None and mask.true_count
         return int((mask.take(self.codes) if needs_expanding else mask).true_count)
 
-    def _refusal(self, claim: str, position: int) -> DataError:
+    def _misfits(self, claim: str, cells: pa.Array, fits: pa.Array) -> DataError:
+        is_odd = pc.and_(cells.is_valid(), pc.invert(fits))
+        odd = pc.unique(cells.filter(is_odd)).to_pylist()
+        others = [{"missing": odd}] if 0 < len(odd) <= _MOST_SENTINELS else []
+        return self._refusal(
+            claim,
+            max(pc.index(is_odd, True).as_py(), 0),
+            Doubt.kept_as_text(f"it {claim}, but not every cell fits", *others),
+        )
+
+    def _refusal(self, claim: str, position: int, doubt: Doubt | None = None) -> DataError:
         key = as_yaml(self.name)
         return self._error(
             position,
             f"{claim}, but {{place}} cannot be read that way. Correct the cell; or under columns "
             f"write `{key}: {{missing: [THE VALUE]}}` if it means a gap, or `{key}: {{type: "
             "text}` to keep the column as it is written.",
+            doubt,
         )
 
-    def _error(self, position: int, complaint: str) -> DataError:
+    def _error(self, position: int, complaint: str, doubt: Doubt | None = None) -> DataError:
         row = position if self.codes is None else pc.index(self.codes, position).as_py()
-        return DataError(
+        error = DataError(
             f"Column '{self.name}' " + complaint.replace("{place}", self.origin.locate(row), 1),
             f"The value is '{self.text[position].as_py()[:200]}'.",
         )
+        is_undeclared = self.settings.kind is None and not self.settings.format
+        return refusing(doubt, error) if doubt and is_undeclared else error

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from gapwright.errors import DataError
 from gapwright.io.declarations import ColumnSettings
+from gapwright.io.doubts import Doubt, refusing, settling_doubts
 from gapwright.phrases import as_yaml
 from gapwright.table.column import is_text
 from gapwright.table.parsing import parse_values
@@ -43,6 +44,10 @@ def _is_sentinel(text: pa.Array, sentinels: Iterable[str]) -> pa.Array:
 
 def blank_markers(name: str, text: pa.Array, settings: ColumnSettings) -> pa.Array:
     """Make every marker and sentinel among strings null."""
+    return settling_doubts(lambda own: _blank_markers(name, text, own), settings)
+
+
+def _blank_markers(name: str, text: pa.Array, settings: ColumnSettings) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(text)
     markers = MARKERS - {*settings.literal, *(settings.levels or ())}
     missing = is_among(trimmed, markers)
@@ -65,11 +70,13 @@ def _refuse_possible_code(name: str, text: pa.Array, missing: pa.Array) -> None:
         and pc.min(pc.binary_length(others)).as_py() == 2
     ):
         key = as_yaml(name)
-        raise DataError(
+        error = DataError(
             f"Column '{name}' holds capital codes, so its NA could be a code too, such as Namibia "
             f"or North America. Under columns, write `{key}: {{missing: [NA]}}` if NA is a gap, "
             f"or `{key}: {{literal: [NA]}}` if it is a value."
         )
+        reason = "NA may be a gap, or a code like the other values"
+        raise refusing(Doubt(reason, [{"missing": ["NA"]}], {"literal": ("NA",)}), error)
 
 
 def blank_sentinels(values: pa.Array, sentinels: Iterable[str]) -> pa.Array:
