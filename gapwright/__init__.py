@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from gapwright.errors import ConfigError, DataError, GapwrightError, ResourceError
 
 if TYPE_CHECKING:
-    from gapwright.api import read, run
+    from gapwright.api import profile, read, run
     from gapwright.imputer import Imputer
     from gapwright.pooling import pool
+    from gapwright.profiling import Profile
     from gapwright.runs import RunRecord
 
 __all__ = [
@@ -16,9 +17,11 @@ __all__ = [
     "DataError",
     "GapwrightError",
     "Imputer",
+    "Profile",
     "ResourceError",
     "RunRecord",
     "pool",
+    "profile",
     "read",
     "run",
 ]
@@ -27,6 +30,8 @@ __all__ = [
 _MODULE_OF = {
     "Imputer": "imputer",
     "pool": "pooling",
+    "profile": "api",
+    "Profile": "profiling",
     "read": "api",
     "run": "api",
     "RunRecord": "runs",

@@ -1,4 +1,4 @@
-"""`gapwright.run` and `gapwright.read`."""
+"""`gapwright.run`, `gapwright.read` and `gapwright.profile`."""
 
 from collections.abc import Mapping
 from os import PathLike, fspath
@@ -9,6 +9,7 @@ from gapwright.startup import collector_paused
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gapwright.profiling import Profile
     from gapwright.runs import RunRecord
 
 
@@ -67,3 +68,26 @@ def read(
             params={name: str(value) for name, value in (params or {}).items()},
         )[0]
     )
+
+
+def profile(
+    data: "str | PathLike[str] | pd.DataFrame",
+    params: Mapping[str, object] | None = None,
+    **options: Any,
+) -> "Profile":
+    """Find what is missing from a file, a config's source or a DataFrame.
+
+    `options` are the other keys of `source`, such as `sep` or `missing`; `params` are a config's.
+    A notebook shows the result as a page.
+
+    >>> from gapwright.examples import examples_root
+    >>> profile(examples_root() / "data" / "penguins.csv").columns["sex"].missing
+    11
+    """
+    import pandas as pd
+
+    from gapwright.profiling import Profile, Reading
+
+    if isinstance(data, pd.DataFrame):
+        return Profile.of(Reading.of_frame(data, options))
+    return Profile.of(Reading.of_file(fspath(data), options, params))

@@ -1,0 +1,148 @@
+"""`profile` and `init`: what they show."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gapwright.cli.terminal import Terminal
+from gapwright.errors import ConfigError, DataError, explaining_os_errors
+from gapwright.io.publishing import write_whole
+from gapwright.phrases import counted, listed, percent
+from gapwright.profiling import Profile, Reading
+from gapwright.profiling.starting import default_config, write_draft
+from gapwright.report.glimpse import foremost
+
+_MOST_COLUMNS, _MOST_FINDINGS = 40, 15
+_BAR_WIDTH = 20
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def show_profile(
+    file: str,
+    settings: Sequence[str],
+    params: Mapping[str, str],
+    html: Path | None,
+    terminal: Terminal,
+) -> None:
+    if html and html.suffix.lower() not in (".html", ".htm"):
+        raise ConfigError(f"--html would replace {html} with a page. End its name in .html.")
+    with _reading(file, terminal):
+        profile = Profile.of(Reading.of_file(file, _source_options(settings), params))
+    if html:
+        with explaining_os_errors(f"write {html}"):
+            write_whole(html, profile.to_html())
+    if terminal.as_json:
+        print(profile.to_json(indent=None))
+        return
+    terminal.say(f"{profile.name}: {profile.summary}", "bold")
+    _show_columns(profile, terminal)
+    if profile.missing:
+        _show_gaps(profile, terminal)
+    _show_findings("Worth a look", profile.cautions, terminal)
+    for note in profile.notes:
+        terminal.say(f"Note: {note}", "dim")
+    if html:
+        terminal.say(f"Page  {html}")
+
+
+def draft_config(
+    file: str, settings: Sequence[str], config: Path | None, terminal: Terminal
+) -> None:
+    config = config or default_config(file)
+    with _reading(file, terminal):
+        draft = write_draft(file, _source_options(settings), config)
+    table = draft.reading.table
+    size = f"{counted(len(table), 'row')} and {counted(len(table.columns), 'column')}"
+    terminal.say(f"Wrote {config} for {size}.", "bold")
+    kept = [name for name, advice in draft.advice.items() if advice.rule == "keep"]
+    for words, names in {
+        "It fills": [name for name in draft.advice if name not in kept],
+        "It leaves the gaps in": kept,
+        "It drops, as mostly empty,": draft.dropped,
+        "Its comments ask about": list(draft.reading.doubts | draft.sentinels),
+    }.items():
+        if names:
+            terminal.say(f"  {words} {listed(names)}.")
+    terminal.say(f"Read it over, then:\n  gapwright run {shlex.quote(str(config))}")
+
+
+@contextmanager
+def _reading(file: str, terminal: Terminal) -> Iterator[None]:
+    """The reader's fixes speak of a config's `source`, and there is no config yet."""
+    try:
+        with terminal.working_on(file):
+            terminal.progress("reading")
+            yield
+    except (DataError, ConfigError) as error:
+        if not any(words in error.message for words in ("to source", "{path: ...")):
+            raise
+        hint = "Without a config, give a key of source as an option: --set KEY=VALUE."
+        raise type(error)(f"{error.message}\n{hint}", error.detail) from error
+
+
+def _source_options(settings: Sequence[str]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not equals or name == "path":
+            raise ConfigError(f"--set takes KEY=VALUE, such as footer=1, but got '{setting}'.")
+        try:
+            options[name] = yaml.load(value, yaml.BaseLoader) if value[:1] == "[" else value
+        except yaml.YAMLError:
+            raise ConfigError(f"'{value}' is no list. Write one as [a, b].") from None
+    return options
+
+
+def _bar(share: float) -> str:
+    """
+    >>> _bar(0.125), _bar(0.0001), _bar(0)
+    ('██▌', '▏', '')
+    """
+    whole, rest = divmod(max(round(share * _BAR_WIDTH * 8), share > 0), 8)
+    return "█" * whole + _EIGHTHS[rest].strip()
+
+
+def _show_columns(profile: Profile, terminal: Terminal) -> None:
+    counts = {name: column.missing for name, column in profile.columns.items()}
+    shown = [profile.columns[name] for name in foremost(list(counts), counts, _MOST_COLUMNS)]
+    rows = [(each.name, each.type, each.gaps, _bar(each.share)) for each in shown]
+    terminal.show_table(("Column", "Type", "Missing", ""), rows, numeric=(2,))
+    if rest := len(counts) - len(shown):
+        terminal.say(
+            f"{counted(rest, 'more column')}, none emptier: see --html or --json.\n", "dim"
+        )
+
+
+def _show_gaps(profile: Profile, terminal: Terminal) -> None:
+    terminal.say(f"The commonest of {counted(profile.pattern_count, 'pattern')} of gaps", "bold")
+    rows = [
+        (f"{each.rows:,}", percent(each.rows, profile.rows), listed(each.missing) or "(nothing)")
+        for each in profile.patterns
+    ]
+    terminal.show_table(("Rows", "Share", "Missing"), rows, numeric=(0, 1))
+    clues = []
+    for name, column in profile.columns.items():
+        if column.predictors:
+            best, *others = column.predictors
+            also = f" Also {listed([each.column for each in others])}." if others else ""
+            there = f"{percent(best.share_there)} missing where {best.column} {best.condition}"
+            clues.append((name, f"{there}, {percent(best.share_elsewhere)} elsewhere.{also}"))
+    _show_findings("What predicts the gaps", clues, terminal)
+    terminal.say(profile.mcar.verdict, "bold")
+    terminal.say(f"  {profile.mcar.advice}")
+    terminal.say(f"  {profile.mcar.evidence}\n" if profile.mcar.evidence else "", "dim")
+
+
+def _show_findings(heading: str, findings: list[tuple[str, str]], terminal: Terminal) -> None:
+    if not findings:
+        return
+    terminal.say(heading, "bold")
+    for name, words in findings[:_MOST_FINDINGS]:
+        terminal.say(f"  {name}: {words}")
+    if rest := len(findings[_MOST_FINDINGS:]):
+        terminal.say(f"  {rest:,} more: see --html or --json.", "dim")
+    terminal.say("")

@@ -1,0 +1,53 @@
+"""Each column's missing share, split by what became of those gaps."""
+
+from dataclasses import dataclass
+
+from gapwright.config import Config
+from gapwright.runs.record import RunRecord
+from gapwright.runs.summary import before_and_after
+from gapwright.settings import ratio_text
+
+_MOST_COLUMNS = 600
+
+
+@dataclass(frozen=True)
+class Share:
+    name: str
+    before: str
+    after: str
+    action: str
+    parts: dict[str, float]
+    """By tone, the share of the source's rows."""
+
+    @property
+    def total(self) -> float:
+        return sum(self.parts.values())
+
+    @property
+    def tone(self) -> str:
+        """Gaps that remain matter most, however few."""
+        return next((tone for tone in ("missing", "filled") if tone in self.parts), "dropped")
+
+
+def column_shares(record: RunRecord) -> list[Share]:
+    """The columns that had gaps or were dropped, the emptiest first."""
+    rows = before_and_after(record, _MOST_COLUMNS)[0]
+    shares = [Share(*row, parts=_parts(row[0], record)) for row in rows]
+    return sorted(shares, key=lambda share: -record.missing_before[share.name])
+
+
+def _parts(name: str, record: RunRecord) -> dict[str, float]:
+    gaps, tables = record.missing_before[name], record.imputations or 1
+    filled = 0 if name in record.drop_reasons else record.filled.get(name, 0) / tables
+    # A run that failed early has not yet made its several tables.
+    made = tables if (record.rows_out or 0) > (record.rows_in or 0) else 1
+    left = min(record.missing_after.get(name, 0) / made, gaps)
+    counts = {"missing": left, "filled": filled, "dropped": gaps - left - filled}
+    return {tone: count / (record.rows_in or 1) for tone, count in counts.items() if count > 0}
+
+
+def thresholds(config: Config) -> dict[str, float]:
+    """The ratios above which a column is dropped, by their wording."""
+    steps = [entry.drop_columns for entry in config.steps if entry.drop_columns]
+    ratios = [step.missing_above for step in steps if step.missing_above is not None]
+    return {ratio_text(ratio): float(ratio) for ratio in ratios}

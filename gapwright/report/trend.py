@@ -1,0 +1,68 @@
+"""The source over recent runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from gapwright.phrases import percent
+from gapwright.runs.history import RUNS_IN_TREND, PastRun
+
+_MOST_COLUMNS = 11
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    latest: str
+    span: str
+    bars: list[tuple[float, str, bool]]
+    """For each run: a height out of 100, a tooltip, and whether the run succeeded."""
+
+    @classmethod
+    def of(cls, name: str, runs: Sequence[PastRun], values: list[float | None], unit: str) -> Self:
+        def worded(value: float | None) -> str:
+            return "absent" if value is None else percent(value) if unit else f"{value:,.0f}"
+
+        known = [value for value in values if value is not None]
+        bars = [
+            (
+                round(100 * (value or 0) / (max(known) or 1), 1),
+                f"{run.run_date}: {worded(value)}",
+                run.succeeded,
+            )
+            for run, value in zip(runs, values, strict=True)
+        ]
+        earlier = [value for value in values[:-1] if value is not None]
+        ends = dict.fromkeys(map(worded, [min(earlier), max(earlier)] if earlier else [None]))
+        latest = worded(values[-1]) + ("" if values[-1] is None else unit)
+        return cls(name, latest, " to ".join(ends), bars)
+
+
+@dataclass(frozen=True)
+class Trend:
+    runs: Sequence[PastRun]
+    series: list[Series]
+    """The row count, and then the columns whose missing share moved most."""
+
+    @classmethod
+    def of(cls, history: Sequence[PastRun]) -> Self | None:
+        runs = history[-RUNS_IN_TREND:]
+        if len(runs) < 2:
+            return None
+        sources = [run.source for run in runs]
+        names = dict.fromkeys(n for source in sources for n, gaps in source.gaps.items() if gaps)
+        shares = {
+            name: [
+                each.gaps[name] / (each.rows or 1) if name in each.gaps else None
+                for each in sources
+            ]
+            for name in names
+        }
+
+        def movement(name: str) -> tuple[float, float]:
+            known = [share for share in shares[name] if share is not None]
+            return max(known) - min(known), max(known)
+
+        shown = sorted(names, key=movement, reverse=True)[:_MOST_COLUMNS]
+        rows = Series.of("Rows", runs, [each.rows for each in sources], "")
+        return cls(runs, [rows, *(Series.of(n, runs, shares[n], " missing") for n in shown)])
