@@ -63,7 +63,9 @@ def draft_config(
         "It fills": [name for name in draft.advice if name not in kept],
         "It leaves the gaps in": kept,
         "It drops, as mostly empty,": draft.dropped,
-        "Its comments ask about": list(draft.reading.doubts | draft.sentinels),
+        "Its comments ask about": [
+            *{**draft.reading.doubts, **draft.sentinels, **draft.skipped_where}
+        ],
     }.items():
         if names:
             terminal.say(f"  {words} {listed(names)}.")
@@ -132,8 +134,9 @@ def _show_gaps(profile: Profile, terminal: Terminal) -> None:
             there = f"{percent(best.share_there)} missing where {best.column} {best.condition}"
             clues.append((name, f"{there}, {percent(best.share_elsewhere)} elsewhere.{also}"))
     _show_findings("What predicts the gaps", clues, terminal)
-    terminal.say(profile.mcar.verdict, "bold")
-    terminal.say(f"  {profile.mcar.advice}")
+    verdict, advice = profile.randomness
+    terminal.say(verdict, "bold")
+    terminal.say(f"  {advice}")
     terminal.say(f"  {profile.mcar.evidence}\n" if profile.mcar.evidence else "", "dim")
 
 

@@ -1,5 +1,6 @@
 """The method that `init` proposes for a column: a quick one, whose fills anyone can explain."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,9 @@ from gapwright.table.number_line import to_floats
 _MOST_GROUPS, _MOST_GROUPINGS, _ROWS_PER_GROUP = 50, 20, 10
 _WORTH_GROUPING = 0.1
 """The share of a column's variance that groups must explain."""
+_WORTH_A_NEIGHBOUR = 0.3
+_MOST_PREDICTORS, _MOST_COLUMNS_FOR_KNN, _MOST_ROWS_FOR_KNN = 3, 40, 200_000
+_HUGE = 1e50
 _SMOOTH = 0.7
 """The correlation of consecutive values from which a line between them is a good guess."""
 _TOO_MANY_FOR_THE_MODE = 0.05
@@ -38,8 +42,8 @@ class _Timeline:
 
 
 class Adviser:
-    def __init__(self, reading: Reading) -> None:
-        self._table, self._sample = reading.table, reading.sample
+    def __init__(self, reading: Reading, dropped: Collection[str]) -> None:
+        self._table, self._sample, self._dropped = reading.table, reading.sample, dropped
 
     def advise(self, column: Column) -> Advice:
         """For a column with gaps."""
@@ -54,18 +58,42 @@ class Adviser:
         sampled = self._sample.columns[column.name]
         if column.kind not in NUMERIC or looks_like_codes(sampled):
             if column.gap_count > _TOO_MANY_FOR_THE_MODE * len(column):
-                return Advice("sample", "random draws keep the shares of its values")
+                return Advice("sample", "draws keep its proportions")
             return Advice("mode")
         if self._timeline and _is_smooth(column, self._timeline.rows):
             line = {"method": "interpolate", **self._timeline.settings}
             rule = [line | {"max_gap": _LONGEST_GAP_TO_BRIDGE}, "median"]
             return Advice(rule, "it moves smoothly in time")
-        numbers = to_floats(sampled, sampled.values)
+        return self._from_other_columns(sampled)
+
+    def _from_other_columns(self, column: Column) -> Advice:
+        numbers = to_floats(column, column.values)
         explained = {name: _explained(numbers, groups) for name, groups in self._groupings.items()}
-        by = max(explained, key=explained.__getitem__, default=None)
-        if by is None or explained[by] < _WORTH_GROUPING:
-            return Advice("median")
-        return Advice({"method": "median", "by": by}, f"groups explain {explained[by]:.0%} of it")
+        by = max(explained, key=explained.__getitem__, default="")
+        by_groups = explained.get(by, 0)
+        # A predictor is of use only where it is there when this column is not.
+        gaps = np.flatnonzero(column.gaps)
+        shared = {
+            name: _shared_variance(numbers, other)
+            for name, other in self._measures.items()
+            if column.name in self._measures and 2 * np.isfinite(other[gaps]).sum() > len(gaps)
+        }
+        close = sorted(shared, key=lambda name: -shared[name])[:_MOST_PREDICTORS]
+        close = [name for name in close if shared[name] > _WORTH_A_NEIGHBOUR]
+        if close and shared[close[0]] > by_groups + _WORTH_GROUPING:
+            return Advice({"method": "knn", "predictors": close}, "it follows them closely")
+        if by_groups > _WORTH_GROUPING:
+            return Advice({"method": "median", "by": by}, f"groups explain {by_groups:.0%} of it")
+        return Advice("median")
+
+    @cached_property
+    def _measures(self) -> dict[str, Floats]:
+        """The sample's numeric columns that will stay, unless a search for each would be slow."""
+        columns = [c for c in self._sample if c.kind in NUMERIC and c.name not in self._dropped]
+        if len(columns) > _MOST_COLUMNS_FOR_KNN or len(self._table) > _MOST_ROWS_FOR_KNN:
+            return {}
+        measures = {column.name: to_floats(column, column.values) for column in columns}
+        return {name: each for name, each in measures.items() if not (abs(each) > _HUGE).any()}
 
     @cached_property
     def _groupings(self) -> dict[str, Rows]:
@@ -124,10 +152,18 @@ def _explained(numbers: Floats, groups: Rows) -> float:
     """The share of the variance that lies between groups, less what chance would put there."""
     known = np.isfinite(numbers)
     sizes = np.bincount(groups[known])
-    count = np.count_nonzero(sizes)
+    count = int(np.count_nonzero(sizes))
     if known.sum() < _ROWS_PER_GROUP * max(count, 1):
         return 0
     ranks = _ranks(numbers[known])
     between = (np.bincount(groups[known], ranks) ** 2 / np.maximum(sizes, 1)).sum()
     share = between / (ranks @ ranks or 1)
     return float(1 - (1 - share) * (len(ranks) - 1) / (len(ranks) - count))
+
+
+def _shared_variance(numbers: Floats, other: Floats) -> float:
+    both = np.isfinite(numbers) & np.isfinite(other)
+    if both.sum() < 3 * _ROWS_PER_GROUP:
+        return 0
+    ours, theirs = _ranks(numbers[both]), _ranks(other[both])
+    return float((ours @ theirs) ** 2 / ((ours @ ours) * (theirs @ theirs) or 1))

@@ -10,6 +10,7 @@ from gapwright.parallel import map_in_threads
 from gapwright.phrases import listed, percent
 from gapwright.profiling.advice import Advice, Adviser
 from gapwright.profiling.oddities import find_oddities, looks_like_codes
+from gapwright.profiling.predictors import gap_predictors
 from gapwright.profiling.profile import doubt_in_words, sentinels_in_words
 from gapwright.profiling.reading import Reading
 from gapwright.profiling.yaml_text import DOLLAR, comment, flow, key, scalar
@@ -20,7 +21,7 @@ SCHEMA_FILE = "gapwright.schema.json"
 
 _DROP_ABOVE = 50
 _MOST_RULES_SPELLED_OUT = 30
-_COMMENT_COLUMN = 40
+_COMMENT_COLUMN = 42
 _DEFAULTS = {"<numeric>": ("median", NUMERIC), "<categorical>": ("mode", CATEGORICAL)}
 
 
@@ -58,11 +59,22 @@ class Draft:
     @cached_property
     def advice(self) -> dict[str, Advice]:
         """For each column that has gaps, and stays."""
-        adviser, dropped = Adviser(self.reading), set(self.dropped)
+        dropped = set(self.dropped)
+        adviser = Adviser(self.reading, dropped)
         return {
             column.name: adviser.advise(column)
             for column in self.reading.table
             if column.gap_count and column.name not in dropped
+        }
+
+    @cached_property
+    def skipped_where(self) -> dict[str, str]:
+        """The columns that look like questions which some rows were never asked."""
+        return {
+            name: f"{each.column} {each.condition}"
+            for name, predictors in gap_predictors(self.reading.sample).items()
+            for each in reversed(predictors)
+            if each.share_there == 1 and each.condition != "is missing"
         }
 
     def _places(self) -> Iterator[str]:
@@ -89,6 +101,8 @@ class Draft:
                 yield "  " + comment(doubt_in_words(doubt))
             if column.name in self.sentinels:
                 yield "  " + comment(sentinels_in_words(self.sentinels[column.name]))
+            if where := self.skipped_where.get(column.name):
+                yield "  " + comment(f"Always empty where {where}. If by design, add applies_when.")
             is_coded = looks_like_codes(self.reading.sample.columns[column.name])
             yield _line(
                 f"{key(column.name, '  ')} {flow(self._settings(column))}",

@@ -51,7 +51,7 @@ class LittleTest:
         if self.rejects:
             return (
                 "Rows with gaps differ from the rest, so dropping them or filling with one overall "
-                "value would bias the table. Fill from the other columns, with by, knn or auto."
+                "value can bias the table. Fill from the other columns, with by, knn or auto."
             )
         return (
             "Rows with gaps look like the rest. That is no proof: few gaps show little, and no "

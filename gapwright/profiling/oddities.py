@@ -44,7 +44,8 @@ def find_oddities(column: Column) -> Oddities:
     if column.kind not in NUMERIC | TEMPORAL or not column.is_measurable:
         return Oddities()
     everything = to_floats(column, column.values)
-    numbers, sentinels = everything[np.isfinite(everything)], {}
+    numbers = everything[np.isfinite(everything)]
+    sentinels: dict[str, int] = {}
 
     def spelled(number: float) -> str:
         return str(as_text(column.values.take([(everything == number).argmax()]))[0])

@@ -35,7 +35,7 @@ class _Line:
         if cells is None or not len(cells.observed):
             return cls(column)
         if is_on_a_scale(cells.observed) and (histogram := Histogram.of(cells)):
-            return cls(column, histogram, f"{histogram.low} to {histogram.high}")
+            return cls(column, histogram, histogram.extent)
         counts, distinct = commonest(cells.observed.values, 3)
         if distinct > max(len(cells.observed) / 2, 3):
             variety = "at least " * cells.is_sample + counted(distinct, "different value")

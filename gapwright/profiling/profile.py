@@ -127,6 +127,17 @@ class Profile:
         return [(name, text) for name, each in self.columns.items() for text in each.cautions()]
 
     @property
+    def randomness(self) -> tuple[str, str]:
+        """A verdict and advice. Little's test sees only means, so a predictor can overrule it."""
+        if self.mcar.rejects or not any(each.predictors for each in self.columns.values()):
+            return self.mcar.verdict, self.mcar.advice
+        return (
+            "Some gaps follow other columns.",
+            "Little's test, which compares only the means of numeric columns, does not show it. "
+            "Weigh those links before dropping rows, or filling with one overall value.",
+        )
+
+    @property
     def summary(self) -> str:
         size = f"{counted(self.rows, 'row')}, {counted(len(self.columns), 'column')}"
         if not self.missing:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from gapwright.phrases import listed, percent
+from gapwright.phrases import counted, listed
 
 _MOST_LINES = 30
+_FILLED = " (is filled)"
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,14 @@ class Outcome:
         arguments = dict(expectation["kwargs"])
         arguments.pop("batch_id", None)
         subject = str(arguments.pop("column", "The table"))
-        return cls(result["success"], subject, _claim(expectation["type"], arguments, subject))
+        rows = (result.get("result") or {}).get("element_count") or 0
+        spared = int((1 - arguments.pop("mostly", 1)) * rows)
+        if subject.endswith(_FILLED):
+            claim = f"at most {spared:,} of {counted(rows, 'row')} filled"
+            return cls(result["success"], subject.removesuffix(_FILLED), claim)
+        claim = _claim(expectation["type"], arguments, subject)
+        claim += f", except in up to {spared:,} of {counted(rows, 'row')}" if spared else ""
+        return cls(result["success"], subject, claim)
 
 
 def _claim(expectation: str, arguments: dict[str, Any], subject: str) -> str:
@@ -29,16 +37,14 @@ def _claim(expectation: str, arguments: dict[str, Any], subject: str) -> str:
     'row count at least 500'
     """
     what, _, test = expectation.removeprefix("expect_").partition("_to_")
-    what = what.removeprefix("table_").removeprefix("column_").replace("_", " ")
-    slack = 1 - arguments.get("mostly", 1)
-    but = f", but for up to {percent(slack)} of the rows" if slack else ""
+    what = what.removeprefix("column_").removeprefix("table_").replace("_", " ")
     if test == "not_be_null":
-        return f"no gaps{but}"
+        return "no gaps"
     if test == "be_in_set":
         allowed = arguments["value_set"]
-        return (
-            "never" if allowed == [False] else f"one of {listed(list(map(str, allowed)))}"
-        ) + but
+        if len(allowed) == 1 and allowed[0] is False:
+            return "should never be true"
+        return f"one of {listed(list(map(str, allowed)))}"
     if test == "be_between":
         if subject.endswith("(ranked)"):  # GX saw ranks, which would mean nothing to a reader.
             return "values within the limits"
@@ -46,9 +52,9 @@ def _claim(expectation: str, arguments: dict[str, Any], subject: str) -> str:
         limits = [
             f"{word} {str(end).removesuffix('.0')}" for word, end in ends.items() if end is not None
         ]
-        return f"{what} {' and '.join(limits)}{but}"
-    details = [str(value)[:100] for key, value in arguments.items() if key != "mostly"]
-    return " ".join([what, "should", test.replace("_", " "), *details]) + but
+        return f"{what} {' and '.join(limits)}"
+    details = [str(value)[:100] for value in arguments.values()]
+    return " ".join([what, "should", test.replace("_", " "), *details])
 
 
 @dataclass(frozen=True)

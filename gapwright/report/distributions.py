@@ -15,6 +15,7 @@ from gapwright.table.column import MEASURED
 from gapwright.table.number_line import to_floats
 
 _BINS = 32
+_MOST_COUNTED = 1000
 _MOST_LEVELS = 6
 
 
@@ -36,6 +37,8 @@ class Histogram:
     filled: str
     low: str
     high: str
+    """The ends of the axis."""
+    extent: str
 
     @classmethod
     def of(cls, cells: Cells) -> Self | None:
@@ -44,14 +47,17 @@ class Histogram:
         if not len(both):
             return None
         low, high = _window(both)
-        is_countable = high - low < 2 * _BINS and not (both % 1).any()
-        bins = int(high - low + 1) if is_countable else _BINS
+        # Halved, since the span of two floats can be too large for one.
+        bins, half_width = _BINS, (high / 2 - low / 2) / _BINS or 1
+        if high - low < _MOST_COUNTED and not (both % 1).any():
+            # Every bar covers as many whole numbers as the next, or the picture would have teeth.
+            width = int(high - low) // (_BINS + _BINS // 2) + 1
+            bins, half_width = int(high - low) // width + 1, width / 2
         margin = max(8 - bins, 0) // 2  # So that a few bars do not grow fat.
 
         def bars(numbers: Floats) -> str:
-            # Halved, since the span of two floats can be too large for one.
-            along = (np.clip(numbers, low, high) / 2 - low / 2) / (high / 2 - low / 2 or 1)
-            counts = np.bincount(np.minimum(along * bins, bins - 1).astype(int))
+            along = (np.clip(numbers, low, high) / 2 - low / 2) / half_width
+            counts = np.bincount(np.minimum(along, bins - 1).astype(int))
             return "".join(
                 f"M{margin + at}.5 0v{max(round(100 * count / counts.max()), 2)}"
                 for at, count in enumerate(counts.tolist())
@@ -65,6 +71,7 @@ class Histogram:
             bars(filled),
             "≤ " * bool(both.min() < low) + position_label(column, low),
             "≥ " * bool(both.max() > high) + position_label(column, high),
+            " to ".join(dict.fromkeys(position_label(column, f(both)) for f in (np.min, np.max))),
         )
 
 

@@ -39,13 +39,16 @@ class Card:
     def of(cls, name: str, cells: Cells, record: RunRecord) -> Self:
         has_scale = is_on_a_scale(cells.filled)
         change = variance_change(cells) if has_scale else None
-        facts = [_values_used(cells), *_learned(name, record), *_fallbacks(name, record)]
+        levels = [] if has_scale else level_shares(cells)
+        is_told_by_bars = sum(bool(level.filled) for level in levels) > 1
+        facts = [] if is_told_by_bars else [_values_used(cells)]
+        facts += [*_learned(name, record), *_fallbacks(name, record)]
         return cls(
             name,
             ", then ".join(record.methods.get(name, ())),
             f"{cells.filled_count:,} filled",
             Histogram.of(cells) if has_scale else None,
-            [] if has_scale else level_shares(cells),
+            levels,
             facts + (_means(cells) if has_scale else []),
             "" if change is None else "about " * cells.is_sample + _signed(change),
             abs(change or 0) > _NOTABLE_CHANGE,

@@ -37,7 +37,7 @@ class Strip:
                     paths[tone, shade].append(f"M{start} {lane}h{length}")
                 start += length
         strokes = [
-            (tone, round(0.1 + 0.9 * shade / _SHADES, 2), "".join(steps))
+            (tone, round(0.12 + 0.88 * (shade / _SHADES) ** 1.5, 2), "".join(steps))
             for (tone, shade), steps in paths.items()
         ]
         return cls(label, len(lanes), strokes)
@@ -47,7 +47,6 @@ class Strip:
 class GapMap:
     rows: int
     bands: int
-    columns: int
     strips: list[Strip]
 
     @classmethod
@@ -65,7 +64,7 @@ class GapMap:
         ]
         if (lost := glimpse.rows_read - glimpse.rows_kept).any():
             strips.append(Strip.of("(dropped rows)", [("dropped", lost / sizes)]))
-        return cls(int(glimpse.rows_read.sum()), len(sizes), len(names), strips)
+        return cls(int(glimpse.rows_read.sum()), len(sizes), strips)
 
     @property
     def caption(self) -> str:

@@ -19,6 +19,8 @@ from gapwright.report.pages import render, report_path
 from gapwright.report.shares import column_shares, thresholds
 from gapwright.report.trend import Trend
 from gapwright.runs.record import RunRecord
+from gapwright.settings import find_all
+from gapwright.steps import DropRows
 
 if TYPE_CHECKING:
     from gapwright.runs import Run
@@ -81,7 +83,9 @@ def _page(run: "Run", glimpse: Glimpse | None, notes: list[str]) -> str:
         complete=[name for name, gaps in record.missing_before.items() if not gaps],
         gap_map=glimpse and GapMap.of(glimpse, {share.name: share.tone for share in shares}),
         rows_dropped=int((glimpse.rows_read - glimpse.rows_kept).sum()) if glimpse else 0,
-        row_filters=[entry.drop_rows.title for entry in run.config.steps if entry.drop_rows],
+        row_filters=[
+            each.title.removeprefix("drop rows ") for each in find_all(DropRows, run.config.steps)
+        ],
         cards=[Card.of(name, each, record) for name, each in cells.items()],
         sample_size=SAMPLE_CELLS if any(each.is_sample for each in cells.values()) else 0,
         suites=suites,

@@ -1,6 +1,6 @@
 """The source over recent runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,23 +19,30 @@ class Series:
     """For each run: a height out of 100, a tooltip, and whether the run succeeded."""
 
     @classmethod
-    def of(cls, name: str, runs: Sequence[PastRun], values: list[float | None], unit: str) -> Self:
-        def worded(value: float | None) -> str:
-            return "absent" if value is None else percent(value) if unit else f"{value:,.0f}"
+    def of(
+        cls,
+        name: str,
+        runs: Sequence[PastRun],
+        values: Sequence[float | None],
+        top: float,
+        wording: Callable[[float], str],
+    ) -> Self:
+        """A value is None where the run had no such column."""
 
-        known = [value for value in values if value is not None]
+        def worded(value: float | None) -> str:
+            return "absent" if value is None else wording(value)
+
         bars = [
             (
-                round(100 * (value or 0) / (max(known) or 1), 1),
+                round(100 * (value or 0) / (top or 1), 1),
                 f"{run.run_date}: {worded(value)}",
                 run.succeeded,
             )
             for run, value in zip(runs, values, strict=True)
         ]
         earlier = [value for value in values[:-1] if value is not None]
-        ends = dict.fromkeys(map(worded, [min(earlier), max(earlier)] if earlier else [None]))
-        latest = worded(values[-1]) + ("" if values[-1] is None else unit)
-        return cls(name, latest, " to ".join(ends), bars)
+        ends = map(worded, (min(earlier, default=None), max(earlier, default=None)))
+        return cls(name, worded(values[-1]), " to ".join(dict.fromkeys(ends)), bars)
 
 
 @dataclass(frozen=True)
@@ -64,5 +71,7 @@ class Trend:
             return max(known) - min(known), max(known)
 
         shown = sorted(names, key=movement, reverse=True)[:_MOST_COLUMNS]
-        rows = Series.of("Rows", runs, [each.rows for each in sources], "")
-        return cls(runs, [rows, *(Series.of(n, runs, shares[n], " missing") for n in shown)])
+        top = max((share or 0 for name in shown for share in shares[name]), default=0)
+        sizes = [each.rows for each in sources]
+        rows = Series.of("Rows", runs, sizes, max(sizes), "{:,}".format)
+        return cls(runs, [rows, *(Series.of(n, runs, shares[n], top, percent) for n in shown)])
