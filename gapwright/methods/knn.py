@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -74,6 +74,9 @@ class Knn(Predictive):
 
     def predict(self, model: Donors, query: Query) -> Floats:
         return self._fill(model, query.design.features, query.design.values.copy())
+
+    def findings(self, model: Donors, target: int) -> dict[str, Any]:
+        return {"neighbours": self.k, "donors": int(model.known[:, target].sum())}
 
     def _fill(self, donors: Donors, features: Sequence[Feature], values: Floats) -> Floats:
         """Fill `values` in place from donors, and return a copy with the fallbacks too."""

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import PositiveInt
@@ -80,6 +80,9 @@ class Mice(Predictive):
 
     def predict(self, model: Chains, query: Query) -> Floats:
         return self._run(model, query, lambda *_: None)
+
+    def findings(self, model: Chains, target: int) -> dict[str, Any]:
+        return {"model": self.model, "iterations": self.iterations}
 
     def _equations(self, query: Query, expansion: Expansion) -> list[Equation]:
         """One for each target, and for each predictor with gaps, which the chain needs filled."""

@@ -58,7 +58,7 @@ def find_oddities(column: Column) -> Oddities:
                 break
             others = rest[rest != value]
             suspects[text], rest = len(rest) - len(others), others
-            if len(rest) and _stands_apart(value, suspects[text], rest, column):
+            if len(rest) and _stands_apart(value, sum(suspects.values()), rest, column):
                 numbers, sentinels = rest, sentinels | suspects
     return Oddities(sentinels, _extremes(numbers, column))
 
@@ -81,11 +81,12 @@ def _stands_apart(value: float, count: int, rest: Floats, column: Column) -> boo
     variety = len(np.unique(some))
     if column.kind in NUMERIC and value == 0:  # As in a blood pressure of 0.
         first, third = np.quantile(some, [0.25, 0.75])
-        return bool(count > 1 and variety > 2 * _MOST_CODES and distance > third - first > 0)
+        is_rare = 1 < count < len(rest) / 10
+        return bool(is_rare and variety > 2 * _MOST_CODES and distance > third - first > 0)
     if column.kind in NUMERIC and value < 0 <= low and variety > 2:
         return count > 1 or value <= -9
-    is_repeated_or_long = count > 1 or abs(value) >= 99
-    return is_repeated_or_long and distance > max((high - low) / 2, 2)
+    is_striking = abs(value) >= (9 if count > 1 else 99) or column.kind in TEMPORAL
+    return is_striking and distance > max((high - low) / 2, 2)
 
 
 def _thinned(numbers: Floats) -> Floats:
