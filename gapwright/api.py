@@ -77,8 +77,8 @@ def profile(
 ) -> "Profile":
     """Find what is missing from a file, a config's source or a DataFrame.
 
-    `options` are the other keys of `source`, such as `sep` or `missing`; `params` are a config's.
-    A notebook shows the result as a page.
+    `options` are the other keys of `source`, such as `sep`; a DataFrame takes `missing`. `params`
+    are a config's. A notebook shows the result as a page.
 
     >>> from gapwright.examples import examples_root
     >>> profile(examples_root() / "data" / "penguins.csv").columns["sex"].missing

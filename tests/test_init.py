@@ -2,6 +2,7 @@ import datetime
 import json
 import shutil
 from decimal import Decimal
+from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_diabetes, load_iris, load_wine
 from support import ROOT, Project, make_frame, table
 
+import gapwright
 from gapwright import ConfigError, DataError
 from gapwright.profiling.starting import write_draft
 
@@ -139,6 +141,28 @@ def test_the_drafted_checks_refuse_a_bad_delivery(project, tomorrow, complaint):
 def test_degenerate_tables_run_as_drafted(project, data):
     init(project, data)
     assert project.rerun().rows_out == data.count("\n") - 1
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.jsonl", "a.feather", "a.tsv", "a.csv.gz", "parts"])
+def test_the_output_has_the_sources_format(project, name):
+    frame = pd.DataFrame(
+        {"x": [1.5, None, 2.5], "code": ["007", "010", "007"], "text": list("123")}
+    )
+    source = project.folder / name
+    {
+        "a.xlsx": lambda: frame.to_excel(source, index=False),
+        "a.jsonl": lambda: frame.to_json(source, orient="records", lines=True),
+        "a.feather": lambda: frame.to_feather(source),
+        "a.tsv": lambda: frame.to_csv(source, sep="\t", index=False),
+        "a.csv.gz": lambda: frame.to_csv(source, index=False),
+        "parts": lambda: frame.to_parquet(source, partition_cols=["code"]),
+    }[name]()
+    init(project, source)
+    project.rerun()
+    assert project.output.suffix == (Path(name.removesuffix(".gz")).suffix or ".parquet")
+    pd.testing.assert_frame_equal(
+        gapwright.read(project.output), gapwright.read(source).fillna({"x": 2})
+    )
 
 
 def test_a_typed_source_keeps_every_type(project):

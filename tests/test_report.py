@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 from support import ROOT, make_frame, table
 
+from gapwright.examples import copy_examples
 from gapwright.report import run_report
 from gapwright.runs import Run
 
@@ -42,7 +43,7 @@ def test_the_verdict_comes_first_and_every_part_follows(project):
         "x 2 (33.3%) 0 mean by g (1 by fallback)",
         "Where the gaps are",
         "What was dropped 1 row with a gap in g empty 66.7% missing, above 50%",
-        "Filled with 2 (\N{MULTIPLICATION SIGN}1), 4 (\N{MULTIPLICATION SIGN}1) Fallbacks 1 cell",
+        "Filled with 2, 4 Fallbacks 1 cell",
         "Mean 4 observed, 3 filled",
         f"Variance {1 - np.var([1, 3, 2, 8, 4]) / np.var([1, 3, 8]):.1%} lower",
         "x at most 2 of 5 rows filled x values at least 0 and at most 9",
@@ -68,6 +69,12 @@ def test_a_run_that_read_nothing_has_a_report(project):
     project.refusal("", source="absent.csv", status=2)
     assert "Stopped at “load”" in words(project)
     assert "There is no file at" in words(project)
+
+
+def test_drift_is_worded(project):
+    project.run(table(x="1, 2"), "[check: {missing_drift: {above: 10%}, same_columns: true}]")
+    project.rerun()
+    assert "no missing share has risen Against earlier runs no column has changed" in words(project)
 
 
 def test_the_trend_shows_the_last_fourteen_runs(project):
@@ -170,3 +177,14 @@ def test_the_command_to_reproduce_is_quoted(project):
     project.impute(table(x="1, _"), "x: mean", "runs: it's $(here)")
     command = html.unescape(re.search("<pre>(gapwright replay .*?)</pre>", page(project))[1])
     assert shlex.split(command) == ["gapwright", "replay", project.record.run_dir]
+
+
+def test_the_readme_shows_a_real_before_and_after(project):
+    readme = (ROOT / "README.md").read_text("utf-8")
+    copy_examples(project.folder)
+    project.config = project.folder / "configs" / "readme.yaml"
+    project.config.write_text(re.search("```yaml\n(.*?)```", readme, re.S)[1])
+    project.rerun()
+    for word, folder in (("before", "data"), ("after", "out")):
+        row = (project.folder / folder / "penguins.csv").read_text().splitlines()[4]
+        assert f"{word:8}{row}\n" in readme

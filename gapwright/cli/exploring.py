@@ -1,6 +1,7 @@
 """`profile` and `init`: what they show."""
 
 import shlex
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -99,19 +100,22 @@ def _source_options(settings: Sequence[str]) -> dict[str, Any]:
     return options
 
 
-def _bar(share: float) -> str:
+def _bar(share: float, encoding: str) -> str:
     """
-    >>> _bar(0.125), _bar(0.0001), _bar(0)
-    ('██▌', '▏', '')
+    >>> _bar(0.125, "utf-8"), _bar(0.0001, "utf-8"), _bar(0, "utf-8"), _bar(0.125, "cp1252")
+    ('██▌', '▏', '', '###')
     """
     whole, rest = divmod(max(round(share * _BAR_WIDTH * 8), share > 0), 8)
-    return "█" * whole + _EIGHTHS[rest].strip()
+    bar = "█" * whole + _EIGHTHS[rest].strip()
+    return bar if encoding.startswith("utf") else "#" * len(bar)
 
 
 def _show_columns(profile: Profile, terminal: Terminal) -> None:
     counts = {name: column.missing for name, column in profile.columns.items()}
     shown = [profile.columns[name] for name in foremost(list(counts), counts, _MOST_COLUMNS)]
-    rows = [(each.name, each.type, each.gaps, _bar(each.share)) for each in shown]
+    rows = [
+        (each.name, each.type, each.gaps, _bar(each.share, sys.stdout.encoding)) for each in shown
+    ]
     terminal.show_table(("Column", "Type", "Missing", ""), rows, numeric=(2,))
     if rest := len(counts) - len(shown):
         terminal.say(

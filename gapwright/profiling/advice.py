@@ -81,7 +81,7 @@ class Adviser:
         close = sorted(shared, key=lambda name: -shared[name])[:_MOST_PREDICTORS]
         close = [name for name in close if shared[name] > _WORTH_A_NEIGHBOUR]
         if close and shared[close[0]] > by_groups + _WORTH_GROUPING:
-            return Advice({"method": "knn", "predictors": close}, "it follows them closely")
+            return Advice({"method": "knn", "predictors": close}, "similar rows tell it well")
         if by_groups > _WORTH_GROUPING:
             return Advice({"method": "median", "by": by}, f"groups explain {by_groups:.0%} of it")
         return Advice("median")

@@ -19,7 +19,6 @@ from gapwright.table.column import CATEGORICAL, NUMERIC, is_text
 
 SCHEMA_FILE = "gapwright.schema.json"
 
-_DROP_ABOVE = 50
 _MOST_RULES_SPELLED_OUT = 30
 _COMMENT_COLUMN = 42
 _DEFAULTS = {"<numeric>": ("median", NUMERIC), "<categorical>": ("mode", CATEGORICAL)}
@@ -44,11 +43,17 @@ class Draft:
         )
 
     @cached_property
+    def _drop_above(self) -> int:
+        """In percent. Some column must remain."""
+        return 100 if len(self._emptier_than(50)) == len(self.reading.table.columns) else 50
+
+    @cached_property
     def dropped(self) -> list[str]:
-        """None, if that would leave no column."""
+        return self._emptier_than(self._drop_above)
+
+    def _emptier_than(self, limit: int) -> list[str]:
         table = self.reading.table
-        names = [each.name for each in table if 100 * each.gap_count > _DROP_ABOVE * len(table)]
-        return names if len(names) < len(table.columns) else []
+        return [each.name for each in table if 100 * each.gap_count > limit * len(table)]
 
     @cached_property
     def sentinels(self) -> dict[str, dict[str, int]]:
@@ -131,9 +136,8 @@ class Draft:
         yield _line("      missing_drift: {above: 10%, runs: 7}", "a sudden rise in gaps")
         yield _line("      same_columns: true", "a new, lost or retyped column")
         yield ""
-        is_mostly_empty = all(100 * each.gap_count > _DROP_ABOVE * len(table) for each in table)
         yield _line(
-            f"  - drop_columns: {{missing_above: {100 if is_mostly_empty else _DROP_ABOVE}%}}",
+            f"  - drop_columns: {{missing_above: {self._drop_above}%}}",
             f"today: {listed(self.dropped, most=5) or 'none'}",
         )
         yield ""

@@ -1,7 +1,6 @@
 """Little's test of whether gaps are missing completely at random (MCAR).
 
-Little (1988), Journal of the American Statistical Association 83, 1198-1202. If they are, the rows
-with any one pattern of gaps have the same means as the whole table.
+If they are, the rows with any one pattern of gaps have the same means as the whole table.
 """
 
 from dataclasses import dataclass, field

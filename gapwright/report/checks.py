@@ -6,7 +6,9 @@ from typing import Any, Self
 from gapwright.phrases import counted, listed
 
 _MOST_LINES = 30
+# What the checks call the columns that they make up for GX.
 _FILLED = " (is filled)"
+_STEADY = ("missing share has risen", "column has changed")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Outcome:
         if subject.endswith(_FILLED):
             claim = f"at most {spared:,} of {counted(rows, 'row')} filled"
             return cls(result["success"], subject.removesuffix(_FILLED), claim)
+        if subject in _STEADY:
+            return cls(result["success"], "Against earlier runs", f"no {subject}")
         claim = _claim(expectation["type"], arguments, subject)
         claim += f", except in up to {spared:,} of {counted(rows, 'row')}" if spared else ""
         return cls(result["success"], subject, claim)
@@ -41,10 +45,7 @@ def _claim(expectation: str, arguments: dict[str, Any], subject: str) -> str:
     if test == "not_be_null":
         return "no gaps"
     if test == "be_in_set":
-        allowed = arguments["value_set"]
-        if len(allowed) == 1 and allowed[0] is False:
-            return "should never be true"
-        return f"one of {listed(list(map(str, allowed)))}"
+        return f"one of {listed(list(map(str, arguments['value_set'])))}"
     if test == "be_between":
         if subject.endswith("(ranked)"):  # GX saw ranks, which would mean nothing to a reader.
             return "values within the limits"

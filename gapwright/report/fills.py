@@ -69,7 +69,7 @@ def _values_used(cells: Cells) -> Fact:
     if distinct > 3 * _MOST_VALUES:
         return "Filled with", "at least " * (not is_whole) + counted(distinct, "different value")
     values = [
-        f"{label} (\N{MULTIPLICATION SIGN}{count:,})"
+        label + f" (\N{MULTIPLICATION SIGN}{count:,})" * (count > 1)
         if is_whole
         else f"{label} ({count / len(cells.filled):.0%})"
         for label, count in counts.items()

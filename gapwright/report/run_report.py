@@ -73,7 +73,7 @@ def _page(run: "Run", glimpse: Glimpse | None, notes: list[str]) -> str:
         record=record,
         about=run.config,
         when=f"{started.day} {started:%B %Y, %H:%M} UTC",
-        route=f"{_short(run.config.source)} → {_short(run.config.output)}",
+        route=" → ".join(map(_short, (run.config.source, run.config.output))),
         verdict=_verdict(record),
         tiles=_tiles(record, suites),
         notes=[*record.notes, *notes],
@@ -91,13 +91,15 @@ def _page(run: "Run", glimpse: Glimpse | None, notes: list[str]) -> str:
         suites=suites,
         trend=Trend.of(run.history),
         folder=shlex.quote(record.run_dir),
-        config_copy=shlex.quote(str(run.folder / "config.yaml")),
         config=config if len(config) < _LONGEST_CONFIG else "",
     )
 
 
 def _short(location: Location) -> str:
-    return location.table or (PurePath(location.path).name if location.path else "a query")
+    """A file with its own folder only."""
+    if location.path:
+        return "/".join(PurePath(location.path).parts[1:][-2:])
+    return location.table or "a query"
 
 
 def _verdict(record: RunRecord) -> tuple[str, str, str]:
