@@ -179,6 +179,12 @@ def test_the_command_to_reproduce_is_quoted(project):
     assert shlex.split(command) == ["gapwright", "replay", project.record.run_dir]
 
 
+def test_a_webhook_is_left_out(project):
+    project.impute(table(x="1, _"), "x: mean", "notify: {webhook: 'http://127.0.0.1/hook'}")
+    assert "method: mean" in words(project)
+    assert "/hook" not in page(project)
+
+
 def test_the_readme_shows_a_real_before_and_after(project):
     readme = (ROOT / "README.md").read_text("utf-8")
     copy_examples(project.folder)

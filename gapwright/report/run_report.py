@@ -67,7 +67,8 @@ def _page(run: "Run", glimpse: Glimpse | None, notes: list[str]) -> str:
     suites = [SuiteResult.of(validation) for validation in run.journal.validations]
     cells = {n: each for n, each in (glimpse.cells if glimpse else {}).items() if len(each.filled)}
     started = datetime.fromisoformat(record.started_at)
-    config = run.config.to_yaml()
+    # A report gets passed around, and a webhook's URL is enough to post to it.
+    config = run.config.model_copy(update={"notify": None}).to_yaml()
     return render(
         "run.html",
         record=record,
