@@ -110,7 +110,9 @@ def _worded(key: str, value: Any) -> str:
         return ", ".join(f"{name} {_worded(name, each)}" for name, each in value.items())[:200]
     if isinstance(value, list):
         return ", ".join(_worded("", each) for each in value)[:200]
-    return figure(value) if isinstance(value, float) else str(value)[:200]
+    if isinstance(value, float):
+        return figure(value)
+    return f"{value:,}" if type(value) is int else str(value)[:200]
 
 
 def _fallbacks(name: str, record: RunRecord) -> Iterator[Fact]:
