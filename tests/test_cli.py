@@ -39,13 +39,14 @@ def test_a_run_shows_before_and_after_and_where_the_files_went(project, cli):
     )
     result = cli("run", "job.yaml", "--no-prefect")
     lines = [" ".join(line.split()) for line in result.stdout.splitlines() if line.strip(" ─")]
-    assert lines[:-1] == [
+    assert lines[:-2] == [
         "job: Filled 1 cell, dropped 1 column, and published 2 rows.",
         "Column Missing before Missing after What was done",
         "x 1 (50%) 0 mean",
         "y 2 (100%) dropped: 100% missing, above 50%",
         "Output out.csv",
     ]
+    assert (project.folder / lines[-2].removeprefix("Report ")).is_file()
     assert (project.folder / lines[-1].removeprefix("Record ") / "run.json").exists()
     assert (result.exit_code, result.stderr) == (0, "")
 

@@ -6,7 +6,7 @@ from support import table
 
 from gapwright.runs import Job, Run, execute
 
-FILES = {"run.json", "config.yaml", "fills.parquet", "validation.json"}
+FILES = {"run.json", "config.yaml", "fills.parquet", "validation.json", "report.html"}
 DATA = table(x="1, _, 3, _", y="_, 1, 1, 1", sparse="_, _, _, 1")
 STEPS = """
   - drop_columns: {missing_above: 50%}

@@ -30,6 +30,12 @@ Params = Annotated[
 NoPrefect = Annotated[
     bool, typer.Option("--no-prefect", help="Run the same stages without the orchestrator.")
 ]
+SourceKeys = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="A key of source, such as footer=1. Repeatable."
+    ),
+]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show tracebacks and Prefect's log.")]
 
 
@@ -66,6 +72,43 @@ def demo(
         run_configs([config], terminal, use_prefect=not no_prefect)
     if not terminal.exit_status:
         terminal.say(f"Next, edit that config and run it again:\n  gapwright run {config}")
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
+def profile(
+    file: Annotated[str, typer.Argument(metavar="FILE_OR_CONFIG", help="A table, or a YAML file.")],
+    html: Annotated[Path | None, typer.Option(help="Also draw it, as this page.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print it all as JSON.")] = False,
+    source_keys: SourceKeys = None,
+    param: Params = None,
+    verbose: Verbose = False,
+) -> None:
+    """Show what is missing from a table, and whether the gaps look random."""
+    from gapwright.cli.exploring import show_profile
+
+    terminal = Terminal(verbose, as_json)
+    with terminal.reporting_errors():
+        show_profile(file, source_keys or (), _parse_params(param), html, terminal)
+    raise typer.Exit(terminal.exit_status)
+
+
+@app.command()
+def init(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table.")],
+    config: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="CONFIG", help="By default, named after FILE."),
+    ] = None,
+    source_keys: SourceKeys = None,
+    verbose: Verbose = False,
+) -> None:
+    """Draft a commented config that runs as it is."""
+    from gapwright.cli.exploring import draft_config
+
+    terminal = Terminal(verbose)
+    with terminal.reporting_errors():
+        draft_config(file, source_keys or (), config, terminal)
     raise typer.Exit(terminal.exit_status)
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 
 from gapwright.errors import ConfigError
 from gapwright.phrases import counted
+from gapwright.report import report_for_notebook
 
 FORMAT_VERSION = 1
 _LIBRARIES = (
@@ -94,6 +95,9 @@ class RunRecord:
 
     def to_json(self, indent: int | None = 2) -> str:
         return json.dumps(asdict(self), indent=indent, ensure_ascii=False)
+
+    def _repr_html_(self) -> str | None:
+        return report_for_notebook(self.run_dir)
 
     @property
     def achievement(self) -> str:

@@ -146,11 +146,20 @@ class Run:
                 if self.job.makes_history:
                     write_history(self.job.history_file, self.history)
         self.save_evidence()
+        self._report()
         if self.config.keep_runs:
             try:
                 prune(self.job.dataset_folder, self.config.keep_runs)
             except OSError as error:
                 record.notes.append(f"Old run folders could not be pruned: {error.strerror}.")
+
+    def _report(self) -> None:
+        from gapwright.report.run_report import write_report  # It reads this package's records.
+
+        if troubles := write_report(self):
+            self.record.notes += troubles
+            with suppress(OSError):
+                write_whole(self.folder / "run.json", self.record.to_json())
 
     @property
     def baseline(self) -> Baseline:
