@@ -26,7 +26,8 @@ def reference_folder() -> Path:
     return Path(os.environ["GAPWRIGHT_REFERENCE"]).resolve()
 
 
-def measure_process(command: Sequence[str | Path]) -> Cost:
+def measure_process(command: Sequence[str | Path], others: Sequence[psutil.Process] = ()) -> Cost:
+    """`others` are processes that work for it, and whose memory counts too."""
     with tempfile.TemporaryFile("w+") as log:
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT)
@@ -34,7 +35,7 @@ def measure_process(command: Sequence[str | Path]) -> Cost:
         while process.poll() is None:
             with suppress(psutil.Error):
                 if looks % 25 == 0:  # Finding the children costs far more than weighing them.
-                    family = [process, *process.children(recursive=True)]
+                    family = [process, *process.children(recursive=True), *others]
                 looks += 1
                 peak = max(
                     peak, sum(each.memory_info().rss for each in family if each.is_running())

@@ -10,11 +10,9 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 from measuring import measure_process, print_heading, print_row, reference_folder
+from synthetic import write_sales
 
 from gapwright.telemetry import SWITCHES
 
@@ -29,26 +27,6 @@ output: {output}
 """
 PYTHON = "import sys, gapwright; gapwright.run(sys.argv[1])"
 FLOW = "import sys; from gapwright.flows import build_flow; build_flow(sys.argv[1])()"
-
-
-def write_large_table(path: Path, rows: int) -> None:
-    """12 float, 4 integer and 4 string columns. One is 80% missing; all but two others, 10%."""
-    random = np.random.default_rng(0)
-    columns = {f"x{i}": random.normal(50, 20, rows).round(2 + i % 5) for i in range(12)}
-    columns |= {f"n{i}": random.integers(0, 10 ** (i + 2), rows) for i in range(4)}
-    for name, levels in {"region": 8, "product": 40, "channel": 5, "city": 300}.items():
-        columns[name] = np.array([f"{name}_{i}" for i in range(levels)])[
-            random.integers(levels, size=rows)
-        ]
-    shares = {"x11": 0.8, "region": 0, "product": 0}
-    table = pa.table(
-        {
-            name: pa.array(values, mask=random.random(rows) < shares.get(name, 0.1))
-            for name, values in columns.items()
-        }
-    )
-    plain = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
-    pyarrow.csv.write_csv(table, path, plain)
 
 
 def compare(job: str, source: Path, output: Path, by: list[str], repeats: int) -> None:
@@ -97,7 +75,7 @@ def main() -> None:
         # Both sides then find Prefect's database made, and their bytecode compiled.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         measure_process([sys.executable, "-m", "gapwright", "demo", folder / "demo"])
-        write_large_table(folder / "large.csv", options.rows)
+        write_sales(folder / "large.csv", options.rows)
 
         print_heading("Job", "Interface", "Seconds", "Speed", "Peak MB", "Memory")
         compare("Titanic", titanic, folder / "out.csv", ["Pclass", "Sex"], options.repeats)

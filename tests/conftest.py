@@ -7,6 +7,7 @@ from support import Project
 
 import gapwright.telemetry  # noqa: F401
 
+pytest.register_assert_rewrite("engines")
 settings.register_profile(
     "quick",
     max_examples=int(os.environ.get("GAPWRIGHT_EXAMPLES", 40)),

@@ -190,7 +190,7 @@ AWKWARD = [
     "<<",
     "<numeric>",
     "${x}",
-    "${dollar}",
+    "$${x}",
     "a\nb: c",
     "# c",
     "",

@@ -83,3 +83,13 @@ def test_a_store_without_whole_uploads_gets_a_draft_first(project):
 
     project.run(table(x="1"), output="memory://drafts/out.csv")
     assert fsspec.filesystem("memory").find("/drafts") == ["/drafts/out.csv"]
+
+
+def test_dask_with_its_source_scratch_and_output_in_the_store(project, store):
+    store.pipe("lake/big.csv", table(x="4, _, 8, 6, _", y="a, b, a, _, a").encode())
+    engine = "engine: {partition_size: 16, scratch: 's3://lake/tmp'}"
+    rules = "x: [interpolate, mean], y: mode"
+    project.impute("", rules, engine, source="s3://lake/big.csv", output="s3://lake/big.parquet")
+    project.run("", extra=engine, source="s3://lake/big.parquet", output="s3://lake/again.csv")
+    assert store.cat_file("lake/again.csv").decode() == table(x="4, 6, 8, 6, 6", y="a, b, a, a, a")
+    assert not [each for each in store.find("lake/tmp") if store.size(each)]

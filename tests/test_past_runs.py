@@ -105,3 +105,9 @@ def test_the_record_of_the_current_output_outlasts_failures_and_dry_runs(project
         project.refusal(sales(38), DRAW, "keep_runs: 1")
     kept = [(record["status"], record["dry_run"]) for record in project.records()]
     assert kept == [("succeeded", False), ("succeeded", True), ("failed", False)]
+
+
+def test_a_name_that_looks_like_a_parameter_is_replayed(project):
+    record = project.impute(table(**{"${x}": "1, _"}), '"$${x}": mean')
+    assert record.filled == {"${x}": 1}
+    assert replay(Path(record.run_dir), lambda _: None).is_identical

@@ -212,3 +212,8 @@ def test_read_gives_nullable_columns(tmp_path):
         }
     )
     pd.testing.assert_frame_equal(gapwright.read(path, {"size": {"levels": ["S", "L"]}}), expected)
+
+
+def test_an_empty_line_above_a_quoted_cell(project):
+    project.run('a,b,c,d,e\n1,2,3,4,5\n\n"x",2,3,4,5\n')
+    assert project.column("a") == "1, x"

@@ -3,16 +3,16 @@
 from gapwright.checks.claims import row_count_claim
 from gapwright.checks.column_tests import ColumnTests
 from gapwright.checks.expectation import Expectation
-from gapwright.checks.gate import final_gate
+from gapwright.checks.gate import FinalGate
 from gapwright.checks.suite import Suite, Verdict
 from gapwright.checks.unchanged import verify_observed_cells
 
 __all__ = [
     "ColumnTests",
     "Expectation",
+    "FinalGate",
     "Suite",
     "Verdict",
-    "final_gate",
     "row_count_claim",
     "verify_observed_cells",
 ]

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from enum import Enum, auto
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,6 +42,11 @@ class Claim:
     scope: Scope = Scope.EACH_ROW
     shows_values: bool = False
     """Whether the values that GX finds at fault are the user's own, and so worth showing."""
+    tolerance: Decimal = Decimal(0)
+    """The share of the rows that may fail."""
+    columns: tuple[str, ...] = ()
+    remake: Callable[[Table], "Claim"] | None = None
+    """Where the rows must be brought together first: which columns, and the claim about them."""
 
 
 def row_count_claim(least: int | None, most: int | None, fix: str = "") -> Claim:
@@ -71,8 +78,9 @@ def with_gaps_as_nulls(column: Column) -> tuple[str, pa.Array]:
     )
 
 
-def unique_claim(columns: Sequence[Column], table: Table, fix: str = "") -> Claim:
+def unique_claim(key: Sequence[str], table: Table, fix: str = "") -> Claim:
     """GX is given a number for each distinct row, which it compares ten times faster than text."""
+    columns = [table[name] for name in key]
     codes, complete = np.zeros(len(table), dtype=np.int64), np.ones(len(table), dtype=bool)
     for column in columns:
         encoded = (
@@ -95,5 +103,11 @@ def unique_claim(columns: Sequence[Column], table: Table, fix: str = "") -> Clai
     label = f"{names} (numbered)"
     data = {label: pa.array(codes, mask=~complete)}
     return Claim(
-        "expect_column_values_to_be_unique", {"column": label}, explain, data, Scope.EQUAL_ROWS
+        "expect_column_values_to_be_unique",
+        {"column": label},
+        explain,
+        data,
+        Scope.EQUAL_ROWS,
+        columns=tuple(column.name for column in columns),
+        remake=partial(unique_claim, key, fix=fix),
     )

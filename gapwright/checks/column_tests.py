@@ -80,7 +80,7 @@ class ColumnTests(Settings):
         if self.in_:
             yield _in_claim(column, self.in_)
         if self.unique:
-            yield unique_claim([column], table)
+            yield unique_claim([column.name], table)
         if self.matches is not None:
             label = column.name if is_text(column.values.type) else f"{column.name} (as text)"
             data, complaint = {label: as_text(column.values)}, f"not matching {self.matches}"
@@ -96,7 +96,7 @@ def _share_claim(column: Column, state: str, limit: Decimal) -> Claim:
     mostly = max(1 - (int(limit * rows) + 0.5) / max(rows, 1), 0)
 
     def explain(result: Result) -> str:
-        count = result["unexpected_count"]
+        count, rows = result["unexpected_count"], result["element_count"]
         return (
             f"'{column.name}' is {percent(count, rows)} {state} "
             f"({count:,} of {counted(rows, 'row')}), above the limit of {ratio_text(limit)}."
@@ -105,11 +105,19 @@ def _share_claim(column: Column, state: str, limit: Decimal) -> Claim:
     if state == "missing":
         label, values = with_gaps_as_nulls(column)
         arguments, data = {"column": label, "mostly": mostly}, {label: values}
-        return Claim("expect_column_values_to_not_be_null", arguments, explain, data)
+        return Claim(
+            "expect_column_values_to_not_be_null", arguments, explain, data, tolerance=limit
+        )
     label = f"{column.name} (is filled)"
     filled = np.zeros(rows, dtype=bool) if column.filled is None else column.filled
     arguments = {"column": label, "value_set": [False], "mostly": mostly}
-    return Claim("expect_column_values_to_be_in_set", arguments, explain, {label: pa.array(filled)})
+    return Claim(
+        "expect_column_values_to_be_in_set",
+        arguments,
+        explain,
+        {label: pa.array(filled)},
+        tolerance=limit,
+    )
 
 
 def _value_claim(

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from statistics import median
 from typing import Annotated
 
 import pyarrow as pa
 from pydantic import Field
 
-from gapwright.checks.claims import Claim, Scope
+from gapwright.checks.claims import Claim, Result, Scope
 from gapwright.phrases import counted, percent
 from gapwright.settings import Ratio, Settings, ratio_text
 
@@ -113,7 +114,11 @@ def steady_claim(label: str, changes: Mapping[str, str], baseline: Baseline) -> 
     return Claim(
         "expect_column_values_to_be_in_set",
         {"column": label, "value_set": [False]},
-        lambda _: "\n".join([*lines, _FIX]),
+        partial(_said, [*lines, _FIX]),
         {label: changed},
         scope=Scope.OWN_FIGURES,
     )
+
+
+def _said(lines: list[str], _: Result) -> str:
+    return "\n".join(lines)

@@ -31,10 +31,8 @@ class _QuietValidator(Validator):  # type: ignore[misc]
         return False
 
 
-def run_claims(
-    title: str, claims: Sequence[Claim], table: Table, severity: str
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The suite as GX describes it, and GX's result for each claim in order."""
+def run_claims(claims: Sequence[Claim], table: Table, severity: str) -> list[dict[str, Any]]:
+    """GX's result for each claim, in order."""
     results = []
     for first in range(0, len(claims), _CLAIMS_AT_ONCE):
         batches: dict[Scope, tuple[_Aliases, list[Any]]] = defaultdict(lambda: (_Aliases(), []))
@@ -46,8 +44,12 @@ def run_claims(
             results += _validate(batch, _frame(scope, aliases.arrays, table))
     # GX does not keep the order of the suite.
     results.sort(key=lambda result: result["expectation_config"]["meta"]["position"])
-    suite = ExpectationSuite(name=title).to_json_dict()
-    return suite | {"expectations": [each["expectation_config"] for each in results]}, results
+    return results
+
+
+def describe_suite(title: str, results: list[dict[str, Any]]) -> dict[str, Any]:
+    suite: dict[str, Any] = ExpectationSuite(name=title).to_json_dict()
+    return suite | {"expectations": [each["expectation_config"] for each in results]}
 
 
 class _Aliases:

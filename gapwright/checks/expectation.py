@@ -88,7 +88,16 @@ class Expectation(Settings):
             )
 
         data = {column.name: column.values for column in columns}
-        return Claim(self.type, arguments, explain, data, self._scope, shows_values=True)
+        return Claim(
+            self.type,
+            arguments,
+            explain,
+            data,
+            self._scope,
+            shows_values=True,
+            columns=tuple(data),
+            remake=self.claim,
+        )
 
     @property
     def _scope(self) -> Scope:

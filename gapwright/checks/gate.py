@@ -1,6 +1,11 @@
 """The final gate, which every table passes before it is published."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
 
 from gapwright.checks.claims import Claim, Scope, not_null_claim, row_count_claim, unique_claim
 from gapwright.checks.suite import Suite
@@ -8,30 +13,67 @@ from gapwright.phrases import as_yaml
 from gapwright.table import Column, Table
 from gapwright.table.column import FREE_FORM, ORDERED
 
+_MOST_SINGLE_CLAIMS = 100
 
-def final_gate(title: str, table: Table, key: Sequence[str], may_be_empty: bool) -> Suite:
+
+@dataclass(frozen=True)
+class FinalGate:
     """Some rows, some columns, a unique key, and no gap except under `keep`."""
-    suite = Suite(title, table)
-    if not may_be_empty:
-        fix = "Check the source, or allow this with the step `check: {rows: {min: 0}}`."
-        suite.add(row_count_claim(1, None, fix))
-    suite.add(
-        Claim(
-            "expect_table_column_count_to_be_between",
-            {"min_value": 1},
-            lambda _: "Every column was dropped. Check the source, or loosen drop_columns.",
-            scope=Scope.COLUMN_NAMES,
+
+    title: str
+    key: list[str]
+    may_be_empty: bool
+    singly: list[str]
+    together: list[str]
+    """GX takes milliseconds for each expectation, so most of a wide table's columns share one."""
+
+    @classmethod
+    def of(cls, table: Table, title: str, key: Sequence[str], may_be_empty: bool) -> Self:
+        key = [table[name].name for name in key]
+        gated = [each for each in table if each.methods[-1:] != ("keep",) or each.name in key]
+        suspects_first = [each.name for each in sorted(gated, key=lambda each: not each.gap_count)]
+        together = set(suspects_first[_MOST_SINGLE_CLAIMS:])
+        singly = [each.name for each in gated if each.name not in together]
+        return cls(title, key, may_be_empty, singly, sorted(together))
+
+    def suite(self, table: Table) -> Suite:
+        suite = Suite(self.title, table)
+        if not self.may_be_empty:
+            fix = "Check the source, or allow this with the step `check: {rows: {min: 0}}`."
+            suite.add(row_count_claim(1, None, fix))
+        suite.add(
+            Claim(
+                "expect_table_column_count_to_be_between",
+                {"min_value": 1},
+                lambda _: "Every column was dropped. Check the source, or loosen drop_columns.",
+                scope=Scope.COLUMN_NAMES,
+            )
         )
-    )
-    key_columns = [table[name] for name in key]
-    for column in table:
-        if column in key_columns:
-            suite.add(not_null_claim(column, table, "Every row needs its key. Check the source."))
-        elif column.methods[-1:] != ("keep",):
-            suite.add(not_null_claim(column, table, _how_to_cover(column)))
-    if key_columns:
-        suite.add(unique_claim(key_columns, table, "Remove the repeats, or add a column to key."))
-    return suite
+        for name in self.singly:
+            column = table.columns[name]
+            fix = (
+                "Every row needs its key. Check the source."
+                if name in self.key
+                else _how_to_cover(column)
+            )
+            suite.add(not_null_claim(column, table, fix))
+        if self.together:
+            suite.add(self._complete_rows_claim(table))
+        if self.key:
+            suite.add(unique_claim(self.key, table, "Remove the repeats, or add a column to key."))
+        return suite
+
+    def _complete_rows_claim(self, table: Table) -> Claim:
+        gaps = np.zeros(len(table), dtype=bool)
+        for name in self.together:
+            gaps |= table.columns[name].gaps
+        label = f"the other {len(self.together):,} columns"
+        return Claim(
+            "expect_column_values_to_not_be_null",
+            {"column": label},
+            lambda _: f"Some of {label} have gaps too.",
+            {label: pa.array(np.ones(len(table), np.int8), mask=gaps)},
+        )
 
 
 def _how_to_cover(column: Column) -> str:

@@ -1,5 +1,6 @@
 """A list of claims about one table, and the verdict on them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,9 @@ from gapwright.errors import DataError
 from gapwright.table import Table
 
 _MOST_FAILURES_SHOWN = 20
+
+Outcome = dict[str, Any]
+"""GX's result for one claim."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,11 @@ class Verdict:
 
 class Suite:
     def __init__(self, title: str, table: Table, severity: str = "fail") -> None:
-        self._title, self._table, self._severity = title, table, severity
-        self._claims: list[Claim] = []
+        self._title, self._table, self.severity = title, table, severity
+        self.claims: list[Claim] = []
 
     def add(self, *claims: Claim) -> None:
-        self._claims += claims
+        self.claims += claims
 
     def add_absent(self, name: str, why: str) -> None:
         """Claim that a column exists, which is known not to."""
@@ -43,14 +47,21 @@ class Suite:
         )
 
     def validate(self) -> Verdict:
+        return self.verdict(self.claims, self.outcomes(self.claims))
+
+    def outcomes(self, claims: Sequence[Claim]) -> list[Outcome]:
         from gapwright.checks.engine import run_claims  # GX takes seconds to import.
 
-        suite, outcomes = run_claims(self._title, self._claims, self._table, self._severity)
+        return run_claims(claims, self._table, self.severity)
+
+    def verdict(self, claims: Sequence[Claim], outcomes: list[Outcome]) -> Verdict:
+        from gapwright.checks.engine import describe_suite
+
         failures, details = [], []
-        for claim, outcome in zip(self._claims, outcomes, strict=True):
+        for claim, outcome in zip(claims, outcomes, strict=True):
             if outcome["success"]:
                 continue
-            if raised := _raised(outcome["exception_info"]):
+            if raised := raised_in(outcome):
                 failures.append(
                     f"{claim.type} could not be evaluated. Check that it suits the column."
                 )
@@ -61,17 +72,18 @@ class Suite:
                 details.append(f"{', '.join(claim.data) or claim.type}: found {found}")
         report = {
             "name": self._title,
-            "severity": self._severity,
+            "severity": self.severity,
             "success": not failures,
             "failures": failures,
-            "suite": suite,
+            "suite": describe_suite(self._title, outcomes),
             "results": outcomes,
         }
-        return Verdict(self._title, self._severity, failures, details, report)
+        return Verdict(self._title, self.severity, failures, details, report)
 
 
-def _raised(exception_info: dict[str, Any]) -> str | None:
+def raised_in(outcome: Outcome) -> str | None:
     """GX reports an exception either flat or under the metric that raised it."""
+    exception_info = outcome["exception_info"]
     reports = [exception_info] if "raised_exception" in exception_info else exception_info.values()
     return next((each["exception_message"] for each in reports if each["raised_exception"]), None)
 

@@ -22,7 +22,7 @@ def verify_observed_cells(source: Table, cleaned: Table) -> None:
         if after is before or column.is_untyped:
             return
         if len(rows) < len(source):
-            before = before.take(rows)
+            before = before.take(rows - source.source_rows[0])
         if not _agrees_where_observed(before, after, column.is_opaque):
             raise _broken(f"observed cells of '{column.name}'")
 

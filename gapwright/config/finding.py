@@ -10,7 +10,7 @@ from gapwright.errors import ConfigError
 
 def find_configs(paths: Sequence[Path]) -> list[Path]:
     """Each file, and the YAML files directly in each folder, but for those that are only bases."""
-    files = list(dict.fromkeys(file for path in paths for file in _files_at(path)))
+    files = [file for path in paths for file in _files_at(path)]
     bases, whole = set(), set()
     for file in files if len(files) > 1 else ():
         with suppress(ConfigError):  # Loading it will say what is wrong.

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from gapwright.config.engine import Dask
 from gapwright.config.extending import read_extended
 from gapwright.config.imputations import ready_for_imputations
 from gapwright.config.model import Config
 from gapwright.config.notify import Notify
 from gapwright.config.params import Substitution, resolve_params
 from gapwright.config.schedule import Schedule
-from gapwright.errors import ConfigError
-from gapwright.io.locations import anchor
+from gapwright.errors import ConfigError, Problem
+from gapwright.io.locations import anchor, format_of
 from gapwright.settings import Section, Text
 
 AnyPath = str | PathLike[str]
@@ -51,6 +52,8 @@ def load_config(
         raise ConfigError.listing([*problems, *invalid.problems]) from None
     if problems:
         raise ConfigError.listing(problems)
+    if config.engine:
+        _refuse_what_dask_lacks(config)
     if config.imputations:
         config = ready_for_imputations(config)
 
@@ -58,15 +61,35 @@ def load_config(
         """A path is relative to the file that states it."""
         return Path(path.place.file if path.place else file).absolute().parent
 
-    model, runs = config.model, config.runs
+    model, runs, engine = config.model, config.runs, config.engine
+    if engine and engine.scratch:
+        engine = engine.model_copy(
+            update={"scratch": Text(anchor(engine.scratch, folder_of(engine.scratch)))}
+        )
     return config.with_lineage(lineage).model_copy(
         update={
             "source": config.source.relative_to(folder_of(config.source.address)),
             "output": config.output.relative_to(folder_of(config.output.address)),
             "model": model and Text.at(anchor(model, folder_of(model)), model.place),
+            "engine": engine,
             "runs": Text(Path(anchor(runs, folder_of(runs))).resolve()),
         }
     )
+
+
+def _refuse_what_dask_lacks(config: Config) -> None:
+    problems = [
+        problem
+        for location in (config.source, config.output)
+        for problem in Dask.format_problems(
+            location, location.format or format_of(location.address)
+        )
+    ]
+    if config.imputations:
+        text = "Dask does not make imputations. Remove them, or use engine: memory."
+        problems.append(Problem(text, config.place))
+    if problems:
+        raise ConfigError.listing(problems)
 
 
 def declared_params(path: AnyPath) -> dict[str, Text]:
@@ -110,4 +133,5 @@ def _with_path(location: Any, path: str) -> Any:
         options = {key: value for key, value in options.items() if key == "missing"}
     if Path(path).suffix != Path(str(options.get("path", ""))).suffix:
         options.pop("format", None)
+        options.pop("parts", None)
     return options | {"path": path}

@@ -7,7 +7,9 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from gapwright.config.engine import EngineSetting
 from gapwright.config.notify import Notify
+from gapwright.config.params import escaped
 from gapwright.config.schedule import Schedule
 from gapwright.io import ColumnSettings, Declarations, Output, Source
 from gapwright.methods.chance import Chance
@@ -78,6 +80,8 @@ class Config(Settings):
     """How many run folders to keep; by default, all."""
     schedule: Schedule | None = None
     notify: Notify | None = None
+    engine: EngineSetting = None
+    """`memory`, `dask`, or `{dask: ADDRESS}`."""
 
     _lineage: str = ""
 
@@ -110,4 +114,6 @@ class Config(Settings):
     def to_yaml(self) -> str:
         """The config with its defaults and parameters filled in, which runs as it is."""
         data: dict[str, Any] = self.model_dump(mode="json", by_alias=True, exclude_none=True)
-        return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, default_flow_style=None)
+        return yaml.safe_dump(
+            escaped(data), sort_keys=False, allow_unicode=True, default_flow_style=None
+        )

@@ -10,7 +10,7 @@ from gapwright.errors import ConfigError, Problem
 from gapwright.phrases import suggestion
 from gapwright.settings import Section, Text
 
-_REFERENCE = re.compile(r"\$\{([^{}]*)\}")
+_REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
 _KEYS_THAT_TAKE_ENV = re.compile(r"(source|output)(\.path|\.url)?|notify\.webhook")
 
 
@@ -37,6 +37,24 @@ def resolve_params(
     return values | overrides | dates, substitution.problems
 
 
+def escaped(data: Any, key: str = "") -> Any:
+    """Plain data that reads back as it is. `$${` stands for `${`.
+
+    >>> escaped({"${a}": ["${env:B}"], "source": "${env:C}/${d}"})
+    {'$${a}': ['$${env:B}'], 'source': '${env:C}/$${d}'}
+    """
+    if isinstance(data, dict):
+        return {
+            escaped(name): escaped(value, f"{key}.{name}".lstrip("."))
+            for name, value in data.items()
+        }
+    if isinstance(data, list):
+        return [escaped(item) for item in data]
+    if not isinstance(data, str):
+        return data
+    return re.sub(r"\$\{(?!env:)" if _KEYS_THAT_TAKE_ENV.fullmatch(key) else r"\$\{", "$${", data)
+
+
 class Substitution:
     def __init__(self, values: Mapping[str, str]) -> None:
         self._values = values
@@ -55,6 +73,8 @@ class Substitution:
 
     def _value(self, reference: re.Match[str], text: Text) -> str:
         name = reference[1]
+        if name is None:
+            return "${"
         if text.place is not None and text.place.key == "source.query":
             complaint = f"Nothing is pasted into SQL. Write :{name}, without quotes, to bind it."
             self.problems.append(text.problem(complaint))

@@ -1,5 +1,7 @@
 """Parquet and Arrow (Feather) files, in and out."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -15,15 +17,22 @@ from gapwright.table import Table
 
 def read_arrow_file(content: bytes, file_format: Format, file: File) -> pa.Table:
     reader = pa.BufferReader(content)
-    try:
+    with explaining_damage(file, file_format):
         if file_format == "parquet":
             return pq.ParquetFile(reader).read()
-        table = (ipc.open_file if content.startswith(b"ARROW1") else ipc.open_stream)(
-            reader
-        ).read_all()
+        open_reader = ipc.open_file if content.startswith(b"ARROW1") else ipc.open_stream
+        table = open_reader(reader).read_all()
         table.validate(full=True)  # Nothing else checks this format's offsets.
         return table
+
+
+@contextmanager
+def explaining_damage(file: File, file_format: Format) -> Iterator[None]:
+    try:
+        yield
     except (pa.ArrowException, OSError) as error:
+        if getattr(error, "errno", None):  # The storage is at fault, not the file.
+            raise
         raise DataError(
             f"{file.label} is not a whole {file_format.capitalize()} file. Check the export that "
             "made it, or name its real format: `source: {path: ..., format: csv}`.",
@@ -31,11 +40,12 @@ def read_arrow_file(content: bytes, file_format: Format, file: File) -> pa.Table
         ) from None
 
 
-def write_parquet(table: Table, sink: BinaryIO) -> None:
-    arrow = table_to_arrow(table)
+def write_parquet(batches: Iterable[pa.Table], schema: pa.Schema, sink: BinaryIO) -> None:
     # Floats seldom repeat, so a dictionary would only cost time.
-    repeating = [each.name for each in arrow.schema if not pa.types.is_floating(each.type)]
-    pq.write_table(arrow, sink, use_dictionary=repeating)
+    repeating = [each.name for each in schema if not pa.types.is_floating(each.type)]
+    with pq.ParquetWriter(sink, schema, use_dictionary=repeating) as writer:
+        for batch in batches:
+            writer.write_table(batch.cast(schema))
 
 
 def write_feather(table: Table, sink: BinaryIO) -> None:

@@ -30,21 +30,27 @@ _BLOCK_BYTES = 2 * limits.CELL_BYTES
 
 
 @dataclass(frozen=True)
-class _Text:
+class Delimited:
     """A file from its header on."""
 
     content: bytes
     sep: str
     header_line: int
     label: str
+    has_byte_order_mark: bool
+    lines_left_out: int = 0
+    """Between the header and the rest, where this is one block of a file."""
 
 
 def split_csv(content: bytes, source: Source, file: File) -> Origin:
     """Find every cell's spelling and every row's line."""
     if source.encoding != "utf-8":
         content = _decoded(content, source.encoding, file.label).encode()
-    has_mark = content.startswith(codecs.BOM_UTF8)
-    text = _from_header_on(content.removeprefix(codecs.BOM_UTF8), source, file)
+    return split_rows(from_header_on(without_footer(content, source), source, file), source)
+
+
+def split_rows(text: Delimited, source: Source) -> Origin:
+    label, first_line = text.label, text.header_line + text.lines_left_out
     # Tidying takes a slow pass over the file, so it waits until there is a sign of the need.
     if (
         _tidied(replace(text, content=text.content[:_HEAD_BYTES])).content
@@ -54,28 +60,29 @@ def split_csv(content: bytes, source: Source, file: File) -> Origin:
     try:
         cells = _split(text)
     except pa.ArrowInvalid:
-        _decoded(text.content, "utf-8", file.label, text.header_line)
+        _decoded(text.content, "utf-8", label, first_line)
         text = _tidied(text)
         try:
             cells = _split(text)
         except pa.ArrowInvalid as error:
             raise _misshapen(text, error) from None
 
-    lines, quoted = find_quotes(text.content, cells, text.header_line)
+    lines, quoted = find_quotes(text.content, cells, first_line)
+    lines[0] = text.header_line
     for position, column in enumerate(cells, start=1):
         if (
             column.nbytes > limits.CELL_BYTES
             and (pc.max(pc.binary_length(column)).as_py() or 0) > limits.CELL_BYTES
         ):
-            raise _overlong(f"Column {position} of {file.label}")
+            raise _overlong(f"Column {position} of {label}")
     first_break = _LINE_BREAK.search(text.content)
     layout = Layout(
         sep=text.sep,
         newline=first_break[0].decode() if first_break else "\n",
         ends_with_newline=text.content.endswith((b"\n", b"\r")),
-        byte_order_mark=has_mark,
+        byte_order_mark=text.has_byte_order_mark,
     )
-    return replace(grid.origin_of(cells, quoted, lines, source, file.label), layout=layout)
+    return replace(grid.origin_of(cells, quoted, lines, source, label), layout=layout)
 
 
 def _decoded(content: bytes, encoding: str, label: str, first_line: int = 1) -> str:
@@ -83,10 +90,14 @@ def _decoded(content: bytes, encoding: str, label: str, first_line: int = 1) -> 
         return content.decode(encoding)
     except UnicodeDecodeError as error:
         line = first_line + content.count(b"\n", 0, error.start)
-        raise DataError(
-            f"{label} is not {encoding} text at line {line}. Name its encoding, as in "
-            "`source: {path: ..., encoding: cp1252}`."
-        ) from None
+        raise not_in_encoding(label, encoding, line) from None
+
+
+def not_in_encoding(label: str, encoding: str, line: int) -> DataError:
+    return DataError(
+        f"{label} is not {encoding} text at line {line}. Name its encoding, as in "
+        "`source: {path: ..., encoding: cp1252}`."
+    )
 
 
 def _records(content: bytes, sep: str) -> Iterator[tuple[int, list[str]]]:
@@ -133,15 +144,20 @@ def _find_sep(content: bytes, file: File) -> str:
     return str(dialect.delimiter)
 
 
-def _from_header_on(content: bytes, source: Source, file: File) -> _Text:
+def without_footer(content: bytes, source: Source) -> bytes:
+    for _ in range(source.footer or 0):
+        content = content.rstrip(b"\r\n\t ,;|")
+        content = content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
+    return content
+
+
+def from_header_on(content: bytes, source: Source, file: File) -> Delimited:
+    has_mark = content.startswith(codecs.BOM_UTF8)
+    content = content.removeprefix(codecs.BOM_UTF8)
     stated = _SEP_LINE.match(content)
     content = content[stated.end() :] if stated else content
     skipped = (source.header or 1) - 1
     content = _without_lines(content, skipped)
-    for _ in range(source.footer or 0):
-        content = content.rstrip(b"\r\n\t ,;|")
-        content = content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
-
     sep = source.sep or (stated[1].decode(errors="replace") if stated else _find_sep(content, file))
     above, records = _head(content, sep)
     header = 0 if source.header else grid.find_header(records)
@@ -150,7 +166,7 @@ def _from_header_on(content: bytes, source: Source, file: File) -> _Text:
             raise _overlong(f"The header of {file.label}")
         raise DataError(f"{file.label} is empty: it has no header. Check the export that made it.")
     content = _with_matching_header(_without_lines(content, above[header]), sep, records[header:])
-    return _Text(content, sep, 1 + skipped + above[header], file.label)
+    return Delimited(content, sep, 1 + skipped + above[header], file.label, has_mark)
 
 
 def _without_lines(content: bytes, count: int) -> bytes:
@@ -172,7 +188,7 @@ def _with_matching_header(content: bytes, sep: str, records: list[list[str]]) ->
     return content
 
 
-def _tidied(text: _Text) -> _Text:
+def _tidied(text: Delimited) -> Delimited:
     """Without lines of nothing but spaces, and without spaces outside a cell's quotes."""
     edge = rb"[" + re.escape(text.sep.encode()) + rb"\r\n]"
     start, end = rb"(?:^|(?<=" + edge + rb"))", rb"(?=" + edge + rb"|\Z)"
@@ -181,7 +197,7 @@ def _tidied(text: _Text) -> _Text:
     return replace(text, content=re.sub(quoted_cell + b"|" + spaces_alone, rb"\1", text.content))
 
 
-def _split(text: _Text) -> list[pa.ChunkedArray]:
+def _split(text: Delimited) -> list[pa.ChunkedArray]:
     """The columns, header included."""
     labels = [str(position) for position in range(len(next(_records(text.content, text.sep))[1]))]
     table = arrow_csv.read_csv(
@@ -199,13 +215,13 @@ def _split(text: _Text) -> list[pa.ChunkedArray]:
     return list(table.columns)
 
 
-def _misshapen(text: _Text, error: Exception) -> DataError:
+def _misshapen(text: Delimited, error: Exception) -> DataError:
     records = _records(text.content, text.sep)
     width = len(next(records)[1])
     for above, record in records:
         if record and len(record) != width:
             return DataError(
-                f"Line {text.header_line + above} of {text.label} has "
+                f"Line {text.header_line + text.lines_left_out + above} of {text.label} has "
                 f"{counted(len(record), 'cell')}, but the header on line {text.header_line} has "
                 f"{width}. Complete the row, or quote any cell that holds the separator. If the "
                 "header, the separator or a footer is at "

@@ -1,8 +1,9 @@
 """The `columns` key: what a config says about a column, and what follows from that."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -145,6 +146,11 @@ class ColumnType:
             ) from None
 
 
+class Variety(NamedTuple):
+    distinct: int
+    present: int
+
+
 class Declarations(Settings):
     """All that a config says about how to read its columns."""
 
@@ -161,6 +167,10 @@ class Declarations(Settings):
             name: each for name, each in types.items() if not pa.types.is_null(each.storage.type)
         }
         return fixed
+
+    @property
+    def sentinels(self) -> list[str]:
+        return [*self.missing, *(word for each in self.columns.values() for word in each.missing)]
 
     def fixed_type(self, name: str) -> ColumnType | None:
         return (self._fixed or {}).get(name)
@@ -182,21 +192,31 @@ class Declarations(Settings):
             name: self._with_shared(declared.get(name, ColumnSettings())) for name in origin.names
         }
 
+    def declare(
+        self,
+        name: str,
+        values: pa.Array,
+        settings: ColumnSettings,
+        origin: Origin,
+        variety: Callable[[], Variety],
+    ) -> Column:
+        """Give typed values their kind, levels and bounds. `variety` is of the whole column."""
+        if fixed := self.fixed_type(name):
+            settings = fixed.for_declaring(settings)
+        levels = _levels(name, values, settings, origin)
+        kind = Kind.ORDINAL if levels is not None else settings.kind
+        if kind is None:
+            is_key = name in map(origin.resolve, self.key)
+            kind = Kind.ID if is_key else _inferred_kind(name, values.type, origin, variety)
+        return _declared(Column(name, kind, values, levels), settings, origin)
+
     def _with_shared(self, settings: ColumnSettings) -> ColumnSettings:
         shared = [marker for marker in self.missing if marker not in settings.literal]
         missing = (*settings.missing, *shared)
         return settings.model_copy(update={"missing": missing}) if shared else settings
 
 
-def declare(
-    name: str, values: pa.Array, settings: ColumnSettings, origin: Origin, is_key: bool
-) -> Column:
-    """Give typed values their kind, levels and bounds."""
-    levels = _levels(name, values, settings, origin)
-    if levels is not None:
-        kind = Kind.ORDINAL
-    else:
-        kind = settings.kind or (Kind.ID if is_key else _inferred_kind(name, values, origin))
+def _declared(column: Column, settings: ColumnSettings, origin: Origin) -> Column:
     conditions = tuple(
         Condition(
             Text.at(origin.resolve(decider) or decider, decider.place),
@@ -206,28 +226,28 @@ def declare(
         )
         for decider, each in settings.applies_when.items()
     )
-    column = Column(
-        name, kind, values, levels, predictor=settings.predictor, applies_when=conditions
-    )
+    column = replace(column, predictor=settings.predictor, applies_when=conditions)
     if column.is_untyped:
         return column
     low, high = _bound(column, settings.min, "min"), _bound(column, settings.max, "max")
     if settings.min and low is not None and high is not None and low > high:
-        raise settings.min.error(f"No value of '{name}' lies between this min and its max.")
+        raise settings.min.error(f"No value of '{column.name}' lies between this min and its max.")
     return replace(column, bounds=(low, high))
 
 
-def _inferred_kind(name: str, values: pa.Array, origin: Origin) -> Kind:
+def _inferred_kind(
+    name: str, arrow_type: pa.DataType, origin: Origin, variety: Callable[[], Variety]
+) -> Kind:
     if name in origin.dictionaries:
         return Kind.CATEGORY
-    may_be_id = _ID_LIKE.search(name) and (is_text(values.type) or pa.types.is_integer(values.type))
-    if may_be_id or is_text(values.type):
-        distinct, present = pc.count_distinct(values).as_py(), len(values) - values.null_count
+    may_be_id = _ID_LIKE.search(name) and (is_text(arrow_type) or pa.types.is_integer(arrow_type))
+    if may_be_id or is_text(arrow_type):
+        distinct, present = variety()
         if may_be_id and distinct == present:
             return Kind.ID
-        if is_text(values.type) and distinct > max(_MOST_LEVELS_OF_ANY_CATEGORY, present / 2):
+        if is_text(arrow_type) and distinct > max(_MOST_LEVELS_OF_ANY_CATEGORY, present / 2):
             return Kind.TEXT
-    return kind_of(values.type)
+    return kind_of(arrow_type)
 
 
 def _levels(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +13,14 @@ from gapwright.errors import DataError
 from gapwright.io.locations import Source
 from gapwright.io.markers import MARKERS, WORDS
 from gapwright.io.notation import LOOKS_LIKE_A_NUMBER
-from gapwright.table import Mask, Origin, Rows, Table
+from gapwright.table import Column, Mask, Origin, Rows, Table
 from gapwright.table.column import NUMERIC, as_mask
 from gapwright.table.number_line import to_floats
 from gapwright.table.origin import Spelling
 
 RECORDS_SAMPLED = 60
+FEWEST_ROWS_WITH_EXTRAS = 3
+"""In fewer, a row of units or totals cannot be told from data."""
 _NUMBER = re.compile(LOOKS_LIKE_A_NUMBER)
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totalt|totaal|sum|summe|gesamt):?", re.I)
 
@@ -103,7 +105,10 @@ def origin_of(
     names = tuple(spelling.heading.strip() for spelling in spellings)
     refuse_duplicate_names(names)
     origin = Origin(
-        names, lines[rows], len(blank), spellings=dict(zip(names, spellings, strict=True))
+        names,
+        lines[rows],
+        blank_rows=len(blank),
+        spellings=dict(zip(names, spellings, strict=True)),
     )
     if lines[0] > 1 and source.header is None:
         origin.notes.append(f"The header of {label} was found on line {lines[0]}.")
@@ -121,14 +126,10 @@ def _blank_rows(cells: Sequence[pa.ChunkedArray]) -> Rows:
     return rows[rows > 0]
 
 
-def refuse_units_and_totals(
-    origin: Origin, source: Source, label: str, sentinels: Collection[str]
-) -> None:
+def refuse_units(origin: Origin, source: Source, label: str, sentinels: Collection[str]) -> None:
     assert origin.lines is not None
-    if len(origin.lines) < 3:
-        return
     no_words = {*MARKERS, *WORDS, *sentinels}
-    if source.skip is None:
+    if source.skip is None and len(origin.lines) >= FEWEST_ROWS_WITH_EXTRAS:
         units = [
             name
             for name, each in origin.spellings.items()
@@ -142,6 +143,10 @@ def refuse_units_and_totals(
                 f"the numbers in '{units[0]}'. Add `skip: [{line}]` to source; or `skip: []` if "
                 "it is data."
             )
+
+
+def refuse_totals(origin: Origin, source: Source, label: str) -> None:
+    assert origin.lines is not None
     for name, spelling in origin.spellings.items() if source.footer is None else ():
         last = spelling.cells[-1]
         if (
@@ -167,23 +172,24 @@ def _starts_with_a_unit(cells: pa.ChunkedArray, no_words: set[str]) -> bool:
     return len(below) > 1 and all(map(_NUMBER.search, below))
 
 
-def refuse_unlabelled_totals(table: Table) -> None:
+def refuse_unlabelled_totals(table: Table, cells_of: Callable[[str], Column]) -> None:
     """A last row with a gap where no other row has one, and with the sums of two columns."""
     if len(table) < 4 or not any(
-        column.gap_count == 1 and not column.values[-1].is_valid for column in table
+        column.gap_count == 1 and not cells_of(column.name).values[-1].is_valid for column in table
     ):
         return
     summed = []
     for column in table:
         if column.kind in NUMERIC:
-            numbers = to_floats(column, column.values)
+            numbers = to_floats(column, cells_of(column.name).values)
             if np.count_nonzero(np.nan_to_num(numbers[:-1])) > 2 and np.isclose(
                 np.nansum(numbers[:-1]), numbers[-1], rtol=1e-6, atol=0
             ):
                 summed.append(column.name)
     if len(summed) > 1:
         raise _totals_error(
-            f"The last row, {table.locate(len(table) - 1)},", f"it holds the sum of '{summed[0]}'"
+            f"The last row, {table.origin.locate(len(table) - 1)},",
+            f"it holds the sum of '{summed[0]}'",
         )
 
 

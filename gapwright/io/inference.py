@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -69,10 +70,14 @@ def _typed_text(name: str, text: pa.Array, settings: ColumnSettings, origin: Ori
         encoded = text.dictionary_encode()
         distinct = replace(cells, text=encoded.dictionary, codes=encoded.indices).typed()
         values = text if distinct.equals(encoded.dictionary) else distinct.take(encoded.indices)
+    return keeping_quoted_spaces(name, text, values, origin)
+
+
+def keeping_quoted_spaces(name: str, text: pa.Array, values: pa.Array, origin: Origin) -> pa.Array:
+    """Spaces around a cell are layout, unless they are inside its quotes."""
     quoted = origin.spellings[name].quoted if name in origin.spellings else None
     if quoted is None or values is text or not is_text(values.type):
         return values
-    # Spaces around a cell are layout, unless they are inside its quotes.
     return pc.if_else(quoted & as_mask(values.is_valid()), text, values)
 
 
@@ -266,7 +271,10 @@ class _Cells:
 
     def _rows_where(self, mask: pa.Array) -> int:
         needs_expanding = self.codes is not None and mask.true_count
-        return int((mask.take(self.codes) if needs_expanding else mask).true_count)
+        rows, repeats = mask.take(self.codes) if needs_expanding else mask, self.origin.repeats
+        return int(
+            rows.true_count if repeats is None else repeats[np.flatnonzero(as_mask(rows))].sum()
+        )
 
     def _misfits(self, claim: str, cells: pa.Array, fits: pa.Array) -> DataError:
         is_odd = pc.and_(cells.is_valid(), pc.invert(fits))

@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
@@ -184,12 +184,26 @@ class Output(Location):
         explained('all, or a partition such as {day: "${run_date}"}'),
     ] = None
     """Which rows of an existing table to replace."""
+    parts: bool = False
+    """Write a folder of Parquet parts. A path that ends in a slash implies it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_slash_means_parts(cls, given: Any) -> Any:
+        is_folder = isinstance(given, dict) and str(given.get("path")).endswith(("/", os.sep))
+        return given | {"parts": True} if is_folder else given
 
     @model_validator(mode="after")
     def _says_what_to_write(self) -> Self:
         if self.url and not self.table:
             raise ValueError("Name the table to write.")
-        if self.path and not (self.format or format_of(self.path) or "${" in self.path):
+        if self.parts:
+            if self.url or "://" in self.address or self.format not in (None, "parquet"):
+                raise ValueError(
+                    "Parts are Parquet, in a local or mounted folder: an object store cannot swap "
+                    "a folder all at once. Write one file there."
+                )
+        elif self.path and not (self.format or format_of(self.path) or "${" in self.path):
             raise ValueError(self.unknown_format(self.path))
         return self
 
@@ -203,7 +217,7 @@ class Output(Location):
 
     @property
     def file_format(self) -> Format | None:
-        found = self.format or format_of(self.resolved)
+        found = "parquet" if self.parts else self.format or format_of(self.resolved)
         if self.path and found is None:
             raise self.path.error(self.unknown_format(self.path))
         return found if self.path else None

@@ -22,6 +22,7 @@ MARKERS = frozenset(
 """Missing in every column."""
 WORDS = frozenset({"None", "none", "NONE", "Nan", "NAN", "Null", "Na", "na"})
 """Missing among numbers, dates and booleans, but real answers or names among strings."""
+CAPITAL_CODE = "^[A-Z]{2,4}$"
 
 
 def is_among(text: pa.Array, words: Iterable[str]) -> pa.Array:
@@ -64,7 +65,7 @@ def _refuse_possible_code(name: str, text: pa.Array, missing: pa.Array) -> None:
     others = text.filter(pc.invert(missing)).drop_null()
     if (
         all(
-            pc.all(pc.match_substring_regex(some, "^[A-Z]{2,4}$")).as_py()
+            pc.all(pc.match_substring_regex(some, CAPITAL_CODE)).as_py()
             for some in (others[:100], others)
         )
         and pc.min(pc.binary_length(others)).as_py() == 2

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+ROWS_THAT_SETTLE_THE_MARK = 500
 _SPACES = "' \N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _SIGN = "[+\N{MINUS SIGN}-]?"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -62,7 +63,7 @@ def settle_decimal_mark(columns: Iterable[pa.ChunkedArray]) -> str | None:
     """The mark that the first rows of some column prove, by fitting it and not the other."""
     proven = set()
     for cells in columns:
-        head = pc.utf8_trim_whitespace(cells[:500].combine_chunks())
+        head = pc.utf8_trim_whitespace(cells[:ROWS_THAT_SETTLE_THE_MARK].combine_chunks())
         head = head.filter(pc.match_substring_regex(head, r"\d"))
         if len(marks := possible_marks(head)) == 1 and not may_be_codes(head):
             proven.add(marks[0])

@@ -109,3 +109,13 @@ def join_typed(files: Sequence[File], tables: Sequence[pa.Table]) -> pa.Table:
             "Export them all with the same types.",
             str(error),
         ) from None
+
+
+def with_partition_columns(
+    joined: pa.Table, files: Sequence[File], sizes: Sequence[int]
+) -> tuple[pa.Table, list[str]]:
+    """Also the names of those columns, which are text that is yet to be typed."""
+    keys = partition_columns(files, sizes, joined.column_names)
+    for name, text in keys.items():
+        joined = joined.append_column(name, text)
+    return joined, list(keys)

@@ -12,7 +12,7 @@ from pyarrow import csv as arrow_csv
 
 from gapwright import limits
 from gapwright.errors import ConfigError, DataError, GapwrightError, ResourceError, TransientError
-from gapwright.io.csv_writer import write_csv
+from gapwright.io.csv_writer import Dialect, write_csv
 from gapwright.io.databases import quoted, with_placeholders
 from gapwright.io.locations import Location
 from gapwright.parallel import map_in_threads
@@ -172,7 +172,7 @@ class Postgres:
         with self._connection.cursor().copy(
             f"COPY {table} ({names}) FROM STDIN (FORMAT csv, HEADER, FORCE_NULL ({names}))"
         ) as copy:
-            write_csv(plain, copy, for_database=True)  # type: ignore[arg-type]
+            write_csv(plain, copy, Dialect(for_database=True))  # type: ignore[arg-type]
 
 
 def _arrow_type(column: psycopg.Column) -> pa.DataType | None:

@@ -23,7 +23,7 @@ def replacing(
     draft.unlink(missing_ok=True)
     try:
         with draft.open("xb") as sink:
-            _copy_access(target, draft)
+            copy_access(target, draft)
             yield sink
             sink.flush()
             os.fsync(sink.fileno())
@@ -32,7 +32,7 @@ def replacing(
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-    _sync_folder(target.parent)
+    sync_folder(target.parent)
 
 
 def write_whole(path: Path, text: str) -> None:
@@ -40,7 +40,7 @@ def write_whole(path: Path, text: str) -> None:
         sink.write(text.encode(errors="backslashreplace"))
 
 
-def _copy_access(original: Path, draft: Path) -> None:
+def copy_access(original: Path, draft: Path) -> None:
     """Done before any data is written, so that the draft is never more open than the original."""
     if not original.exists():
         return
@@ -59,7 +59,7 @@ def _copy_access(original: Path, draft: Path) -> None:
 _ACCESS_LIST = "system.posix_acl_access"
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """Make the rename survive a power cut, where the platform can."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)

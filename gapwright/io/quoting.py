@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gapwright.errors import DataError
 from gapwright.table import Mask, Rows
 
-_QUOTE, _LINE_FEED, _RETURN = b'"\n\r'
+_QUOTE, _LINE_FEED, _RETURN, _SPACE = b'"\n\r '
 
 
 def find_quotes(
@@ -29,10 +29,11 @@ def find_quotes(
         lines_above[1:] += np.cumsum(inner)[:-1]
 
     starts = line_starts[lines_above]
+    limits = np.append(starts[1:], len(data))  # An empty line has fewer cells than the others.
     quoted_cells: list[Mask | None] = []
     for column in cells:
         ends = starts + _counts(pc.binary_length(column))
-        quoted = (data.take(starts, mode="clip") == _QUOTE) & (starts < len(data))
+        quoted = (data.take(starts, mode="clip") == _QUOTE) & (starts < limits)
         if quoted.any():
             ends += np.where(quoted, 2 + _counts(pc.count_substring(column, '"')), 0)
             unclosed = quoted & ((ends > len(data)) | (data.take(ends - 1, mode="clip") != _QUOTE))
@@ -55,3 +56,21 @@ def _line_starts(data: np.ndarray) -> Rows:
     found, following = data[controls], data[controls + 1]
     breaks = controls[(found == _LINE_FEED) | ((found == _RETURN) & (following != _LINE_FEED))]
     return np.concatenate([[0], breaks + 1])
+
+
+def record_ends(content: bytes, sep: str) -> Rows:
+    """The position after each line break that is outside quotes. `content` starts a record."""
+    data = np.frombuffer(content, dtype=np.uint8)
+    ends = _line_starts(data)[1:]
+    quotes = np.flatnonzero(data == _QUOTE)
+    # Doubled quotes change nothing, so only runs of odd length count.
+    firsts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
+    runs = quotes[firsts[np.diff(firsts, append=len(quotes)) % 2 == 1]]
+    before = runs - 1
+    while (is_space := (before >= 0) & (data[before] == _SPACE) & (sep != " ")).any():
+        before -= is_space
+    # One at the start of a cell opens or closes. Any other closes, or is a plain character.
+    toggles = (before < 0) | np.isin(data[before], [ord(sep), _LINE_FEED, _RETURN])
+    count = toggles.cumsum()
+    is_open = (count - np.maximum.accumulate(np.where(toggles, 0, count))) % 2 == 1
+    return ends.compress(~np.append(False, is_open)[runs.searchsorted(ends)])

@@ -3,8 +3,9 @@
 import gzip
 import hashlib
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pyarrow as pa
@@ -17,13 +18,14 @@ from gapwright.io.databases import read_database
 from gapwright.io.declarations import Declarations
 from gapwright.io.excel_reader import split_sheet
 from gapwright.io.json_lines import read_json_lines
-from gapwright.io.locations import Format, Source, format_of
+from gapwright.io.locations import Format, Source
 from gapwright.io.notation import settle_decimal_mark
-from gapwright.io.storage import File, find_files, read_bytes
+from gapwright.io.source_files import SourceFiles
+from gapwright.io.storage import File, read_bytes
 from gapwright.io.tables import table_from_arrow, table_from_text
-from gapwright.phrases import counted, listed
 from gapwright.table import Origin, Table
 from gapwright.table.fingerprint import hash_values
+from gapwright.table.origin import Layout
 
 
 def read_source(
@@ -40,16 +42,15 @@ def read_source(
         table = table_from_arrow(read_database(source, params or {}), declarations)
         return table, hash_values(table)
 
-    found = find_files(source)
-    is_one_file = found[0].label == str(source)
-    files, file_format = _readable(found, source)
+    found = SourceFiles.of(source)
+    files, is_one_file = found.files, found.is_one_file
     digest, contents = hashlib.sha256(), []
     with ThreadPoolExecutor(1) as background:
         for file in files:
             content = read_bytes(source, file)
-            background.submit(digest.update, b"" if is_one_file else f"{file.label}\0".encode())
+            background.submit(digest.update, found.hashed_before(file))
             background.submit(digest.update, content)
-            contents.append(_parsed(content, source, file, file_format, declarations))
+            contents.append(_parsed(content, source, file, found.format, declarations))
         del content  # Typing is when memory peaks.
         if isinstance(contents[0], Origin):
             origin = contents.pop() if is_one_file else parts.join_text(files, contents)
@@ -61,49 +62,31 @@ def read_source(
                 if is_one_file
                 else _from_typed_parts(files, contents, declarations)
             )
-    if not is_one_file:
-        table.origin.notes.append(f"Read {counted(len(files), 'file')}.")
-    if others := [file.label for file in found if file not in files]:
-        table.origin.notes.append(f"Passed over files that hold no table: {listed(others)}.")
+    table.origin.notes.extend(found.notes)
     return table, digest.hexdigest()
-
-
-def _readable(found: list[File], source: Source) -> tuple[list[File], Format]:
-    if source.format:
-        return found, source.format
-    formats = {file: file_format for file in found if (file_format := format_of(file.path))}
-    if not formats:
-        raise source.address.error(source.unknown_format(found[0].label))
-    examples = {file_format: file.label for file, file_format in formats.items()}
-    if len(examples) > 1:
-        raise source.address.error(
-            "The source holds files of several formats, such as "
-            f"{' and '.join(examples.values())}. Narrow it with a pattern, such as *.csv."
-        )
-    return list(formats), next(iter(examples))
 
 
 def _parsed(
     content: bytes, source: Source, file: File, file_format: Format, declarations: Declarations
 ) -> Origin | pa.Table:
-    if file.path.lower().endswith(".gz"):
-        content = _gunzipped(content, file)
+    if file.is_zipped:
+        with unzipping(file):
+            content = gzip.decompress(content)
     if file_format == "jsonl":
         return read_json_lines(content, file)
     if file_format in ("parquet", "feather"):
         return read_arrow_file(content, file_format, file)
     origin = (split_sheet if file_format == "xlsx" else split_csv)(content, source, file)
-    sentinels = [
-        *declarations.missing,
-        *(word for each in declarations.columns.values() for word in each.missing),
-    ]
-    grid.refuse_units_and_totals(origin, source, file.label, sentinels)
+    grid.refuse_units(origin, source, file.label, declarations.sentinels)
+    if origin.lines is not None and len(origin.lines) >= grid.FEWEST_ROWS_WITH_EXTRAS:
+        grid.refuse_totals(origin, source, file.label)
     return origin
 
 
-def _gunzipped(content: bytes, file: File) -> bytes:
+@contextmanager
+def unzipping(file: File) -> Iterator[None]:
     try:
-        return gzip.decompress(content)
+        yield
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise DataError(
             f"{file.label} is not a whole gzip file. Check the export that made it, "
@@ -111,27 +94,27 @@ def _gunzipped(content: bytes, file: File) -> bytes:
         ) from None
 
 
+def settled_layout(origin: Origin, source: Source) -> Layout:
+    """With the decimal mark, if it is stated or the first rows prove it."""
+    cells = (each.cells for each in origin.spellings.values())
+    mark = origin.layout.decimal or source.decimal or settle_decimal_mark(cells)
+    return replace(origin.layout, decimal=mark)
+
+
 def _from_text(
     origin: Origin, source: Source, declarations: Declarations, keep_spelling: bool
 ) -> Table:
-    mark = (
-        origin.layout.decimal
-        or source.decimal
-        or settle_decimal_mark(each.cells for each in origin.spellings.values())
-    )
     table = table_from_text(
-        replace(origin, layout=replace(origin.layout, decimal=mark)), declarations, keep_spelling
+        replace(origin, layout=settled_layout(origin, source)), declarations, keep_spelling
     )
     if source.footer is None:
-        grid.refuse_unlabelled_totals(table)
+        grid.refuse_unlabelled_totals(table, table.columns.__getitem__)
     return table
 
 
 def _from_typed_parts(
     files: Sequence[File], tables: Sequence[pa.Table], declarations: Declarations
 ) -> Table:
-    joined, sizes = parts.join_typed(files, tables), [table.num_rows for table in tables]
-    keys = parts.partition_columns(files, sizes, joined.column_names)
-    for name, text in keys.items():
-        joined = joined.append_column(name, text)
+    sizes = [table.num_rows for table in tables]
+    joined, keys = parts.with_partition_columns(parts.join_typed(files, tables), files, sizes)
     return table_from_arrow(joined, declarations, untyped=keys, files=parts.places(files, sizes))

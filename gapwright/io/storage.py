@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from gapwright.io.publishing import replacing
 
 _APPEAR_WHOLE = {"s3", "s3a", "gs", "gcs", "az", "abfs", "abfss"}
 """In these stores an upload is invisible until it is complete."""
+_CHANGE_WITH_CONTENT = ("size", "mtime", "ino", "ETag", "etag", "generation")
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,13 @@ class File:
     label: str
     """For messages: the source as configured, or the file's place below its folder."""
 
+    @property
+    def is_zipped(self) -> bool:
+        return self.path.lower().endswith(".gz")
+
 
 @contextmanager
-def _reaching(location: Location, action: str) -> Iterator[tuple[Any, str]]:
+def reaching(location: Location, action: str) -> Iterator[tuple[Any, str]]:
     """The location's file system and its path there, with that system's errors explained."""
     import fsspec
 
@@ -89,7 +94,7 @@ def _matches(relative: str, pattern: str) -> bool:
 
 def find_files(source: Source) -> list[File]:
     """One file, or all that a glob or folder holds, in the order of their names."""
-    with _reaching(source, "read") as (system, path):
+    with reaching(source, "read") as (system, path):
         root, pattern = _root_and_pattern(system, path)
         if pattern is None:
             files = [File(root, str(source))] if system.exists(root) else []
@@ -109,7 +114,7 @@ def would_be_read(source: Source, output: Output) -> bool:
     """Whether the output is the source, or would become one of its files."""
     if source.is_local != output.is_local:
         return False
-    with _reaching(source, "read") as (system, path):
+    with reaching(source, "read") as (system, path):
         root, pattern = _root_and_pattern(system, path)
         targets = [system._strip_protocol(output.resolved)]
         if source.is_local:
@@ -122,13 +127,15 @@ def would_be_read(source: Source, output: Output) -> bool:
             ]
     if pattern is None:
         return root in targets
+    if output.parts:
+        targets = [f"{each}/part-0.parquet" for each in targets]
     return any(
         each.startswith(f"{root}/") and _matches(each[len(root) + 1 :], pattern) for each in targets
     )
 
 
 def read_bytes(source: Source, file: File) -> bytes:
-    with _reaching(source, "read") as (system, _):
+    with reaching(source, "read") as (system, _):
         if not source.is_local:
             return bytes(system.cat_file(file.path))
         with Path(file.path).open("rb") as stream:
@@ -137,17 +144,35 @@ def read_bytes(source: Source, file: File) -> bytes:
             after = os.fstat(stream.fileno())
     has_changed = (before.st_mtime_ns, before.st_size) != (after.st_mtime_ns, len(content))
     if has_changed and Path(file.path).is_file():
-        raise TransientError(
-            f"{file.label} changed while it was being read. Run again once it is fully written."
-        )
+        raise changed_while_read(file)
     return content
 
 
+@contextmanager
+def opened(source: Source, file: File) -> Iterator[BinaryIO]:
+    """To read a part at a time. `stamps` tells afterwards whether the file changed meanwhile."""
+    with reaching(source, "read") as (system, _), system.open(file.path, "rb") as stream:
+        yield stream
+
+
+def stamps(source: Source, files: Sequence[File]) -> list[object]:
+    with reaching(source, "read") as (system, _):
+        facts = [system.info(file.path) for file in files]
+    return [[each.get(key) for key in _CHANGE_WITH_CONTENT] for each in facts]
+
+
+def changed_while_read(file: File) -> TransientError:
+    return TransientError(
+        f"{file.label} changed while it was being read. Run again once it is fully written."
+    )
+
+
 def exists(output: Output) -> bool:
-    with _reaching(output, "reach") as (system, path):
-        if system.exists(path) and not system.isfile(path):
+    with reaching(output, "reach") as (system, path):
+        if system.exists(path) and not system.isfile(path) and not output.parts:
             raise output.address.error(
-                f"{output} is a folder or a device. Give the path of a file."
+                f"{output} is a folder or a device. Give the path of a file; or, for a folder of "
+                "Parquet parts, end the path in a slash."
             )
         return bool(system.exists(path))
 
@@ -169,7 +194,7 @@ def replacing_output(
         with draft.open("wb") as sink:
             yield sink
         before_replacing()
-        with _reaching(output, "write") as (system, path):
+        with reaching(output, "write") as (system, path):
             if output.resolved.partition("://")[0] in _APPEAR_WHOLE:
                 system.put_file(str(draft), path)
             else:

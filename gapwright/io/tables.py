@@ -2,45 +2,57 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.io.declarations import ColumnSettings, Declarations, declare
+from gapwright.io.declarations import ColumnSettings, Declarations, Variety
 from gapwright.io.grid import refuse_duplicate_names
 from gapwright.io.inference import clean_numbers, typed_text
 from gapwright.io.markers import MARKERS, blank_markers, blank_sentinels, is_among
 from gapwright.parallel import map_in_threads
 from gapwright.table import Column, Kind, Origin, Table
-from gapwright.table.applicability import refuse_misspelled_conditions, with_applicability
+from gapwright.table.applicability import (
+    refuse_misspelled_conditions,
+    where_conditions_hold,
+    with_applicability,
+)
 from gapwright.table.column import MEASURED, as_mask, is_text, kind_of
 from gapwright.table.origin import Spelling
 from gapwright.table.parsing import as_text, without_nan
 
+ValuesOf = Callable[[str, ColumnSettings], pa.Array]
+"""Reads one column of a source."""
+
 
 def table_from_text(origin: Origin, declarations: Declarations, keep_spelling: bool) -> Table:
-    """Type the cells of a delimited file. Spellings that are not kept leave `origin` as they go."""
     assert origin.lines is not None
+    return _typed_table(text_reader(origin, keep_spelling), len(origin.lines), origin, declarations)
+
+
+def text_reader(origin: Origin, keep_spelling: bool) -> ValuesOf:
+    """Types a delimited file's cells. Spellings that are not kept leave `origin` as it goes."""
 
     def values_of(name: str, settings: ColumnSettings) -> pa.Array:
         spelling = origin.spellings[name]
         text, values = None, clean_numbers(name, spelling.cells, settings, origin)
         if values is None:
-            text = _workable(spelling.cells)
+            text = workable(spelling.cells)
             values = blank_sentinels(typed_text(name, text, settings, origin), settings.missing)
         if not keep_spelling:
             del origin.spellings[name]
         elif values is text:  # One copy serves as both.
             origin.spellings[name] = replace(spelling, cells=pa.chunked_array([text]))
         elif settings.missing:
-            origin.spellings[name] = _without_sentinels(spelling, values)
+            origin.spellings[name] = without_sentinels(spelling, values)
         return values
 
-    return _typed_table(values_of, len(origin.lines), origin, declarations)
+    return values_of
 
 
-def _without_sentinels(spelling: Spelling, values: pa.Array) -> Spelling:
+def without_sentinels(spelling: Spelling, values: pa.Array) -> Spelling:
     """Only this config knows its sentinels, so one left unfilled is written as an empty cell."""
     is_sentinel = as_mask(values.is_null()) & ~as_mask(is_among(spelling.cells, MARKERS))
     return replace(spelling, cells=pc.if_else(is_sentinel, None, spelling.cells))
@@ -53,52 +65,61 @@ def table_from_arrow(
     files: tuple[tuple[int, str], ...] = (),
 ) -> Table:
     """Take over a typed source. Its columns keep their types, but for the text of `untyped`."""
-    refuse_duplicate_names(arrow.column_names)
     arrow = arrow.unify_dictionaries()
-    cells = dict(zip(arrow.column_names, arrow.columns, strict=True))
+    origin = replace(arrow_origin(arrow), files=files)
+    return _typed_table(arrow_reader(arrow, untyped, origin), arrow.num_rows, origin, declarations)
+
+
+def arrow_origin(arrow: pa.Table) -> Origin:
+    refuse_duplicate_names(arrow.column_names)
     dictionaries = {
         name: values.combine_chunks()[:0]
-        for name, values in cells.items()
+        for name, values in zip(arrow.column_names, arrow.columns, strict=True)
         if pa.types.is_dictionary(values.type)
     }
-    origin = Origin(tuple(cells), schema=arrow.schema, dictionaries=dictionaries, files=files)
+    return Origin(tuple(arrow.column_names), schema=arrow.schema, dictionaries=dictionaries)
 
+
+def arrow_reader(arrow: pa.Table, untyped: Collection[str], origin: Origin) -> ValuesOf:
     def values_of(name: str, settings: ColumnSettings) -> pa.Array:
-        values = (typed_text if name in untyped else _from_typed)(
-            name, _workable(cells[name]), settings, origin
-        )
+        read = typed_text if name in untyped else _from_typed
+        values = read(name, workable(arrow[name]), settings, origin)
         return blank_sentinels(values, settings.missing)
 
-    return _typed_table(values_of, arrow.num_rows, origin, declarations)
+    return values_of
+
+
+def read_column(
+    values_of: ValuesOf, name: str, settings: ColumnSettings, declarations: Declarations
+) -> pa.Array:
+    if fixed := declarations.fixed_type(name):
+        return fixed.conform(name, values_of(name, fixed.for_reading(settings)))
+    return values_of(name, settings)
 
 
 def _typed_table(
-    values_of: Callable[[str, ColumnSettings], pa.Array],
-    rows: int,
-    origin: Origin,
-    declarations: Declarations,
+    values_of: ValuesOf, rows: int, origin: Origin, declarations: Declarations
 ) -> Table:
     settings = declarations.by_name(origin)
-    key = {origin.resolve(name) for name in declarations.key}
 
     def typed_column(name: str) -> Column:
-        own = settings[name]
-        if fixed := declarations.fixed_type(name):
-            values = fixed.conform(name, values_of(name, fixed.for_reading(own)))
-            own = fixed.for_declaring(own)
-        else:
-            values = values_of(name, own)
-        return declare(name, values, own, origin, is_key=name in key)
+        values = read_column(values_of, name, settings[name], declarations)
+        variety = partial(_variety, values)
+        return declarations.declare(name, values, settings[name], origin, variety)
 
     columns = map_in_threads(typed_column, origin.names, rows)
     table = with_applicability(
         Table({column.name: column for column in columns}, np.arange(rows), origin)
     )
-    refuse_misspelled_conditions(table)
+    refuse_misspelled_conditions([where_conditions_hold(table)])
     return table
 
 
-def _workable(cells: pa.ChunkedArray) -> pa.Array:
+def _variety(values: pa.Array) -> Variety:
+    return Variety(pc.count_distinct(values).as_py(), len(values) - values.null_count)
+
+
+def workable(cells: pa.ChunkedArray) -> pa.Array:
     """One array, of a type that all of Arrow's functions take."""
     arrow_type = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
     cells = cells.cast(arrow_type)
@@ -144,7 +165,7 @@ def table_to_arrow(table: Table) -> pa.Table:
 
 def _keeps_its_type(column: Column, stored_type: pa.DataType) -> bool:
     """False where a declared type converted the column."""
-    return bool(_workable(pa.chunked_array([], stored_type)).type == column.values.type)
+    return bool(workable(pa.chunked_array([], stored_type)).type == column.values.type)
 
 
 def _restored(values: pa.Array, stored_type: pa.DataType, encoded: pa.Array | None) -> pa.Array:

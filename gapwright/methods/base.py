@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,6 +25,15 @@ class Training:
     for_reuse: bool
     """Whether what is learned will meet other rows than these."""
     chance: Chance
+    row_count: int
+    """Of the whole table, of which `table` may hold only a method's `essential_rows`."""
+
+    def on(self, table: Table) -> "Training":
+        """The same task, on other rows."""
+        columns, targets = (
+            [table.columns[column.name] for column in each] for each in (self.columns, self.targets)
+        )
+        return replace(self, table=table, columns=columns, targets=targets)
 
 
 @dataclass(frozen=True)
@@ -86,6 +95,14 @@ class Method(Settings, ABC):
         To be stored in a model, that must be JSON values, NumPy or Arrow arrays, or `storable`s.
         """
         return None
+
+    def essential_rows(self, training: Training) -> Rows:
+        """The ascending rows without which `fit` would learn something else.
+
+        Under Dask this is asked of each batch, and again of what they leave, and `fit` is given the
+        rest. So it must keep every row that it would keep from the whole table.
+        """
+        return np.arange(len(training.table))
 
     @abstractmethod
     def fill(self, learned: Any, request: Request) -> Iterable[Fills]:

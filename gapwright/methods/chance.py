@@ -44,8 +44,13 @@ class Chance:
             hashes = _mixed(table.source_rows[rows].astype(np.uint64))
         for column in columns:
             observed = column.observed[rows]
-            hashes[observed] += _cell_hashes(column, rows[observed])
+            hashes[observed] += cell_hashes(column, rows[observed])
         return hashes
+
+    def lots(self, table: Table) -> Floats:
+        """A number between 0 and 1 for each row. The lowest make a sample, in any batches."""
+        keyed = self.identities(table, np.arange(len(table))) if self.key else table.source_rows
+        return self.uniform(keyed.astype(np.uint64))
 
     def uniform(self, identities: Hashes) -> Floats:
         """One number strictly between 0 and 1 for each row."""
@@ -53,11 +58,19 @@ class Chance:
         return ((bits >> np.uint64(12)) + 0.5) / 2.0**52
 
 
+def lowest(lots: Floats, rows: Rows, count: int) -> Rows:
+    """The `count` of these rows whose lots are lowest, in the order that they had."""
+    if len(rows) <= count:
+        return rows
+    own = lots[rows]
+    return rows.compress(own <= np.partition(own, count - 1)[count - 1])
+
+
 def _hash_of(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
 
 
-def _cell_hashes(column: Column, rows: Rows) -> Hashes:
+def cell_hashes(column: Column, rows: Rows) -> Hashes:
     values = column.values.take(rows)
     if pa.types.is_integer(values.type):
         bits = values.to_numpy().astype(np.uint64)

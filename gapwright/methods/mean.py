@@ -1,10 +1,12 @@
 from fractions import Fraction
 
+import numpy as np
 import pyarrow as pa
 
-from gapwright.methods.statistic import Statistic, average_by_group
+from gapwright.methods.statistic import Batches, Statistic, average_by_group
 from gapwright.table import Column, Rows
 from gapwright.table.column import MEASURED
+from gapwright.table.number_line import from_numbers, to_numbers
 
 
 class Mean(Statistic):
@@ -18,6 +20,15 @@ class Mean(Statistic):
 
     def summarise(self, column: Column, values: pa.Array, groups: Rows, count: int) -> pa.Array:
         return average_by_group(column, values, groups, count, "mean", _exact_mean)
+
+    def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
+        total, count = Fraction(0), 0
+        for batch in batches():
+            total, count = total + Fraction(to_numbers(column, batch).sum()), count + len(batch)
+        is_float = pa.types.is_floating(column.values.type)
+        return from_numbers(
+            column, np.array([total / count] if count else [], float if is_float else object)
+        )
 
 
 def _exact_mean(ticks: list[int]) -> Fraction:

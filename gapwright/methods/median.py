@@ -2,9 +2,11 @@ from fractions import Fraction
 
 import pyarrow as pa
 
-from gapwright.methods.statistic import Statistic, average_by_group
+from gapwright.methods.statistic import Batches, Statistic, average_by_group
+from gapwright.numeric.selection import middle_two
 from gapwright.table import Column, Rows
 from gapwright.table.column import ORDERED
+from gapwright.table.number_line import from_numbers, to_numbers
 
 
 class Median(Statistic):
@@ -18,6 +20,12 @@ class Median(Statistic):
 
     def summarise(self, column: Column, values: pa.Array, groups: Rows, count: int) -> pa.Array:
         return average_by_group(column, values, groups, count, "median", _exact_median)
+
+    def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
+        """The middle two values."""
+        return from_numbers(
+            column, middle_two(lambda: (to_numbers(column, each) for each in batches()))
+        )
 
 
 def _exact_median(ticks: list[int]) -> Fraction:

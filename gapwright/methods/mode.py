@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from gapwright.methods.statistic import Statistic
+from gapwright.methods.statistic import Batches, Statistic
 from gapwright.table import Column, Rows
 from gapwright.table.column import ALL_KINDS
 from gapwright.table.groups import sorted_codes
@@ -26,3 +27,13 @@ class Mode(Statistic):
         winners = np.full(count, -1)
         winners[present] = code[best_first[first]]
         return levels.take(pa.array(winners, mask=winners < 0))
+
+    def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
+        """The commonest values."""
+        tally = pa.table({"values": column.values[:0], "counts": pa.array([], pa.int64())})
+        for batch in batches():
+            tally = pa.concat_tables([tally, pa.Table.from_struct_array(batch.value_counts())])
+            summed = tally.group_by("values").aggregate([("counts", "sum")])
+            tally = pa.table({"values": summed["values"], "counts": summed["counts_sum"]})
+        commonest = pc.equal(tally["counts"], pc.max(tally["counts"]))
+        return tally["values"].filter(commonest).combine_chunks()

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from gapwright.methods.base import Fills, Method, Request, Training
-from gapwright.methods.chance import Chance, Hashes
+from gapwright.methods.chance import Chance, Hashes, lowest
 from gapwright.numeric.encoding import Design, Feature
 from gapwright.numeric.threads import single_threaded_blas
 from gapwright.parallel import map_in_threads
@@ -110,23 +110,23 @@ class Predictive(Method):
         """The query's values with its targets' gaps filled."""
 
     def fit(self, training: Training) -> Prediction:
-        table, own = training.table, {column.name for column in training.columns}
+        rows, own = self.essential_rows(training), {column.name for column in training.columns}
+        table = training.table if len(rows) == len(training.table) else training.table.take(rows)
         predictors = {column.name for column in self._predictors(table)}
         columns = [column for column in table if column.name in own | predictors]
         features = map_in_threads(
             lambda column: Feature.fit(column, column.name in predictors), columns, len(table)
         )
-        rows = self._sample(training)
-        whole = _query(features, table, rows, own, training.chance)
+        whole = _query(features, table, np.arange(len(table)), own, training.chance)
         wanted = {column.name for column in training.targets}
         parts = []
         for part in self._parts(features, wanted):
             with single_threaded_blas():
                 lesson = self.learn(_narrowed(whole, part))
             parts.append(replace(part, model=lesson.model))
-            if lesson.completed is not None and len(rows) == len(table):
+            if lesson.completed is not None:
                 _completed_at_fit.setdefault(table, {})[parts[-1]] = lesson.completed
-        return Prediction(features, parts, len(rows), len(table))
+        return Prediction(features, parts, len(table), training.row_count)
 
     def _predictors(self, table: Table) -> Iterator[Column]:
         for selector in self.predictors or [Predictor("*")]:
@@ -143,16 +143,18 @@ class Predictive(Method):
                         "predictors, or change its entry under columns."
                     )
 
-    def _sample(self, training: Training) -> Rows:
-        count = len(training.table)
-        if self.max_fit_rows == "all" or count <= self.max_fit_rows:
-            return np.arange(count)
-        shuffled = training.chance.about("sample").generator().permutation(count)
-        enough = min(_FEWEST_EXAMPLES, self.max_fit_rows)
-        samples = [shuffled[: self.max_fit_rows]]
+    def essential_rows(self, training: Training) -> Rows:
+        table, size = training.table, self.max_fit_rows
+        if size == "all" or training.row_count <= size:
+            return np.arange(len(table))
+        lots = replace(training.chance, key=()).about("sample").lots(table)
+        # A batch need not offer the rows that have no real chance of being among the lowest.
+        hopeful = np.flatnonzero(lots < (size + 8 * size**0.5 + 30) / training.row_count)
+        sample, enough = lowest(lots, hopeful, size), min(_FEWEST_EXAMPLES, size)
+        samples = [sample]
         for column in training.columns:
-            if (usable := column.usable)[samples[0]].sum() < enough:
-                samples.append(shuffled[usable[shuffled]][:enough])
+            if (usable := column.usable)[sample].sum() < enough:
+                samples.append(lowest(lots, np.flatnonzero(usable), enough))
         return np.unique(np.concatenate(samples))
 
     def _parts(self, features: list[Feature], wanted: set[str]) -> Iterator[Part]:

@@ -1,17 +1,22 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gapwright.methods.base import Fills, Method, Request, Training
+from gapwright.methods.chance import lowest
 from gapwright.parallel import map_in_threads
 from gapwright.settings import ColumnName, OneOrMore
 from gapwright.storable import storable
 from gapwright.table import Column, Floats, Mask, Rows
 from gapwright.table.column import ALL_KINDS
-from gapwright.table.groups import NO_GROUP, Groups
+from gapwright.table.groups import NO_GROUP, Groups, sort_order
 from gapwright.table.number_line import beyond_bounds
+
+_DONORS = 200_000
+"""Shared among the groups. More would make a model as large as its table, and no draw better."""
+_DONORS_OF_ANY_GROUP = 1000
 
 
 @storable
@@ -56,19 +61,32 @@ class Sample(Method):
 
     def fit(self, training: Training) -> Decks:
         groups, memberships = Groups.fit(training.table, self.by)
+        lots = self._lots(training)
 
         def build_deck(columns: list[Column]) -> Deck:
-            donors = _donors(columns)
+            dealt = _dealt(columns, memberships, lots)
+            donors = _in_order_of_value(columns, _union(dealt, len(training.table)))
             members, starts = [], []
-            for depth, membership in enumerate(memberships):
-                of_donor = membership[donors]
-                order = np.asarray(pc.sort_indices(of_donor), dtype=np.intp)
-                members.append(order[of_donor[order] != NO_GROUP])
-                starts.append(of_donor[members[-1]].searchsorted(range(groups.count(depth) + 1)))
+            for depth, (membership, rows) in enumerate(zip(memberships, dealt, strict=True)):
+                serving = np.flatnonzero(np.isin(donors, rows, kind="table"))
+                of_donor = membership[donors[serving]]
+                order = sort_order([of_donor])
+                members.append(serving[order])
+                starts.append(of_donor[order].searchsorted(range(groups.count(depth) + 1)))
             return Deck({each.name: each.values.take(donors) for each in columns}, members, starts)
 
-        sets = [training.columns] if self.together else [[each] for each in training.targets]
-        return Decks(groups, map_in_threads(build_deck, sets, rows=len(training.table)))
+        return Decks(groups, map_in_threads(build_deck, self._sets(training), len(training.table)))
+
+    def essential_rows(self, training: Training) -> Rows:
+        memberships, lots = Groups.fit(training.table, self.by)[1], self._lots(training)
+        dealt = [rows for each in self._sets(training) for rows in _dealt(each, memberships, lots)]
+        return _union(dealt, len(training.table))
+
+    def _sets(self, training: Training) -> list[list[Column]]:
+        return [training.columns] if self.together else [[each] for each in training.targets]
+
+    def _lots(self, training: Training) -> Callable[[], Floats]:
+        return cache(lambda: training.chance.about("donors").lots(training.table))
 
     def fill(self, learned: Decks, request: Request) -> Iterable[Fills]:
         identities = request.identities()
@@ -82,13 +100,39 @@ class Sample(Method):
                 yield Fills(name, rows, deck.values[name].take(donors), fallback)
 
 
-def _donors(columns: list[Column]) -> Rows:
+def _dealt(
+    columns: list[Column], memberships: list[Rows], lots: Callable[[], Floats]
+) -> list[Rows]:
+    """At each depth, the rows that serve as donors: all that can, or a sample of a large group."""
     rows = np.flatnonzero(np.logical_and.reduce([column.usable for column in columns]))
     for column in columns:
-        # Clipping such a draw would give a value that was never observed.
-        rows = rows[~beyond_bounds(column, column.values.take(rows))]
-    values = pa.table({column.name: column.values.take(rows) for column in columns})
-    order = pc.sort_indices(
-        values, [(pc.field(name), "ascending") for name in sorted(values.column_names)]
-    )
-    return rows[np.asarray(order, dtype=np.intp)]
+        if column.bounds != (None, None):  # Clipping would give a value that was never observed.
+            rows = rows[~beyond_bounds(column, column.values.take(rows))]
+    dealt = []
+    for membership in memberships:
+        placed = rows[membership[rows] != NO_GROUP]
+        groups = membership[placed]
+        sizes = np.bincount(groups)
+        most = max(_DONORS // max(int(np.count_nonzero(sizes)), 1), _DONORS_OF_ANY_GROUP)
+        if sizes.max(initial=0) > most:
+            by_group = placed[sort_order([groups])]
+            ends = sizes.cumsum()
+            samples = [
+                lowest(lots(), by_group[ends[group] - sizes[group] : ends[group]], most)
+                for group in np.flatnonzero(sizes > most)
+            ]
+            placed = np.concatenate([placed[sizes[groups] <= most], *samples])
+        dealt.append(placed)
+    return dealt
+
+
+def _union(row_sets: list[Rows], count: int) -> Rows:
+    wanted = np.zeros(count, dtype=bool)
+    for rows in row_sets:
+        wanted[rows] = True
+    return np.flatnonzero(wanted)
+
+
+def _in_order_of_value(columns: list[Column], rows: Rows) -> Rows:
+    by_name = sorted(columns, key=lambda column: column.name)
+    return rows[sort_order([column.values.take(rows) for column in by_name])]

@@ -1,8 +1,9 @@
 """What `forward`, `backward` and `interpolate` share: each gap's observed neighbours in time."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from gapwright.phrases import listed
 from gapwright.settings import ColumnName, OneOrMore
 from gapwright.table import Column, Mask, Rows, Table
 from gapwright.table.column import as_mask
-from gapwright.table.groups import NO_GROUP, Groups
+from gapwright.table.groups import NO_GROUP, Groups, sort_order
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,21 @@ class SeriesMethod(Method):
     max_gap: PositiveInt | None = None
     """A longer run of gaps goes, whole, to the next method in the chain."""
 
+    _answers: Callable[[Request], Iterable[Fills]] | None = None
+
+    def answering_with(self, answers: Callable[[Request], Iterable[Fills]]) -> Self:
+        """For batches whose series run on into others, and so were bridged beforehand."""
+        copy = self.model_copy()
+        copy._answers = answers
+        return copy
+
     @abstractmethod
     def bridge(self, table: Table, column: Column, around: Neighbours) -> Fills:
         """Fill those gaps that have the neighbours that the method needs."""
 
     def fill(self, learned: None, request: Request) -> Iterable[Fills]:
+        if self._answers:
+            return self._answers(request)
         table = request.table
         order, series = self._arrange(table)
         starts = np.flatnonzero(np.diff(series, prepend=NO_GROUP, append=NO_GROUP))
@@ -73,21 +84,21 @@ class SeriesMethod(Method):
 
     def _arrange(self, table: Table) -> tuple[Rows, Rows]:
         """The rows that have a place in a series, in order, and the series of each."""
-        series = Groups.fit(table, self.by)[1][-1]
-        placed = series != NO_GROUP
-        for name in self.order_by:
-            placed &= ~table[name].nulls
-        rows = np.flatnonzero(placed)
-        keys = [
-            pa.array(series[rows]),
-            *(self._order_key(table, name, rows) for name in self.order_by),
-        ]
-        labels = [str(position) for position in range(len(keys))]
-        sorting = pc.sort_indices(pa.table(keys, labels), [(each, "ascending") for each in labels])
-        order = rows[np.asarray(sorting)]
+        series, (rows, times) = Groups.fit(table, self.by)[1][-1], self.placed(table)
+        keys = [pa.array(series[rows]), *times]
+        sorting = sort_order(keys)
+        order = rows[sorting]
         if self.order_by and len(order) > 1:
             self._refuse_ties(table, order, [key.take(sorting) for key in keys])
         return order, series[order]
+
+    def placed(self, table: Table) -> tuple[Rows, list[pa.Array]]:
+        """The rows that have a place in a series, and their `order_by` in a form that sorts."""
+        unplaced = np.zeros(len(table), dtype=bool)
+        for name in (*self.by, *self.order_by):
+            unplaced |= table[name].nulls
+        rows = np.flatnonzero(~unplaced)
+        return rows, [self._order_key(table, name, rows) for name in self.order_by]
 
     def _order_key(self, table: Table, name: ColumnName, rows: Rows) -> pa.Array:
         column = table[name]

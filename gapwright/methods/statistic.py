@@ -19,6 +19,9 @@ from gapwright.table.column import as_mask
 from gapwright.table.groups import NO_GROUP, Groups
 from gapwright.table.number_line import from_numbers, to_numbers
 
+Batches = Callable[[], Iterable[pa.Array]]
+"""Each call goes through a group's values again."""
+
 
 @storable
 class GroupValues:
@@ -34,6 +37,10 @@ class Statistic(Method):
     @abstractmethod
     def summarise(self, column: Column, values: pa.Array, groups: Rows, count: int) -> pa.Array:
         """One value for each of `count` groups, given each value's group."""
+
+    def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
+        """A few values with the same summary as one group that is too large to hold at once."""
+        return pa.concat_arrays(list(batches()))
 
     def fit(self, training: Training) -> GroupValues:
         groups, memberships = Groups.fit(training.table, self.by)

@@ -13,7 +13,7 @@ from gapwright.profiling.oddities import find_oddities, looks_like_codes
 from gapwright.profiling.predictors import gap_predictors
 from gapwright.profiling.profile import doubt_in_words, sentinels_in_words
 from gapwright.profiling.reading import Reading
-from gapwright.profiling.yaml_text import DOLLAR, comment, flow, key, scalar
+from gapwright.profiling.yaml_text import comment, flow, key, scalar
 from gapwright.table import Column, Kind, parsing
 from gapwright.table.column import CATEGORICAL, NUMERIC, is_text
 
@@ -35,8 +35,6 @@ class Draft:
         body = "\n\n".join(
             "\n".join(part) for part in (self._places(), self._columns(), self._steps())
         )
-        if DOLLAR in body:
-            body = f'params: {{dollar: "$"}}  # lets a name hold a dollar and a brace\n{body}'
         return (
             f"# yaml-language-server: $schema={SCHEMA_FILE}\n{body}\n\n"
             '# schedule: {cron: "0 2 * * *", timezone: UTC}\n'

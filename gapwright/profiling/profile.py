@@ -20,7 +20,7 @@ from gapwright.report import for_notebook
 from gapwright.report.glimpse import Glimpse
 from gapwright.table import Column
 from gapwright.table.column import is_infinite
-from gapwright.table.lookalikes import lookalike_labels
+from gapwright.table.lookalikes import labels_of, lookalikes
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Profile:
                 oddities.sentinels,
                 oddities.extremes,
                 int(is_infinite(column.values).sum()),
-                lookalike_labels(column),
+                lookalikes(labels_of(column)),
                 reading.doubts.get(column.name, []),
             )
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import yaml
 
-DOLLAR = "${dollar}"
-"""A config has no escape for `${`, but what a parameter puts in is not looked at again."""
+from gapwright.config.params import escaped
 
 _PLAIN = re.compile(r"[^\W\d][\w./-]*( [\w./-]+)*|\.\.?/[\w./-]+")
 _WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d*)")
@@ -18,12 +17,12 @@ _LONGEST_SIMPLE_KEY = 1000
 def scalar(text: str) -> str:
     r"""
     >>> print(*map(scalar, ["Solar.R", "-999", "010", "no", "a: #b\n", "${x}"]))
-    Solar.R -999 "010" "no" "a: #b\n" "${dollar}{x}"
+    Solar.R -999 "010" "no" "a: #b\n" "$${x}"
     """
     is_plain = _PLAIN.fullmatch(text) and text.lower() not in _NOT_TEXT_TO_EDITORS
     if is_plain or _WHOLE_NUMBER.fullmatch(text):
         return text
-    inert = str.__str__(text).replace("${", DOLLAR + "{")
+    inert = escaped(str.__str__(text))
     return yaml.safe_dump(inert, default_style='"', allow_unicode=True, width=2**31).strip()
 
 

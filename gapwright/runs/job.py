@@ -13,6 +13,7 @@ from gapwright.config import Config, load_config
 from gapwright.config.loading import AnyPath
 from gapwright.errors import ConfigError
 from gapwright.io import Source
+from gapwright.steps import Engine
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,15 @@ class Job:
         """Held for a whole run. The system releases it if the process dies."""
         self.state_folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.state_folder / f"{self.folder_name}.lock")
+
+    def new_engine(self) -> Engine:
+        if (dask := self.config.engine) is None:
+            return Engine()
+        from gapwright.partitioned import DaskEngine
+
+        # Only the holder of the lock uses this folder, so what a killed run left can be cleared.
+        folder = f"gapwright-scratch-{short_hash(str(self.dataset_folder))}"
+        return DaskEngine(dask, f"{str(dask.scratch or self.state_folder).rstrip('/')}/{folder}")
 
     @property
     def history_file(self) -> Path:

@@ -1,10 +1,12 @@
 """The first stage: the guards, the stored model and the source."""
 
 import hashlib
+from collections import Counter, defaultdict
 from pathlib import Path
 
+import numpy as np
+
 from gapwright.errors import ConfigError
-from gapwright.io import read_source
 from gapwright.parallel import map_in_threads
 from gapwright.phrases import counted, listed
 from gapwright.runs import guards
@@ -12,8 +14,9 @@ from gapwright.runs.run import Run
 from gapwright.steps.base import unknown_columns
 from gapwright.stored import read_model
 from gapwright.stored.archive import refuse_overwriting_other_file
+from gapwright.table import Column, Table
 from gapwright.table.column import is_infinite
-from gapwright.table.lookalikes import lookalike_labels
+from gapwright.table.lookalikes import labels_of, lookalikes
 
 
 def load(run: Run) -> None:
@@ -35,7 +38,7 @@ def load(run: Run) -> None:
             run.record.hashes["model"] = hashlib.file_digest(file, "sha256").hexdigest()
         declarations = declarations.fixing(run.model.types)
 
-    run.source, run.record.hashes["input"] = read_source(
+    run.source, run.record.hashes["input"] = run.engine.read(
         config.source, declarations, job.keeps_spelling, config.params
     )
     run.tables = [run.source]
@@ -57,20 +60,24 @@ def _note_source(run: Run) -> None:
     notes += table.origin.notes
     if table.origin.blank_rows:
         notes.append(f"Skipped {counted(table.origin.blank_rows, 'empty row')}.")
-    for column in table:
-        if count := int(is_infinite(column.values).sum()):
-            record.infinite[column.name] = count
-            notes.append(f"'{column.name}' has {counted(count, 'infinite value')}, kept as such.")
-        if count := column.values.null_count - column.gap_count:
-            record.not_applicable[column.name] = count
-            notes.append(f"'{column.name}' does not apply to {counted(count, 'empty cell')}.")
-    for column, groups in zip(
-        table, map_in_threads(lookalike_labels, table, len(table)), strict=True
-    ):
-        if groups:
-            record.lookalike_labels[column.name] = groups
+    infinite: Counter[str] = Counter()
+    skipped: Counter[str] = Counter()
+    labels: dict[str, set[str]] = defaultdict(set)
+    for batch in run.engine.map(_oddities, table):
+        for name, (infinities, skips, own_labels) in batch.items():
+            infinite[name] += infinities
+            skipped[name] += skips
+            labels[name] |= own_labels
+    record.infinite, record.not_applicable = dict(+infinite), dict(+skipped)
+    for name, count in record.infinite.items():
+        notes.append(f"'{name}' has {counted(count, 'infinite value')}, kept as such.")
+    for name, count in record.not_applicable.items():
+        notes.append(f"'{name}' does not apply to {counted(count, 'empty cell')}.")
+    for name in table.columns:
+        if groups := lookalikes(labels[name]):
+            record.lookalike_labels[name] = groups
             run.journal.warnings.append(
-                f"'{column.name}' has {counted(sum(map(len, groups)), 'label')} that differ from "
+                f"'{name}' has {counted(sum(map(len, groups)), 'label')} that differ from "
                 "another only in case, spaces or Unicode form. They count as different; run.json "
                 "lists them."
             )
@@ -79,3 +86,13 @@ def _note_source(run: Run) -> None:
             notes.append(f"The model knows columns that the source lacks: {listed(absent)}.")
         if new := [name for name in table.columns if name not in run.model.types]:
             notes.append(f"The source has columns that the model does not know: {listed(new)}.")
+
+
+def _oddities(table: Table) -> dict[str, tuple[int, int, set[str]]]:
+    """For each column: its infinite values, its empty cells that are no gaps, and its labels."""
+
+    def look_at(column: Column) -> tuple[int, int, set[str]]:
+        infinities = int(np.count_nonzero(is_infinite(column.values)))
+        return infinities, column.values.null_count - column.gap_count, labels_of(column)
+
+    return dict(zip(table.columns, map_in_threads(look_at, table, len(table)), strict=True))

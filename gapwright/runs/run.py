@@ -3,7 +3,6 @@
 import hashlib
 import json
 import secrets
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
@@ -15,12 +14,12 @@ from filelock import Timeout
 from gapwright.checks.drift import Baseline, Snapshot
 from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors
 from gapwright.io.publishing import replacing, write_whole
-from gapwright.runs.fills_file import write_fills
 from gapwright.runs.folders import prune
 from gapwright.runs.history import PastRun, baseline_runs, read_history, write_history
 from gapwright.runs.job import Job
 from gapwright.runs.record import RunRecord
 from gapwright.steps import Journal
+from gapwright.steps.fills_file import write_fills
 from gapwright.stored import Model
 from gapwright.table import Table
 
@@ -36,7 +35,7 @@ class Run:
     def __init__(self, job: Job, progress: Callable[[str], None] = lambda _: None) -> None:
         self.job, self.config, self._watcher = job, job.config, progress
         self.doing = "starting"
-        self.journal = Journal()
+        self.engine, self.journal = job.new_engine(), Journal()
         self.tables: list[Table] = []
         """The table as the stages so far have left it; with `imputations`, one for each."""
         self.model: Model | None = None
@@ -72,6 +71,7 @@ class Run:
         with ExitStack() as stack:
             with self._writing_folder():
                 stack.enter_context(self._turn())
+                stack.callback(self.engine.close)
                 config_text = self.config.to_yaml()
                 self.record.hashes["config"] = hashlib.sha256(config_text.encode()).hexdigest()
                 write_whole(self.folder / "config.yaml", config_text)
@@ -124,12 +124,7 @@ class Run:
             record.missing_after = {
                 name: sum(each.get(name, 0) for each in gaps) for name in gaps[0]
             }
-        filled: Counter[str] = Counter()
-        fallbacks: Counter[str] = Counter()
-        for cells in journal.fills:
-            filled[cells.column] += len(cells.values)
-            fallbacks[cells.column] += int(cells.fallback.sum())
-        record.filled, record.fallbacks = dict(+filled), dict(+fallbacks)
+        record.filled, record.fallbacks = dict(+journal.filled), dict(+journal.fallbacks)
         record.clipped, record.methods = dict(+journal.clipped), journal.methods
         record.dropped_columns = list(journal.dropped_columns)
         record.drop_reasons = journal.dropped_columns
@@ -180,4 +175,4 @@ class Run:
         now = self.tables[0]
         if ".imp" in now.columns and self.config.imputations:
             now = now.without([".imp", ".id"]).take(np.arange(len(now) // self.config.imputations))
-        return [work(self.source, now)]
+        return self.engine.visit(work, self.source, now)

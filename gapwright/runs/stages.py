@@ -8,9 +8,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gapwright.checks import final_gate, verify_observed_cells
+from gapwright.checks import FinalGate, verify_observed_cells
 from gapwright.config.model import step_chance
-from gapwright.io import publish_output
 from gapwright.memory import sharing_one_heap
 from gapwright.methods.chance import Chance
 from gapwright.runs import guards
@@ -22,7 +21,6 @@ from gapwright.steps import Context
 from gapwright.steps.indicators import add_indicators
 from gapwright.steps.running import run_step
 from gapwright.stored import Model, Recipe, write_model
-from gapwright.table.fingerprint import hash_values
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,9 @@ def _contexts(run: Run, chance: Chance) -> Iterator[Context]:
     """One for each of the run's tables."""
     is_fit = run.job.store_model_at is not None
     structural = run.config.structural_columns
-    context = Context(chance, run.journal, structural, for_reuse=is_fit, baseline=run.baseline)
+    context = Context(
+        chance, run.journal, structural, for_reuse=is_fit, baseline=run.baseline, engine=run.engine
+    )
     if len(run.tables) == 1:
         yield context
         return
@@ -103,16 +103,19 @@ def _contexts(run: Run, chance: Chance) -> Iterator[Context]:
 
 
 def _add_indicators(run: Run) -> None:
-    run.tables = list(map(add_indicators, run.tables))
+    run.tables = [
+        run.engine.transform(add_indicators, table, context)
+        for table, context in zip(run.tables, _contexts(run, Chance(())), strict=True)
+    ]
 
 
 def _gate(run: Run) -> None:
     for table, context in zip(run.tables, _contexts(run, Chance(())), strict=True):
-        gate = final_gate(
-            context.titled("final gate"), table, run.config.key, run.config.allows_no_rows
+        gate = FinalGate.of(
+            table, context.titled("final gate"), run.config.key, run.config.allows_no_rows
         )
-        run.journal.note_verdict(gate.validate())
-        verify_observed_cells(run.source, table)
+        run.journal.note_verdict(run.engine.validate(gate.suite, table))
+        run.engine.visit(verify_observed_cells, run.source, table)
     if len(run.tables) > 1:
         run.tables = [stack(run.tables)]
     if run.job.dry_run:  # Otherwise it is done beside the writing.
@@ -126,7 +129,7 @@ def _store_model(run: Run) -> None:
 
 
 def _hash_output(run: Run) -> None:
-    run.record.hashes["output"] = hash_values(run.tables[0])
+    run.record.hashes["output"] = run.engine.hash(run.tables[0])
 
 
 def _publish(run: Run) -> None:
@@ -140,5 +143,5 @@ def _publish(run: Run) -> None:
 
         # Runs that share this tag hold one lock, so they never write at once.
         tag = short_hash(str(run.folder.parent))
-        publish_output(run.tables[0], run.config.output, tag, before_commit)
+        run.engine.publish(run.tables[0], run.config.output, tag, before_commit)
     run.record.published = True

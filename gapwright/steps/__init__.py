@@ -4,7 +4,18 @@ from gapwright.steps.base import Context, Operation, Step
 from gapwright.steps.check import Check
 from gapwright.steps.drop_columns import DropColumns
 from gapwright.steps.drop_rows import DropRows
+from gapwright.steps.engine import Engine
 from gapwright.steps.impute import Impute
 from gapwright.steps.journal import Journal
 
-__all__ = ["Check", "Context", "DropColumns", "DropRows", "Impute", "Journal", "Operation", "Step"]
+__all__ = [
+    "Check",
+    "Context",
+    "DropColumns",
+    "DropRows",
+    "Engine",
+    "Impute",
+    "Journal",
+    "Operation",
+    "Step",
+]

@@ -1,13 +1,14 @@
 """The shape that every step has."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from gapwright.checks.drift import Baseline
 from gapwright.errors import Problem
 from gapwright.methods.chance import Chance
 from gapwright.settings import ColumnName, find_all
+from gapwright.steps.engine import Engine
 from gapwright.steps.journal import Journal
 from gapwright.table import Origin, Selector, Table
 from gapwright.table.selectors import no_such_column
@@ -26,6 +27,7 @@ class Context:
     imputation: int | None = None
     """Which of several imputations this is, from 1."""
     baseline: Baseline | None = None
+    engine: Engine = field(default_factory=Engine)
 
     def titled(self, title: str) -> str:
         return title if self.imputation is None else f"{title} (imputation {self.imputation})"
@@ -36,7 +38,7 @@ class Operation(Protocol):
         """Learn from the whole table. The result is plain data."""
 
     def apply(self, learned: Any, table: Table, context: Context) -> Table:
-        """Use what was learned on any batch of rows, and write what happened in the journal."""
+        """Use what was learned on any rows, and write what happened in the journal."""
 
 
 class Step(Protocol):

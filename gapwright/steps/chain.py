@@ -12,7 +12,8 @@ from gapwright.methods.keep import Keep
 from gapwright.parallel import map_in_threads
 from gapwright.phrases import as_yaml
 from gapwright.steps.base import Context
-from gapwright.steps.journal import FilledCells, Journal
+from gapwright.steps.fills_file import FilledCells
+from gapwright.steps.journal import Journal
 from gapwright.storable import storable
 from gapwright.table import Column, Table
 from gapwright.table.applicability import refuse_undecided, with_applicability
@@ -38,7 +39,7 @@ def fit_chain(
     columns = [table.columns[name] for name in names]
     if len(table) and all(method.needs_observations for method in chain):
         for column in columns:
-            if not column.usable.any() and column.gap_count:
+            if column.gap_count and not column.usable_count:
                 raise _nothing_to_learn_from(column, chain)
 
     fitted = []
@@ -46,11 +47,13 @@ def fit_chain(
         able = [
             column
             for column in columns
-            if method.can_fill(column) and (column.usable.any() or not method.needs_observations)
+            if method.can_fill(column) and (not method.needs_observations or column.usable_count)
         ]
         targets = [column for column in able if context.for_reuse or column.gap_count]
-        training = Training(table, able, targets, context.for_reuse, context.chance.about(position))
-        learned = method.fit(training) if targets else None
+        training = Training(
+            table, able, targets, context.for_reuse, context.chance.about(position), len(table)
+        )
+        learned = context.engine.learn(method, training) if targets else None
         fitted.append(FittedMethod([column.name for column in targets], learned))
     return FittedChain(names, fitted)
 
@@ -94,7 +97,7 @@ def apply_chain(
             fallback = fills.fallback | (not is_first_choice)
             source_rows = table.source_rows[fills.rows]
             context.journal.clipped[column.name] += fills.clipped
-            context.journal.fills.append(
+            context.journal.note_fills(
                 FilledCells(
                     column.name,
                     source_rows,

@@ -1,6 +1,7 @@
 """The `check` step."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal, Self
 
 from pydantic import NonNegativeInt, model_validator
@@ -68,23 +69,30 @@ class Check(Settings):
         """A check's limits are configured, not learned."""
 
     def apply(self, learned: None, table: Table, context: Context) -> Table:
-        suite = Suite(context.titled(self.title), table, self.severity)
-        suite.add(*self._history_claims(context))
+        title, dropped = context.titled(self.title), context.journal.dropped_columns
+        build = partial(self._suite, title, dropped, list(self._history_claims(context)))
+        context.journal.note_verdict(context.engine.validate(build, table))
+        return table
+
+    def _suite(
+        self, title: str, dropped: dict[str, str], first: list[Claim], table: Table
+    ) -> Suite:
+        suite = Suite(title, table, self.severity)
+        suite.add(*first)
         if self.rows:
             suite.add(row_count_claim(self.rows.min, self.rows.max))
         for selector in self.columns:
             if not selector.select(table):
-                suite.add_absent(selector, _why_absent(selector, table, context))
+                suite.add_absent(selector, _why_absent(selector, table, dropped))
         for name, tests in self._tests_by_column(table):
             suite.add(*tests.claims(table.columns[name], table))
         for expectation in self.expect:
             absent = [name for name in expectation.column_names() if table.find(name) is None]
             if absent:
-                suite.add_absent(absent[0], _why_absent(Selector(absent[0]), table, context))
+                suite.add_absent(absent[0], _why_absent(Selector(absent[0]), table, dropped))
             else:
                 suite.add(expectation.claim(table))
-        context.journal.note_verdict(suite.validate())
-        return table
+        return suite
 
     def _history_claims(self, context: Context) -> Iterator[Claim]:
         """These are about the source as it was read, so that no earlier fill can hide a drift."""
@@ -114,9 +122,9 @@ class Check(Settings):
                 yield column.name, tests.only(wanted)
 
 
-def _why_absent(selector: Selector, table: Table, context: Context) -> str:
+def _why_absent(selector: Selector, table: Table, dropped: dict[str, str]) -> str:
     if selector.is_pattern(table.origin):
         return f"No column matches '{selector}', so nothing was checked. Correct the pattern."
-    if reason := context.journal.dropped_columns.get(table.origin.resolve(selector) or ""):
+    if reason := dropped.get(table.origin.resolve(selector) or ""):
         return f"'{selector}' cannot be checked, because it was dropped ({reason})."
     return no_such_column(selector, table.origin)

@@ -49,21 +49,23 @@ class DropRows(Settings):
         """Each row speaks for itself."""
 
     def apply(self, learned: None, table: Table, context: Context) -> Table:
+        notes = context.journal.notes
+        notes += [
+            f"drop_rows skipped '{selector}': no such column remains."
+            for selector in self.missing_in
+            if not selector.select(table)
+        ]
+        kept = context.engine.transform(self._without_rows, table, context)
+        if dropped := len(table) - len(kept):
+            notes.append(f"Dropped {counted(dropped, 'row')} {self._condition}.")
+        return kept
+
+    def _without_rows(self, table: Table, _: Context) -> Table:
         doomed = np.zeros(len(table), dtype=bool)
         for selector in self.missing_in:
-            columns = selector.select(table)
-            if not columns:
-                context.journal.notes.append(
-                    f"drop_rows skipped '{selector}': no such column remains."
-                )
-            for column in columns:
+            for column in selector.select(table):
                 doomed |= column.gaps
         if self.missing_above is not None:
             gaps = sum((column.gaps for column in table), np.zeros(len(table), dtype=np.int32))
             doomed |= gaps > int(self.missing_above * len(table.columns))
-        if not doomed.any():
-            return table
-        context.journal.notes.append(
-            f"Dropped {counted(int(doomed.sum()), 'row')} {self._condition}."
-        )
-        return table.take(np.flatnonzero(~doomed))
+        return table.take(np.flatnonzero(~doomed)) if doomed.any() else table

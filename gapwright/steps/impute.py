@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_serializer, model_validator
@@ -14,6 +15,7 @@ from gapwright.phrases import as_yaml, listed
 from gapwright.settings import OneOrMore, Settings, Text
 from gapwright.steps.base import Context
 from gapwright.steps.chain import FittedChain, apply_chain, fit_chain
+from gapwright.steps.engine import Engine
 from gapwright.table import Column, Selector, Table, parsing
 from gapwright.table.column import FREE_FORM, NUMERIC, is_text
 
@@ -101,15 +103,15 @@ class _Claims:
         self._rules = list(step.rules.values())
         self._names: dict[str, list[str]] | None = None
 
-    def of(self, rule: Rule, table: Table) -> list[str]:
+    def of(self, rule: Rule, table: Table, engine: Engine) -> list[str]:
         if self._names is None:
-            owners = self._owners(table)
+            owners = self._owners(table, engine)
             self._names = {each.label: [] for each in self._rules}
             for name in filter(owners.__contains__, table.columns):
                 self._names[owners[name].label].append(name)
         return self._names[rule.label]
 
-    def _owners(self, table: Table) -> dict[str, Rule]:
+    def _owners(self, table: Table, engine: Engine) -> dict[str, Rule]:
         by_name: dict[str, Rule] = {}
         by_pattern: dict[str, Rule] = {}
         problems: list[Problem] = []
@@ -123,27 +125,27 @@ class _Claims:
                 for column in columns:
                     if by_name.setdefault(column.name, rule) is not rule:
                         problems.append(selector.problem(_named_twice(column.name)))
-                    problems += map(selector.problem, _misfits(rule, column, table))
+                    problems += map(selector.problem, _misfits(rule, column, table, engine))
         if problems:
             raise ConfigError.listing(problems)
         return by_pattern | by_name
 
 
-def _misfits(rule: Rule, column: Column, table: Table) -> Iterator[str]:
+def _misfits(rule: Rule, column: Column, table: Table, engine: Engine) -> Iterator[str]:
     for method in rule.chain:
         if not method.can_fill(column):
             if method.kinds >= NUMERIC and column.kind not in method.kinds:
-                _refuse_stray_word(method, column, table)
+                list(engine.map(partial(_refuse_stray_word, method, column.name), table))
             yield f"{method.why_not(column)} Choose another method, or declare the column's type."
 
 
-def _refuse_stray_word(method: Method, column: Column, table: Table) -> None:
+def _refuse_stray_word(method: Method, name: str, table: Table) -> None:
     """Numbers with a word among them are the data's fault, not the config's."""
-    text = column.values
+    text = table.columns[name].values
     if is_text(text.type) and parsing.is_partly_numbers(text):
-        row, key = parsing.first_failure(text, parsing.numbers), as_yaml(column.name)
+        row, key = parsing.first_failure(text, parsing.numbers), as_yaml(name)
         raise DataError(
-            f"{method.name} needs numbers, but {table.locate(row)} of column '{column.name}' is "
+            f"{method.name} needs numbers, but {table.locate(row)} of column '{name}' is "
             f"not one. Correct the cell; or under columns write `{key}: {{missing: [THE VALUE]}}` "
             "if it means a gap; or fill the column with mode.",
             f"The value is '{text[row]}'.",
@@ -161,7 +163,13 @@ class RuleOperation:
                 is_pattern = selector.is_pattern(table.origin)
                 why = "it matches no column" if is_pattern else "the column was dropped"
                 context.journal.notes.append(f"The rule for '{selector}' was skipped: {why}.")
-        return fit_chain(self.rule.chain, self.claims.of(self.rule, table), table, context)
+        return fit_chain(
+            self.rule.chain, self.claims.of(self.rule, table, context.engine), table, context
+        )
 
     def apply(self, learned: FittedChain, table: Table, context: Context) -> Table:
-        return apply_chain(self.rule.chain, learned, table, context)
+        chain = [
+            context.engine.prepare(method, part.targets, table)
+            for method, part in zip(self.rule.chain, learned.methods, strict=True)
+        ]
+        return context.engine.transform(partial(apply_chain, chain, learned), table, context)

@@ -3,10 +3,11 @@
 import pyarrow as pa
 
 from gapwright.errors import DataError
+from gapwright.steps.base import Context
 from gapwright.table import Column, Kind, Table
 
 
-def add_indicators(table: Table) -> Table:
+def add_indicators(table: Table, _: Context) -> Table:
     """Append `<column>_imp` for each column under a rule that fills, whether or not it had gaps."""
     indicators = [
         Column(f"{column.name}_imp", Kind.BOOLEAN, pa.array(column.filled, pa.bool_()))

@@ -4,27 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-import pyarrow as pa
-
 from gapwright.checks import Verdict
-from gapwright.table import Mask, Rows
-
-
-@dataclass(frozen=True)
-class FilledCells:
-    """The cells of one column that one method filled."""
-
-    column: str
-    source_rows: Rows
-    values: pa.Array
-    method: str
-    fallback: Mask
-    imputation: int | None
+from gapwright.steps.fills_file import FilledCells, FillRows
 
 
 @dataclass
 class Journal:
-    fills: list[FilledCells] = field(default_factory=list)
+    fills: list[FillRows] = field(default_factory=list)
+    filled: Counter[str] = field(default_factory=Counter)
+    fallbacks: Counter[str] = field(default_factory=Counter)
     methods: dict[str, list[str]] = field(default_factory=dict)
     """For each column, the methods that covered it."""
     clipped: Counter[str] = field(default_factory=Counter)
@@ -35,6 +23,23 @@ class Journal:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     validations: list[dict[str, Any]] = field(default_factory=list)
+
+    def note_fills(self, cells: FilledCells) -> None:
+        self.fills.append(cells.as_rows)
+        self.filled[cells.column] += len(cells.values)
+        self.fallbacks[cells.column] += int(cells.fallback.sum())
+
+    def absorb(self, batch: "Journal") -> None:
+        """Add what a step did to one more batch of rows."""
+        self.fills += batch.fills
+        self.filled += batch.filled
+        self.fallbacks += batch.fallbacks
+        self.clipped += batch.clipped
+        for column, methods in batch.methods.items():
+            self.methods[column] = list(dict.fromkeys([*self.methods.get(column, ()), *methods]))
+        for column, found in batch.learned.items():
+            self.learned.setdefault(column, {}).update(found)
+        self.notes += [note for note in batch.notes if note not in self.notes]
 
     def note_findings(self, method: str, findings: dict[str, dict[str, Any]]) -> None:
         for column, found in findings.items():

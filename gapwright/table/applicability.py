@@ -1,5 +1,6 @@
 """`applies_when`: gaps that are there by design, such as a survey's skipped questions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -60,16 +61,21 @@ def _holds(condition: Condition, decider: Column) -> Mask:
     return holds
 
 
-def refuse_misspelled_conditions(table: Table) -> None:
+def where_conditions_hold(table: Table) -> dict[str, bool]:
+    """For each column that has conditions and values: whether they hold for any of its values."""
+    return {
+        column.name: not column.skipped[column.observed].all()
+        for column in table
+        if column.skipped is not None and column.observed.any()
+    }
+
+
+def refuse_misspelled_conditions(batches: Sequence[dict[str, bool]]) -> None:
     """A value that never matches would excuse every gap in the column, and nobody would know."""
-    for column in table:
-        if (
-            column.skipped is not None
-            and column.observed.any()
-            and column.skipped[column.observed].all()
-        ):
+    for name in (name for batch in batches for name in batch):
+        if not any(batch.get(name) for batch in batches):
             raise DataError(
-                f"'{column.name}' has values only in rows to which its applies_when says that it "
+                f"'{name}' has values only in rows to which its applies_when says that it "
                 "does not apply. Check the spelling of the condition's values against the data."
             )
 

@@ -146,6 +146,10 @@ class Column:
         """The cells that a method may learn from: observed, and finite."""
         return self.observed & ~is_infinite(self.values)
 
+    @property
+    def usable_count(self) -> int:
+        return int(np.count_nonzero(self.usable))
+
     def take(self, rows: Rows) -> Self:
         filled, skipped = (
             None if mask is None else mask[rows] for mask in (self.filled, self.skipped)

@@ -1,6 +1,7 @@
-"""A hash of a table's values, the same whichever format they are written in."""
+"""A hash of a table's values, the same whichever format or batches they are written in."""
 
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -12,18 +13,33 @@ from gapwright.table.table import Table
 
 
 def hash_values(table: Table) -> str:
-    return hashlib.sha256(b"".join(map_in_threads(_hash_column, table, len(table)))).hexdigest()
+    return combined(map_in_threads(lambda each: ColumnHash().add(each).digest(), table, len(table)))
 
 
-def _hash_column(column: Column) -> bytes:
-    values = column.values.drop_null()
-    digest = hashlib.sha256(f"{column.name}\0{values.type}\0{len(column)}\0".encode())
-    digest.update(np.packbits(column.nulls).data)
-    if not len(values):
-        return digest.digest()
-    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-        digest.update(values.to_numpy().data)
-    else:
-        for part in text_bytes(as_text(values)):
-            digest.update(part.data)
-    return digest.digest()
+def combined(column_digests: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(column_digests)).hexdigest()
+
+
+class ColumnHash:
+    def __init__(self) -> None:
+        self._gaps, self._lengths, self._content = (hashlib.sha256() for _ in range(3))
+        self._heading, self._rows = "", 0
+
+    def add(self, batch: Column) -> "ColumnHash":
+        values = batch.values.drop_null()
+        if batch.values.null_count:
+            self._gaps.update((np.flatnonzero(batch.nulls) + self._rows).data)
+        self._heading, self._rows = f"{batch.name}\0{values.type}", self._rows + len(batch)
+        if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+            self._content.update(values.to_numpy().data)
+        elif len(values):
+            starts, content = text_bytes(as_text(values))
+            self._lengths.update(np.diff(starts).astype(np.uint32).data)
+            self._content.update(content.data)
+        return self
+
+    def digest(self) -> bytes:
+        parts = (each.digest() for each in (self._gaps, self._lengths, self._content))
+        return hashlib.sha256(
+            f"{self._heading}\0{self._rows}\0".encode() + b"".join(parts)
+        ).digest()

@@ -28,7 +28,7 @@ class Groups:
         """The groups, and each row's group at every depth from 0."""
         levels, pairs, memberships = [], [], [np.zeros(len(table), dtype=np.intp)]
         for name in by:
-            encoded = _labels(table[name]).dictionary_encode()
+            encoded = group_labels(table[name]).dictionary_encode()
             paired = _paired(memberships[-1], encoded.indices, len(encoded.dictionary))
             known = paired != NO_GROUP
             membership = np.full(len(table), NO_GROUP)
@@ -45,14 +45,14 @@ class Groups:
         """Each row's group at every depth, or `NO_GROUP`."""
         memberships = [np.zeros(len(table), dtype=np.intp)]
         for name, levels, pairs in zip(by, self.levels, self.pairs, strict=True):
-            labels = _labels(table[name])
+            labels = group_labels(table[name])
             codes = pc.index_in(labels, levels) if len(levels) else pa.nulls(len(table), pa.int32())
             paired = _paired(memberships[-1], codes, len(levels))
             memberships.append(pd.Index(pairs).get_indexer(pd.Index(paired)))
         return memberships
 
 
-def _labels(column: Column) -> pa.Array:
+def group_labels(column: Column) -> pa.Array:
     if column.is_opaque:
         raise DataError(f"Rows cannot be grouped by '{column.name}', whose cells are nested.")
     # Adding zero makes -0.0 and 0.0 one group.
@@ -64,6 +64,13 @@ def _paired(parents: Rows, codes: pa.Array, level_count: int) -> Rows:
     levels = np.asarray(codes.fill_null(NO_GROUP), dtype=np.intp)
     unknown = (parents == NO_GROUP) | (levels == NO_GROUP)
     return np.where(unknown, NO_GROUP, parents * level_count + levels)
+
+
+def sort_order(keys: Sequence[pa.Array]) -> Rows:
+    """A stable sort by the first key, then by the second, and so on."""
+    labels = [str(position) for position in range(len(keys))]
+    order = pc.sort_indices(pa.table(keys, labels), [(each, "ascending") for each in labels])
+    return np.asarray(order, dtype=np.intp)
 
 
 def sorted_codes(column: Column, values: pa.Array) -> tuple[Rows, pa.Array]:

@@ -2,17 +2,22 @@
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 
 import pyarrow.compute as pc
 
 from gapwright.table.column import Column, Kind, is_text
 
 
-def lookalike_labels(column: Column) -> list[list[str]]:
-    """Groups of a category's labels that differ only in case, outer spaces or Unicode form."""
+def labels_of(column: Column) -> set[str]:
     if column.kind is not Kind.CATEGORY or not is_text(column.values.type):
-        return []
+        return set()
+    return set(pc.unique(column.values).drop_null().to_pylist())
+
+
+def lookalikes(labels: Iterable[str]) -> list[list[str]]:
+    """Groups of labels that differ only in case, outer spaces or Unicode form."""
     groups = defaultdict(list)
-    for label in pc.unique(column.values).drop_null().to_pylist():
+    for label in labels:
         groups[unicodedata.normalize("NFKC", label).strip().casefold()].append(label)
-    return [sorted(labels) for labels in groups.values() if len(labels) > 1]
+    return sorted(sorted(group) for group in groups.values() if len(group) > 1)

@@ -39,6 +39,8 @@ class Origin:
     names: tuple[str, ...]
     lines: Rows | None = None
     """The line on which each data row starts, in a text file."""
+    repeats: Rows | None = None
+    """Where the rows are a column's distinct cells: how many rows each stands for."""
     blank_rows: int = 0
     layout: Layout = field(default_factory=Layout)
     spellings: dict[str, Spelling] = field(default_factory=dict)

@@ -17,7 +17,7 @@ from gapwright.table.column import is_text, text_bytes
 Parser = Callable[[pa.Array], pa.Array]
 
 _DIGITS_A_FLOAT_HOLDS = 17
-_LARGEST_EXACT_WHOLE_FLOAT = 2**53
+LARGEST_EXACT_WHOLE_FLOAT = 2**53
 _TRUE = ("true", "t", "yes", "y", "on", "1")
 _FALSE = ("false", "f", "no", "n", "off", "0")
 
@@ -56,9 +56,9 @@ def without_nan(floats: pa.Array) -> pa.Array:
 
 def _would_lose_digits(text: pa.Array, floats: pa.Array) -> bool:
     lengths = np.diff(text_bytes(text)[0])
-    if lengths.max(initial=0) < len(str(_LARGEST_EXACT_WHOLE_FLOAT)):
+    if lengths.max(initial=0) < len(str(LARGEST_EXACT_WHOLE_FLOAT)):
         return False
-    huge = text.filter(pc.greater_equal(pc.abs(floats), float(_LARGEST_EXACT_WHOLE_FLOAT)))
+    huge = text.filter(pc.greater_equal(pc.abs(floats), float(LARGEST_EXACT_WHOLE_FLOAT)))
     if _any_match(huge, r"^[+-]?\d+$"):
         return True
     # Trimming is much cheaper than a regular expression, and clears nearly every cell.

@@ -1,12 +1,15 @@
 """A batch of rows, and where each came from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+import pyarrow as pa
+
 from gapwright.errors import DataError
 from gapwright.parallel import map_in_threads
-from gapwright.table.column import Column, Rows
+from gapwright.table.column import Column, Mask, Rows
 from gapwright.table.origin import Origin
 
 
@@ -52,6 +55,28 @@ class Table:
         gone = set(names)
         return replace(self, columns={each.name: each for each in self if each.name not in gone})
 
+    def only(self, names: Iterable[str]) -> Self:
+        return self.without(self.columns.keys() - names)
+
     def take(self, rows: Rows) -> Self:
         taken = map_in_threads(lambda column: column.take(rows), self, rows=len(rows))
         return replace(self.with_columns(taken), source_rows=self.source_rows[rows])
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    """Batches with the same columns, one after another."""
+    columns = {}
+    for name, column in tables[0].columns.items():
+        batches = [table.columns[name] for table in tables]
+        columns[name] = replace(
+            column,
+            values=pa.concat_arrays([batch.values for batch in batches]),
+            filled=_joined([batch.filled for batch in batches]),
+            skipped=_joined([batch.skipped for batch in batches]),
+        )
+    return Table(columns, np.concatenate([each.source_rows for each in tables]), tables[0].origin)
+
+
+def _joined(masks: list[Mask | None]) -> Mask | None:
+    present = [mask for mask in masks if mask is not None]
+    return np.concatenate(present) if present else None

@@ -1,0 +1,39 @@
+"""The exact middle of more numbers than can be held at once."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from gapwright.table.number_line import Numbers
+
+_SAMPLED_ONE_IN = 256
+
+
+def middle_two(batches: Callable[[], Iterable[Numbers]]) -> Numbers:
+    """A sample says where the middle is likely to lie, and only the numbers there are kept.
+
+    >>> middle_two(lambda: [np.arange(0.0, 9000), np.arange(9000.0, 10000)]).tolist()
+    [4999.0, 5000.0]
+    """
+    samples, count = [np.empty(0)], 0
+    for batch in batches():
+        samples.append(batch[::_SAMPLED_ONE_IN].copy())
+        count += len(batch)
+    if not count:
+        return np.empty(0)
+    sample = np.concatenate([[-np.inf], np.sort(np.concatenate(samples)), [np.inf]])
+    ranks, middle = np.array([(count - 1) // 2, count // 2]), len(sample) // 2
+    reach = int(2 * len(sample) ** 0.5)
+    while True:
+        low, high = sample[max(middle - reach, 0)], sample[min(middle + reach, len(sample) - 1)]
+        below, tallies = 0, []
+        for batch in batches():
+            below += int(np.count_nonzero(batch < low))
+            tallies.append(np.unique(batch[(low <= batch) & (batch <= high)], return_counts=True))
+        numbers, counts = map(np.concatenate, zip(*tallies, strict=True))
+        order = numbers.argsort()
+        ends = below + counts[order].cumsum()
+        if below <= ranks[0] and ranks[1] < ends[-1]:
+            found: Numbers = numbers[order[ends.searchsorted(ranks, side="right")]]
+            return found
+        reach *= 4

@@ -1,0 +1,85 @@
+"""A suite on a table in pieces. GX sees each claim on as much of the table as decides it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+
+from gapwright.checks import Suite, Verdict
+from gapwright.checks.claims import Claim, Scope
+from gapwright.checks.suite import Outcome, raised_in
+from gapwright.partitioned.pieces import Outline
+from gapwright.partitioned.site import Batches, Site
+from gapwright.table import Table
+
+Build = Callable[[Table], Suite]
+MakeClaims = Callable[[Table], list[Claim]]
+
+
+def validate_pieces(site: Site, build: Build, table: Outline) -> Verdict:
+    suite = build(table.shape)
+    positions: dict[Scope, list[int]] = {scope: [] for scope in Scope}
+    for at, claim in enumerate(suite.claims):
+        positions[claim.scope].append(at)
+    judged: dict[int, tuple[Claim, Outcome]] = {}
+
+    if row_wise := positions.pop(Scope.EACH_ROW):
+        make = partial(_claims_at, build, row_wise)
+        judged |= zip(row_wise, _in_batches(site, make, suite, site.pieces(table)), strict=True)
+    for at in positions.pop(Scope.EQUAL_ROWS):
+        claim = suite.claims[at]
+        with site.equal_rows(table.only(claim.columns)) as batches:
+            (judged[at],) = _in_batches(site, partial(_remade, claim.remake), suite, batches)
+    for at in positions.pop(Scope.WHOLE_COLUMNS):
+        claim = suite.claims[at]
+        (outcome,) = suite.outcomes(_remade(claim.remake, site.gather(table.only(claim.columns))))
+        judged[at] = claim, outcome
+    rest = [at for each in positions.values() for at in each]
+    claims = [suite.claims[at] for at in rest]
+    judged |= zip(
+        rest,
+        zip(claims, Suite("", table, suite.severity).outcomes(claims), strict=True),
+        strict=True,
+    )
+
+    in_order = [judged[at] for at in sorted(judged)]
+    for at, (_, outcome) in enumerate(in_order):
+        outcome["expectation_config"]["meta"]["position"] = at
+    return suite.verdict([claim for claim, _ in in_order], [outcome for _, outcome in in_order])
+
+
+def _claims_at(build: Build, positions: list[int], table: Table) -> list[Claim]:
+    claims = build(table).claims
+    return [claims[at] for at in positions]
+
+
+def _remade(remake: Callable[[Table], Claim] | None, table: Table) -> list[Claim]:
+    assert remake is not None
+    return [remake(table)]
+
+
+def _outcomes(make: MakeClaims, severity: str, table: Table) -> list[Outcome]:
+    return Suite("", table, severity).outcomes(make(table))
+
+
+def _in_batches(
+    site: Site, make: MakeClaims, suite: Suite, batches: Batches
+) -> Iterator[tuple[Claim, Outcome]]:
+    """GX counts the failures in each batch, and the claim's limit is on their sum."""
+    by_batch = list(site.map_batches(partial(_outcomes, make, suite.severity), batches))
+    # A failure is put into words by the first batch that shows it.
+    claims_about = cache(lambda number: make(batches.load(number)))
+    for at, outcomes in enumerate(zip(*by_batch, strict=True)):
+        first = next((number for number, each in enumerate(outcomes) if _shows_failure(each)), 0)
+        claim, raised = claims_about(first)[at], [each for each in outcomes if raised_in(each)]
+        yield claim, raised[0] if raised else _added_up(claim, outcomes[first], outcomes)
+
+
+def _shows_failure(outcome: Outcome) -> bool:
+    return bool(outcome["result"].get("unexpected_count"))
+
+
+def _added_up(claim: Claim, example: Outcome, outcomes: Sequence[Outcome]) -> Outcome:
+    result = {name: value for name, value in example["result"].items() if "percent" not in name}
+    for name in result.keys() & {"element_count", "unexpected_count", "missing_count"}:
+        result[name] = sum(each["result"].get(name) or 0 for each in outcomes)
+    success = result["unexpected_count"] <= claim.tolerance * result["element_count"]
+    return example | {"success": success, "result": result}

@@ -1,0 +1,93 @@
+"""Giving typed pieces their kinds, levels and bounds."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.io import Declarations
+from gapwright.io.declarations import Variety
+from gapwright.partitioned.pieces import Outline
+from gapwright.partitioned.site import Site
+from gapwright.table import Table
+from gapwright.table.applicability import (
+    refuse_misspelled_conditions,
+    where_conditions_hold,
+    with_applicability,
+)
+
+_FEW = 5000
+
+
+def declared(site: Site, table: Outline, declarations: Declarations) -> Outline:
+    varieties = _varieties(site, table.only(_needing_variety(table.shape, declarations)))
+    table, holds = site.rewrite(partial(_declare, declarations, varieties), table)
+    refuse_misspelled_conditions(holds)
+    return table
+
+
+def _declare(
+    declarations: Declarations, varieties: Mapping[str, Variety], table: Table
+) -> tuple[Table, dict[str, bool]]:
+    columns = [
+        declarations.declare(
+            name,
+            table.columns[name].values,
+            settings,
+            table.origin,
+            partial(varieties.__getitem__, name),
+        )
+        for name, settings in declarations.by_name(table.origin).items()
+    ]
+    table = with_applicability(table.with_columns(columns))
+    return table, where_conditions_hold(table)
+
+
+def _needing_variety(shape: Table, declarations: Declarations) -> list[str]:
+    """The columns that could be labels, ids or free text. Declaring them shows which."""
+    asked: dict[str, Variety] = defaultdict(lambda: Variety(0, 0))
+    _declare(declarations, asked, shape)
+    return list(asked)
+
+
+def _varieties(site: Site, table: Outline) -> dict[str, Variety]:
+    present = dict.fromkeys(table.columns, 0)
+    few = {column.name: column.values for column in table}
+    for found in site.map(_few_values, table) if table.columns else ():
+        for name, (count, values) in found.items():
+            present[name] += count
+            if values is None or name not in few or len(few[name]) > _FEW * 20:
+                few.pop(name, None)
+            else:
+                few[name] = pc.unique(pa.concat_arrays([few[name], values]))
+    return {
+        name: Variety(
+            len(few[name]) if name in few else _count_many(site, table.only([name])),
+            present[name],
+        )
+        for name in table.columns
+    }
+
+
+def _few_values(table: Table) -> dict[str, tuple[int, pa.Array | None]]:
+    """Each column's number of values, and the distinct ones unless its first rows have many."""
+    return {
+        column.name: (
+            len(column) - column.values.null_count,
+            pc.unique(column.values).drop_null()
+            if len(pc.unique(column.values[: 2 * _FEW])) <= _FEW
+            else None,
+        )
+        for column in table
+    }
+
+
+def _count_many(site: Site, table: Outline) -> int:
+    with site.equal_rows(table) as batches:
+        return sum(site.map_batches(_count_distinct, batches))
+
+
+def _count_distinct(table: Table) -> int:
+    return sum(pc.count_distinct(column.values).as_py() for column in table)

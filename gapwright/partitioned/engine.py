@@ -1,0 +1,149 @@
+"""What a step or a stage asks of its engine, done on pieces."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from gapwright.checks import Suite, Verdict
+from gapwright.config.engine import Dask
+from gapwright.errors import ConfigError
+from gapwright.io import Declarations, Output, Source
+from gapwright.io.source_files import SourceFiles
+from gapwright.methods import Method, Training
+from gapwright.methods.series import SeriesMethod
+from gapwright.methods.statistic import Statistic
+from gapwright.partitioned.checking import validate_pieces
+from gapwright.partitioned.loading import load_pieces
+from gapwright.partitioned.pieces import Outline, Piece
+from gapwright.partitioned.publishing import hash_pieces, publish_pieces
+from gapwright.partitioned.scratch import Scratch
+from gapwright.partitioned.series import bridged
+from gapwright.partitioned.site import Site
+from gapwright.partitioned.statistics import learn_statistic
+from gapwright.partitioned.workers import Workers
+from gapwright.steps import Context, Engine, Journal
+from gapwright.table import Rows, Table
+
+Result = TypeVar("Result")
+
+
+class DaskEngine(Engine):
+    def __init__(self, settings: Dask, scratch_folder: str) -> None:
+        self._settings, self._stack = settings, ExitStack()
+        self._scratch = Scratch(Source.parse({"path": scratch_folder}))
+
+    @cached_property
+    def _site(self) -> Site:
+        self._stack.callback(self._scratch.clear)
+        workers = Workers(self._settings.address, self._stack)
+        self._scratch.create()
+        if not workers.all_agree(self._scratch.is_reachable):
+            raise ConfigError(
+                f"A Dask worker cannot see {self._scratch.location}. Name a folder or bucket that "
+                "this machine and all the workers share: `engine: {dask: ..., scratch: PATH}`."
+            )
+        return Site(workers, self._scratch, self._settings.partition_size)
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def read(
+        self,
+        source: Source,
+        declarations: Declarations,
+        keep_spelling: bool,
+        params: Mapping[str, str],
+    ) -> tuple[Table, str]:
+        found = SourceFiles.of(source)
+        Dask.refuse_format(source, found.format)
+        return load_pieces(self._site, source, found, declarations, keep_spelling)
+
+    def map(self, work: Callable[[Table], Result], table: Table) -> Iterator[Result]:
+        return self._site.map(work, _outline(table))
+
+    def visit(
+        self, work: Callable[[Table, Table], Result], source: Table, table: Table
+    ) -> list[Result]:
+        source, table = _outline(source), _outline(table)
+        visiting = partial(_on_both, self._scratch, source.shape, table.shape, work)
+        return list(self._site.workers.map(visiting, zip(source.pieces, table.pieces, strict=True)))
+
+    def transform(
+        self, work: Callable[[Table, Context], Table], table: Table, context: Context
+    ) -> Table:
+        portable = replace(context, journal=Journal(), baseline=None, engine=Engine())
+        table, journals = self._site.rewrite(
+            partial(_journalled, self._scratch, work, portable), _outline(table)
+        )
+        for journal in journals:
+            context.journal.absorb(journal)
+        return table
+
+    def learn(self, method: Method, training: Training) -> Any:
+        table, targets = _outline(training.table), [each.name for each in training.targets]
+        if isinstance(method, Statistic):
+            return learn_statistic(self._site, method, table, targets, training.for_reuse)
+        if type(method).fit is Method.fit:
+            return None
+        essential = partial(_essential_rows, method, training.on(table.shape))
+        return method.fit(training.on(self._site.distil(essential, table)))
+
+    def prepare(self, method: Method, targets: list[str], table: Table) -> Method:
+        gappy = [
+            name for name in targets if name in table.columns and table.columns[name].gap_count
+        ]
+        if isinstance(method, SeriesMethod) and gappy:
+            return bridged(self._site, method, _outline(table), gappy)
+        return method
+
+    def validate(self, build: Callable[[Table], Suite], table: Table) -> Verdict:
+        return validate_pieces(self._site, build, _outline(table))
+
+    def hash(self, table: Table) -> str:
+        return hash_pieces(self._site, _outline(table))
+
+    def publish(
+        self, table: Table, output: Output, tag: str, before_commit: Callable[[], None]
+    ) -> None:
+        Dask.refuse_format(output, output.file_format)
+        publish_pieces(self._site, _outline(table), output, tag, before_commit)
+
+
+def _outline(table: Table) -> Outline:
+    assert isinstance(table, Outline)
+    return table
+
+
+def _on_both(
+    scratch: Scratch,
+    source: Table,
+    table: Table,
+    work: Callable[[Table, Table], Result],
+    pieces: tuple[Piece, Piece],
+) -> Result:
+    return work(pieces[0].load(scratch, source), pieces[1].load(scratch, table))
+
+
+def _essential_rows(method: Method, training: Training, table: Table) -> Rows:
+    return method.essential_rows(training.on(table))
+
+
+def _journalled(
+    scratch: Scratch, work: Callable[[Table, Context], Table], context: Context, table: Table
+) -> tuple[Table, Journal]:
+    """The record of the fills stays in the scratch folder until it is wanted."""
+    journal = Journal()
+    table = work(table, replace(context, journal=journal))
+    if journal.fills:
+        rows = pa.concat_tables(each() for each in journal.fills)
+        name = scratch.write({name: rows[name].combine_chunks() for name in rows.column_names})
+        journal.fills = [partial(_spooled_fills, scratch, name)]
+    return table, journal
+
+
+def _spooled_fills(scratch: Scratch, name: str) -> pa.Table:
+    return pa.table(scratch.read(name))

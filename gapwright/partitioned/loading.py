@@ -1,0 +1,175 @@
+"""From a source to typed pieces."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from typing import cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.io import Declarations, Source, grid
+from gapwright.io.source_files import SourceFiles
+from gapwright.io.storage import changed_while_read, opened, stamps
+from gapwright.partitioned.blocks import Cells, Plan
+from gapwright.partitioned.csv_blocks import plan_csv
+from gapwright.partitioned.declaring import declared
+from gapwright.partitioned.parquet_blocks import plan_parquet
+from gapwright.partitioned.pieces import NO_ROWS, Lines, Outline, Piece
+from gapwright.partitioned.settling import Glossary, Reading, agreed, merged, proven_date_format
+from gapwright.partitioned.site import Site
+from gapwright.partitioned.surveying import Survey, Surveyed, Surveyor
+from gapwright.table import Column, Kind, Origin, Rows, Table
+from gapwright.table.origin import Spelling
+
+
+def load_pieces(
+    site: Site, source: Source, found: SourceFiles, declarations: Declarations, keep_spelling: bool
+) -> tuple[Outline, str]:
+    """The typed table, and the SHA-256 of the bytes that it came from."""
+    before = stamps(source, found.files)
+    with ThreadPoolExecutor(1) as background:
+        digest = background.submit(list, site.workers.map(partial(_digest, source), [found]))
+        try:
+            table = _typed(site, source, found, declarations, keep_spelling)
+            return table, digest.result()[0]
+        finally:
+            for file, then, now in zip(
+                found.files, before, stamps(source, found.files), strict=True
+            ):
+                if then != now:
+                    raise changed_while_read(file)
+
+
+def _digest(source: Source, found: SourceFiles) -> str:
+    digest = hashlib.sha256()
+    for file in found.files:
+        digest.update(found.hashed_before(file))
+        with opened(source, file) as stream:
+            while chunk := stream.read(1 << 22):
+                digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _typed(
+    site: Site, source: Source, found: SourceFiles, declarations: Declarations, keep_spelling: bool
+) -> Outline:
+    if found.format == "csv":
+        plan = plan_csv(site, source, found, declarations.sentinels)
+    else:
+        plan = plan_parquet(site, source, found)
+    surveyor = Surveyor(site.scratch, declarations, keep_spelling)
+    surveyed = list(_placed(plan, site.workers.map(surveyor.survey, plan.blocks)))
+    origin = _whole_origin(site, plan, found, surveyed)
+    readings, pieces = _settled(site, surveyor, replace(plan.empty, origin=origin), surveyed)
+    for name, reading in readings.items():
+        if reading.decimal_mark:
+            origin.decimal_marks[name] = reading.decimal_mark
+        if reading.date_format:
+            origin.date_formats[name] = reading.date_format
+
+    columns = {
+        name: Column(name, Kind.TEXT, pa.nulls(0, each.type)) for name, each in readings.items()
+    }
+    undeclared = Outline.of(Table(columns, NO_ROWS, origin), pieces, [{}] * len(pieces))
+    table = declared(site, undeclared, declarations)
+    if found.format == "csv" and source.footer is None:
+        grid.refuse_unlabelled_totals(
+            table, lambda name: site.gather(table.only([name])).columns[name]
+        )
+    return table
+
+
+def _placed(plan: Plan, by_block: Iterator[list[Survey]]) -> Iterator[Surveyed]:
+    start = 0
+    for block, surveys in zip(plan.blocks, by_block, strict=True):
+        *starts, start = accumulate([start, *(each.piece.rows for each in surveys)])
+        pieces = (replace(each.piece, start=at) for each, at in zip(surveys, starts, strict=True))
+        yield block, [replace(each, piece=next(pieces)) for each in surveys]
+
+
+def _whole_origin(
+    site: Site, plan: Plan, found: SourceFiles, surveyed: Sequence[Surveyed]
+) -> Origin:
+    origin = plan.empty.origin
+    surveys = [each for _, own in surveyed for each in own]
+    first_rows = {block.file: own[0].piece.start for block, own in reversed(surveyed)}
+    lines = Lines(
+        site.scratch,
+        [each.piece.start for each in surveys],
+        [each.piece.layers[0] for each in surveys],
+    )
+    # A column without a name counts only in the pieces where it has cells.
+    names = max([origin.names, *(tuple(each.readings) for each in surveys)], key=len)
+    nameless = Spelling("", False, pa.chunked_array([], pa.string()), None)
+    return replace(
+        origin,
+        names=names,
+        lines=None if origin.lines is None else cast(Rows, lines),
+        blank_rows=sum(each.blank_rows for each in surveys),
+        spellings=origin.spellings
+        and {name: origin.spellings.get(name, nameless) for name in names},
+        dictionaries={
+            name: _with_levels(empty, [each.dictionaries[name] for each in surveys])
+            for name, empty in origin.dictionaries.items()
+        },
+        files=()
+        if found.is_one_file
+        else tuple((first_rows[each], each.label) for each in found.files),
+        notes=[*origin.notes, *found.notes],
+    )
+
+
+def _with_levels(empty: pa.Array, levels: list[pa.Array]) -> pa.Array:
+    distinct = pc.unique(pa.chunked_array(levels))
+    return pa.DictionaryArray.from_arrays(
+        pa.nulls(0, empty.type.index_type), distinct, ordered=empty.type.ordered
+    )
+
+
+def _settled(
+    site: Site, surveyor: Surveyor, empty: Cells, surveyed: Sequence[Surveyed]
+) -> tuple[dict[str, Reading], list[Piece]]:
+    surveys = [each for _, own in surveyed for each in own]
+    settings = surveyor.declarations.by_name(empty.origin)
+    readings: dict[str, Reading] = {}
+    ways: dict[str, Glossary | str] = {}
+    refused = []
+    for name in settings:
+        own = [each.reading(name) for each in surveys]
+        if reading := agreed(own, settings[name]):
+            readings[name] = reading
+        elif reading := proven_date_format(own):
+            readings[name], ways[name] = reading, str(reading.date_format)
+        elif any(each.is_refused for each in own):
+            refused.append(name)
+
+    def glossaries(names: list[str], is_sampled: bool) -> Iterator[tuple[str, Glossary]]:
+        tallies: dict[str, list[pa.Table]] = {name: [] for name in names}
+        for block in site.workers.map(
+            partial(surveyor.tally, names, is_sampled), surveyed if names else ()
+        ):
+            for name, own in tallies.items():
+                own += [piece[name] for piece in block]
+                if sum(map(len, own[1:])) > len(own[0]):
+                    own[:] = [merged(own)]
+        for name, own in tallies.items():
+            yield name, Glossary.of(name, merged(own), empty, settings[name], surveyor.declarations)
+
+    # A stray word among many numbers is refused here, before all the numbers are gathered.
+    list(glossaries(refused, is_sampled=True))
+    for name, glossary in glossaries([each for each in settings if each not in readings], False):
+        readings[name] = glossary.reading
+        if any(each.reading(name).differs_from(glossary.reading) for each in surveys):
+            ways[name] = glossary
+    pieces = [each.piece for each in surveys]
+    if ways:
+        pieces = [
+            each
+            for own in site.workers.map(partial(surveyor.retype, ways), surveyed)
+            for each in own
+        ]
+    return {name: readings[name] for name in settings}, pieces

@@ -1,0 +1,96 @@
+"""Parquet files as blocks of row groups."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gapwright.io import Source, parts
+from gapwright.io.arrow_files import explaining_damage
+from gapwright.io.source_files import SourceFiles
+from gapwright.io.storage import File, opened
+from gapwright.io.tables import arrow_origin
+from gapwright.partitioned.blocks import Block, Cells, Plan
+from gapwright.partitioned.site import Site
+
+
+@dataclass(frozen=True)
+class ParquetBlock:
+    source: Source
+    file: File
+    is_one_file: bool
+    row_groups: list[int]
+    first_row: int
+    rows_per_piece: int
+    schema: pa.Schema
+    """Which all the files are brought to."""
+
+    def read(self) -> Iterator[Cells]:
+        first_row = self.first_row
+        with _opened(self.source, self.file) as parquet:
+            for batch in parquet.iter_batches(
+                self.rows_per_piece, self.row_groups, use_threads=False
+            ):
+                yield self.cells(pa.table(batch), first_row)
+                first_row += len(batch)
+        if first_row == self.first_row:
+            yield self.cells(self.schema.empty_table(), first_row)
+
+    def cells(self, arrow: pa.Table, first_row: int) -> Cells:
+        keys: list[str] = []
+        if not self.is_one_file:
+            arrow = parts.join_typed([self.file] * 2, [self.schema.empty_table(), arrow])
+            arrow, keys = parts.with_partition_columns(arrow, [self.file], [len(arrow)])
+        place = (-first_row, "" if self.is_one_file else self.file.label)
+        return Cells(replace(arrow_origin(arrow), files=(place,)), len(arrow), arrow, keys)
+
+
+@contextmanager
+def _opened(source: Source, file: File) -> Iterator[pq.ParquetFile]:
+    with opened(source, file) as stream, explaining_damage(file, "parquet"):
+        # Buffered, so that a row group larger than memory is read a little at a time.
+        yield pq.ParquetFile(stream, buffer_size=1 << 18, pre_buffer=False)
+
+
+def plan_parquet(site: Site, source: Source, found: SourceFiles) -> Plan:
+    planning = partial(_blocks_of, source, found.is_one_file, site.partition_size)
+    by_file = list(site.workers.map(planning, found.files))
+    empty = parts.join_typed(found.files, [blocks[0].schema.empty_table() for blocks in by_file])
+    parts.partition_columns(found.files, [0] * len(found.files), empty.column_names)
+    blocks = [replace(block, schema=empty.schema) for blocks in by_file for block in blocks]
+    every: list[Block] = list(blocks)
+    return Plan(every, blocks[0].cells(empty, 0))
+
+
+def _blocks_of(source: Source, is_one_file: bool, size: int, file: File) -> list[ParquetBlock]:
+    if file.is_zipped:
+        raise source.address.error(f"Dask cannot read {file.label} while it is zipped. Unzip it.")
+    with _opened(source, file) as parquet:
+        schema, metadata = parquet.schema_arrow, parquet.metadata
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    stored = sum(group.total_byte_size for group in groups) // max(metadata.num_rows, 1)
+    # Repeated values take more room in memory than in the file.
+    most_rows = max(size // max(stored, 8 * metadata.num_columns, 1), 1)
+
+    stretches: list[list[int]] = [[]]
+    sizes = [0]
+    for number, group in enumerate(groups):
+        if sizes[-1] and sizes[-1] + group.num_rows > most_rows:
+            stretches.append([])
+            sizes.append(0)
+        stretches[-1].append(number)
+        sizes[-1] += group.num_rows
+    return [
+        ParquetBlock(source, file, is_one_file, numbers, first, _evenly(rows, most_rows), schema)
+        for numbers, rows, first in zip(stretches, sizes, accumulate([0, *sizes]), strict=False)
+    ]
+
+
+def _evenly(rows: int, most: int) -> int:
+    """The size of as few equal pieces as will do."""
+    return max(math.ceil(rows / max(math.ceil(rows / most), 1)), 1)

@@ -1,0 +1,188 @@
+"""Working on all the pieces of a table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from gapwright.methods.chance import cell_hashes
+from gapwright.partitioned.pieces import (
+    Counts,
+    Outline,
+    Piece,
+    array_names,
+    from_arrays,
+    shape_of,
+    to_arrays,
+)
+from gapwright.partitioned.scratch import Scratch
+from gapwright.partitioned.workers import Workers
+from gapwright.table import Column, Rows, Table
+from gapwright.table.groups import sort_order
+from gapwright.table.parsing import as_text
+from gapwright.table.table import concatenate
+
+Result = TypeVar("Result")
+
+NOWHERE = -1
+"""The bucket of a row that is not wanted."""
+
+
+class Batches(Protocol):
+    def __len__(self) -> int: ...
+
+    def load(self, number: int) -> Table: ...
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    scratch: Scratch
+    pieces: Sequence[Piece]
+    shape: Table
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def load(self, number: int) -> Table:
+        return self.pieces[number].load(self.scratch, self.shape)
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """Rows sorted into numbered buckets. Each file has one batch for each bucket."""
+
+    scratch: Scratch
+    files: Sequence[str]
+    shape: Table
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def batches(self, number: int) -> Iterator[Table]:
+        wanted = array_names(self.shape)
+        for file in self.files:
+            yield from_arrays(self.scratch.read(file, wanted, number), self.shape)
+
+    def load(self, number: int) -> Table:
+        return concatenate(list(self.batches(number)))
+
+    def only(self, names: Sequence[str]) -> "Buckets":
+        return replace(self, shape=self.shape.only(names))
+
+
+def write_buckets(scratch: Scratch, table: Table, buckets: Rows, count: int) -> str:
+    order = sort_order([buckets])
+    cuts = buckets[order].searchsorted(np.arange(count + 1))
+    is_in_order = np.all(buckets[:-1] <= buckets[1:])
+    return scratch.write(to_arrays(table if is_in_order else table.take(order)), cuts)
+
+
+@dataclass(frozen=True)
+class Site:
+    workers: Workers
+    scratch: Scratch
+    partition_size: int
+
+    @property
+    def most_cells(self) -> int:
+        """How many cells one task may bring together."""
+        return max(self.partition_size // 16, 4)
+
+    def map(self, work: Callable[[Table], Result], table: Outline) -> Iterator[Result]:
+        return self.map_batches(work, self.pieces(table))
+
+    def map_batches(self, work: Callable[[Table], Result], batches: Batches) -> Iterator[Result]:
+        return self.workers.map(partial(_on_batch, batches, work), range(len(batches)))
+
+    def pieces(self, table: Outline) -> Batches:
+        return _Pieces(self.scratch, table.pieces, table.shape)
+
+    def gather(self, table: Outline) -> Table:
+        """All its rows, here."""
+        return concatenate([piece.load(self.scratch, table.shape) for piece in table.pieces])
+
+    def distil(self, keep: Callable[[Table], Rows], table: Outline) -> Table:
+        """The rows that `keep` takes from each piece, and then from what it took."""
+        kept: list[Table] = []
+        for batch in self.map(partial(_taken, keep), table):
+            kept.append(replace(batch, origin=table.origin))
+            if sum(map(len, kept[1:])) > len(kept[0]):
+                whole = concatenate(kept)
+                kept = [whole.take(keep(whole))]
+        return concatenate(kept)
+
+    def rewrite(
+        self, work: Callable[[Table], tuple[Table, Result]], table: Outline
+    ) -> tuple[Outline, list[Result]]:
+        """The table with each piece as `work` leaves it, and whatever else that returned."""
+        rewriting = partial(_rewritten, self.scratch, table.shape, work)
+        pieces, counts, results = [], [], []
+        columns: dict[str, Column] = {}
+        for old, (piece, shape, changed, result) in zip(
+            table.counts, self.workers.map(rewriting, table.pieces), strict=True
+        ):
+            pieces.append(piece)
+            counts.append(old | changed)
+            results.append(result)
+            for column in shape:  # A constant gives a type only to the pieces that it fills.
+                if column.name not in columns or columns[column.name].is_untyped:
+                    columns[column.name] = column
+        return Outline.of(replace(table.shape, columns=columns), pieces, counts), results
+
+    @contextmanager
+    def regrouped(
+        self, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: Outline
+    ) -> Iterator[Buckets]:
+        """`sort` gives the columns to keep of a piece, and each row's bucket."""
+        files, shapes = zip(
+            *self.map(partial(_sorted, self.scratch, sort, count), table), strict=True
+        )
+        yield Buckets(self.scratch, files, replace(shapes[0], origin=table.origin), count)
+        self.scratch.remove(files)
+
+    def equal_rows(self, table: Outline) -> AbstractContextManager[Batches]:
+        """Batches in which equal rows are together. Rows with a null are left out."""
+        count = 4 * len(table) * len(table.columns) // self.most_cells + 1
+        return self.regrouped(partial(_by_hash, count), count, table)
+
+
+def _on_batch(batches: Batches, work: Callable[[Table], Result], number: int) -> Result:
+    return work(batches.load(number))
+
+
+def _taken(keep: Callable[[Table], Rows], table: Table) -> Table:
+    return replace(table.take(keep(table)), origin=shape_of(table).origin)
+
+
+def _rewritten(
+    scratch: Scratch, shape: Table, work: Callable[[Table], tuple[Table, Result]], piece: Piece
+) -> tuple[Piece, Table, dict[str, Counts], Result]:
+    before = piece.load(scratch, shape)
+    after, result = work(before)
+    if arrays := to_arrays(after, before):
+        piece = replace(piece, layers=(scratch.write(arrays), *piece.layers), rows=len(after))
+    counts = {
+        each.name: Counts.of(each) for each in after if each is not before.columns.get(each.name)
+    }
+    return piece, shape_of(after), counts, result
+
+
+def _sorted(
+    scratch: Scratch, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: Table
+) -> tuple[str, Table]:
+    table, buckets = sort(table)
+    return write_buckets(scratch, table, buckets, count), shape_of(table)
+
+
+def _by_hash(count: int, table: Table) -> tuple[Table, Rows]:
+    rows = np.flatnonzero(~np.logical_or.reduce([column.nulls for column in table]))
+    hashes, buckets = np.zeros(len(rows), np.uint64), np.full(len(table), NOWHERE)
+    for column in table if count > 1 and len(rows) else ():
+        plain = replace(column, values=as_text(column.values)) if column.is_opaque else column
+        hashes += cell_hashes(plain, rows)
+    buckets[rows] = hashes % count
+    return table, buckets

@@ -1,0 +1,106 @@
+"""What workers do with a block of the source: type it, tally it, or type some of it again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from gapwright.errors import DataError
+from gapwright.io import ColumnSettings, Declarations
+from gapwright.io.inference import keeping_quoted_spaces
+from gapwright.io.tables import read_column, without_sentinels
+from gapwright.partitioned.blocks import Block, Cells
+from gapwright.partitioned.pieces import Piece, spelling_arrays
+from gapwright.partitioned.scratch import Arrays, Scratch
+from gapwright.partitioned.settling import REFUSED, Glossary, Reading, tally
+
+
+@dataclass(frozen=True)
+class Survey:
+    piece: Piece
+    readings: dict[str, Reading]
+    blank_rows: int
+    dictionaries: dict[str, pa.Array]
+    """The levels of a typed source's dictionary columns."""
+
+    def reading(self, name: str) -> Reading:
+        return self.readings.get(name, Reading(pa.null(), has_values=False))
+
+
+Surveyed = tuple[Block, Sequence[Survey]]
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    scratch: Scratch
+    declarations: Declarations
+    keep_spelling: bool
+
+    def survey(self, block: Block) -> list[Survey]:
+        return list(map(self._survey, block.read()))
+
+    def _survey(self, cells: Cells) -> Survey:
+        origin, values_of = cells.origin, cells.reader(self.keep_spelling)
+        arrays = {} if origin.lines is None else {"lines": pa.array(origin.lines)}
+        readings = {}
+        for name, settings in self.declarations.by_name(origin).items():
+            try:
+                values = read_column(values_of, name, settings, self.declarations)
+            except DataError:  # The other pieces may settle it.
+                readings[name] = REFUSED
+            else:
+                readings[name], arrays[f"values {name}"] = Reading.of(name, values, origin), values
+            if self.keep_spelling and name in origin.spellings:
+                arrays |= spelling_arrays(name, origin.spellings[name])
+        dictionaries = {name: each.dictionary for name, each in origin.dictionaries.items()}
+        piece = Piece((self.scratch.write(arrays),), cells.rows)
+        return Survey(piece, readings, origin.blank_rows, dictionaries)
+
+    def tally(
+        self, names: Sequence[str], is_sampled: bool, surveyed: Surveyed
+    ) -> list[dict[str, pa.Table]]:
+        """If `is_sampled`, a few of a piece's plain numbers stand for them all."""
+        block, surveys = surveyed
+        return [
+            {
+                name: tally(
+                    cells.column(name),
+                    survey.piece.start,
+                    is_sampled and survey.reading(name).is_plain_numbers,
+                )
+                for name in names
+            }
+            for cells, survey in zip(block.read(), surveys, strict=True)
+        ]
+
+    def retype(self, ways: Mapping[str, Glossary | str], surveyed: Surveyed) -> list[Piece]:
+        """Each of these columns, by a glossary or in a date format."""
+        block, surveys = surveyed
+        pieces = []
+        for cells, survey in zip(block.read(), surveys, strict=True):
+            arrays: Arrays = {}
+            for name, settings in self.declarations.by_name(cells.origin).items():
+                if name in ways:
+                    arrays |= self._retyped(cells, name, settings, ways[name])
+            pieces.append(
+                replace(survey.piece, layers=(self.scratch.write(arrays), *survey.piece.layers))
+            )
+        return pieces
+
+    def _retyped(
+        self, cells: Cells, name: str, settings: ColumnSettings, way: Glossary | str
+    ) -> Arrays:
+        if isinstance(way, str):
+            in_format = settings.model_copy(update={"format": way})
+            values = read_column(
+                cells.reader(keep_spelling=True), name, in_format, self.declarations
+            )
+        else:
+            raw = cells.column(name)
+            values = keeping_quoted_spaces(name, raw, way.look_up(raw), cells.origin)
+        spelling = cells.origin.spellings.get(name)
+        if spelling and self.keep_spelling and settings.missing:
+            return {f"values {name}": values} | spelling_arrays(
+                name, without_sentinels(spelling, values)
+            )
+        return {f"values {name}": values}

@@ -1,0 +1,68 @@
+"""`fills.parquet`: one row for each filled cell."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gapwright.table import Mask, Rows
+from gapwright.table.parsing import as_text
+
+_ROWS_PER_GROUP = 100_000
+_TEXT = pa.dictionary(pa.int32(), pa.large_string())
+_SCHEMA = pa.schema(
+    {"row": pa.int64(), "column": _TEXT, "value": _TEXT, "method": _TEXT, "fallback": pa.bool_()}
+)
+
+FillRows = Callable[[], pa.Table]
+"""Gives some rows of the file, when they are wanted."""
+
+
+@dataclass(frozen=True)
+class FilledCells:
+    """The cells of one column that one method filled."""
+
+    column: str
+    source_rows: Rows
+    values: pa.Array
+    method: str
+    fallback: Mask
+    imputation: int | None
+
+    def as_rows(self) -> pa.Table:
+        def repeated(text: str) -> pa.Array:
+            first = pa.repeat(pa.scalar(0, pa.int32()), len(self.values))
+            return pa.DictionaryArray.from_arrays(first, pa.array([text], pa.large_string()))
+
+        encoded = self.values.dictionary_encode()
+        values = pa.DictionaryArray.from_arrays(encoded.indices, as_text(encoded.dictionary))
+        columns = [self.source_rows, repeated(self.column), values, repeated(self.method)]
+        numbers = [pa.repeat(self.imputation, len(values))] if self.imputation else []
+        return pa.table([*columns, self.fallback, *numbers], schema=_schema(bool(numbers)))
+
+
+def write_fills(fills: Iterable[FillRows], sink: BinaryIO, has_imputations: bool) -> None:
+    # Without Arrow's own schema, the dictionaries read back as the plain text that they are.
+    with pq.ParquetWriter(
+        sink,
+        _schema(has_imputations),
+        store_schema=False,
+        use_dictionary=["column", "value", "method"],
+        write_statistics=False,
+    ) as writer:
+        pending: list[pa.Table] = []
+        rows = 0
+        for give_rows in fills:
+            pending.append(give_rows())
+            rows += len(pending[-1])
+            if rows >= _ROWS_PER_GROUP:
+                writer.write_table(pa.concat_tables(pending))
+                pending, rows = [], 0
+        if pending:
+            writer.write_table(pa.concat_tables(pending))
+
+
+def _schema(has_imputations: bool) -> pa.Schema:
+    return _SCHEMA.append(pa.field("imputation", pa.int64())) if has_imputations else _SCHEMA
