@@ -21,12 +21,13 @@ if __name__ == "__main__":
     address, source, output = sys.argv[1:]
     with Client(address):
         if source.endswith(".csv"):
-            frame = dd.read_csv(source, blocksize="32MB")
+            frame = dd.read_csv(source, blocksize="32MB", assume_missing=True)
         else:
             frame = dd.read_parquet(source, split_row_groups=True)
         shares = frame.isna().mean().compute()
         frame = frame[list(shares.index[shares <= 0.7])]
         numeric = list(frame.select_dtypes("number").columns)
+        frame = frame.astype(dict.fromkeys(numeric, "float64"))
         medians = frame.groupby(BY)[numeric].median().compute()
         frame = frame.map_partitions(fill, medians, meta=frame._meta)
         # Checking while it writes saves the peer a pass, at the price of publishing bad data.

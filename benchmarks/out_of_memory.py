@@ -75,11 +75,15 @@ def beside_the_peer(folder: Path, rows: int) -> None:
         source, theirs = folder / f"in.{suffix}", folder / "theirs"
         write_sales(source, rows)
         script = [sys.executable, Path(__file__).with_name("dask_script.py")]
+        write_sales(warm_up := folder / f"small.{suffix}", 100_000)
         costs = {}
+        # A lasting cluster has long since loaded its libraries.
         with cluster(8000) as (address, family):
-            costs["dask.dataframe"] = measure_process([*script, address, source, theirs], family)
+            for each in (warm_up, source):
+                costs["dask.dataframe"] = measure_process([*script, address, each, theirs], family)
         with cluster(8000) as (address, family):
-            costs["Gapwright"] = clean(source, f"{{dask: '{address}'}}", family)
+            for each in (warm_up, source):
+                costs["Gapwright"] = clean(each, f"{{dask: '{address}'}}", family)
         costs["Gapwright, local cluster"] = clean(source, "dask", [])
         # The peer fills integers with halves, which Gapwright rounds.
         ours, peers = (

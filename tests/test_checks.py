@@ -236,3 +236,12 @@ def test_the_users_own_gx_context_is_left_alone(project, capfd):
     project.run(table(x="1"))
     assert project_manager.get_current_project() is theirs
     assert capfd.readouterr().err == ""
+
+
+def test_gx_loads_a_recorded_suite(project):
+    from great_expectations import ExpectationSuite
+
+    project.run(table(x="1, 2"), "[check: {columns: {x: {between: [0, 5]}}}]")
+    recorded = json.loads(Path(project.record.run_dir, "validation.json").read_text())["suites"][0]
+    (expectation,) = ExpectationSuite(**recorded["suite"]).expectations
+    assert (expectation.column, expectation.max_value) == ("x", 5)

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from great_expectations import ExpectationSuite
 from great_expectations.core.batch import Batch
 from great_expectations.execution_engine import PandasExecutionEngine
 from great_expectations.expectations.registry import get_expectation_impl
@@ -45,11 +44,6 @@ def run_claims(claims: Sequence[Claim], table: Table, severity: str) -> list[dic
     # GX does not keep the order of the suite.
     results.sort(key=lambda result: result["expectation_config"]["meta"]["position"])
     return results
-
-
-def describe_suite(title: str, results: list[dict[str, Any]]) -> dict[str, Any]:
-    suite: dict[str, Any] = ExpectationSuite(name=title).to_json_dict()
-    return suite | {"expectations": [each["expectation_config"] for each in results]}
 
 
 class _Aliases:

@@ -6,6 +6,7 @@ from typing import Any
 
 from gapwright.checks.claims import Claim, Scope
 from gapwright.errors import DataError
+from gapwright.startup import collector_paused
 from gapwright.table import Table
 
 _MOST_FAILURES_SHOWN = 20
@@ -50,13 +51,12 @@ class Suite:
         return self.verdict(self.claims, self.outcomes(self.claims))
 
     def outcomes(self, claims: Sequence[Claim]) -> list[Outcome]:
-        from gapwright.checks.engine import run_claims  # GX takes seconds to import.
+        with collector_paused():
+            from gapwright.checks.engine import run_claims  # GX takes seconds to import.
 
         return run_claims(claims, self._table, self.severity)
 
     def verdict(self, claims: Sequence[Claim], outcomes: list[Outcome]) -> Verdict:
-        from gapwright.checks.engine import describe_suite
-
         failures, details = [], []
         for claim, outcome in zip(claims, outcomes, strict=True):
             if outcome["success"]:
@@ -75,7 +75,10 @@ class Suite:
             "severity": self.severity,
             "success": not failures,
             "failures": failures,
-            "suite": describe_suite(self._title, outcomes),
+            "suite": {
+                "name": self._title,
+                "expectations": [each["expectation_config"] for each in outcomes],
+            },
             "results": outcomes,
         }
         return Verdict(self._title, self.severity, failures, details, report)

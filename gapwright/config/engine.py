@@ -15,10 +15,10 @@ class Dask(Settings):
 
     dask: str = "local"
     """A scheduler's address, such as tcp://host:8786; `local` starts one on this machine."""
-    partition_size: Annotated[ByteSize, Field(ge=16), explained("a size such as 32MB")] = ByteSize(
-        32_000_000
-    )
-    """About how much of the source one task takes."""
+    partition_size: Annotated[
+        Annotated[ByteSize, Field(ge=16)] | None, explained("a size such as 32MB")
+    ] = None
+    """About how much of the source one task takes. By default, what suits the workers' memory."""
     scratch: Text | None = None
     """A folder or bucket that this machine and the workers share. By default, one under `runs`."""
 

@@ -1,12 +1,16 @@
+from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
 import pyarrow as pa
 
 from gapwright.methods.statistic import Batches, Statistic, average_by_group
-from gapwright.numeric.selection import middle_two
-from gapwright.table import Column, Rows
+from gapwright.numeric.selection import middle_of, middle_two
+from gapwright.table import Column, Kind, Rows
 from gapwright.table.column import ORDERED
-from gapwright.table.number_line import from_numbers, to_numbers
+from gapwright.table.number_line import Numbers, from_numbers, to_numbers
+
+_ROWS_WORTH_A_CALL = 1000
 
 
 class Median(Statistic):
@@ -19,13 +23,24 @@ class Median(Statistic):
     kinds = ORDERED
 
     def summarise(self, column: Column, values: pa.Array, groups: Rows, count: int) -> pa.Array:
+        if len(values) > _ROWS_WORTH_A_CALL * count and np.all(groups[:-1] <= groups[1:]):
+            # Given the middle two of each large group, pandas has next to nothing left to do.
+            numbers = np.split(to_numbers(column, values), groups.searchsorted(np.arange(1, count)))
+            middles = [middle_of(each) for each in numbers]
+            values = _unrounded(column, np.concatenate(middles))
+            groups = np.repeat(np.arange(count), list(map(len, middles)))
         return average_by_group(column, values, groups, count, "median", _exact_median)
 
     def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
         """The middle two values."""
-        return from_numbers(
+        return _unrounded(
             column, middle_two(lambda: (to_numbers(column, each) for each in batches()))
         )
+
+
+def _unrounded(column: Column, numbers: Numbers) -> pa.Array:
+    """A column that is only declared as integer may hold fractions."""
+    return from_numbers(replace(column, kind=Kind.FLOAT), numbers)
 
 
 def _exact_median(ticks: list[int]) -> Fraction:

@@ -1,4 +1,4 @@
-"""The exact middle of more numbers than can be held at once."""
+"""The exact middle of many numbers, without sorting them."""
 
 from collections.abc import Callable, Iterable
 
@@ -9,8 +9,22 @@ from gapwright.table.number_line import Numbers
 _SAMPLED_ONE_IN = 256
 
 
+def middle_of(numbers: Numbers) -> Numbers:
+    """The middle two, which of an odd count are one and the same.
+
+    >>> middle_of(np.array([9, 1, 5, 3])).tolist(), middle_of(np.array([9, 1, 5])).tolist()
+    ([3, 5], [5, 5])
+    """
+    if not len(numbers):
+        return numbers
+    upper = len(numbers) // 2
+    parted = np.partition(numbers, upper)  # NumPy is much faster with one position than with two.
+    lower = parted[upper] if len(numbers) % 2 else parted[:upper].max()
+    return np.array([lower, parted[upper]], numbers.dtype)
+
+
 def middle_two(batches: Callable[[], Iterable[Numbers]]) -> Numbers:
-    """A sample says where the middle is likely to lie, and only the numbers there are kept.
+    """Of more than can be held at once. Only those near a sample's middle are kept.
 
     >>> middle_two(lambda: [np.arange(0.0, 9000), np.arange(9000.0, 10000)]).tolist()
     [4999.0, 5000.0]

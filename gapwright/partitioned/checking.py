@@ -1,12 +1,13 @@
 """A suite on a table in pieces. GX sees each claim on as much of the table as decides it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from gapwright.checks import Suite, Verdict
 from gapwright.checks.claims import Claim, Scope
 from gapwright.checks.suite import Outcome, raised_in
-from gapwright.partitioned.pieces import Outline
+from gapwright.partitioned.pieces import Outline, unlisted_rows
 from gapwright.partitioned.site import Batches, Site
 from gapwright.table import Table
 
@@ -33,12 +34,11 @@ def validate_pieces(site: Site, build: Build, table: Outline) -> Verdict:
         (outcome,) = suite.outcomes(_remade(claim.remake, site.gather(table.only(claim.columns))))
         judged[at] = claim, outcome
     rest = [at for each in positions.values() for at in each]
-    claims = [suite.claims[at] for at in rest]
-    judged |= zip(
-        rest,
-        zip(claims, Suite("", table, suite.severity).outcomes(claims), strict=True),
-        strict=True,
+    # Asked of a worker, since this process would take seconds to load GX.
+    (outcomes,) = site.workers.map(
+        partial(_about_the_whole, build, rest, table.shape), [len(table)]
     )
+    judged |= {at: (suite.claims[at], outcome) for at, outcome in zip(rest, outcomes, strict=True)}
 
     in_order = [judged[at] for at in sorted(judged)]
     for at, (_, outcome) in enumerate(in_order):
@@ -49,6 +49,12 @@ def validate_pieces(site: Site, build: Build, table: Outline) -> Verdict:
 def _claims_at(build: Build, positions: list[int], table: Table) -> list[Claim]:
     claims = build(table).claims
     return [claims[at] for at in positions]
+
+
+def _about_the_whole(build: Build, positions: list[int], shape: Table, rows: int) -> list[Outcome]:
+    suite = build(shape)
+    whole = Suite("", replace(shape, source_rows=unlisted_rows(rows)), suite.severity)
+    return whole.outcomes([suite.claims[at] for at in positions])
 
 
 def _remade(remake: Callable[[Table], Claim] | None, table: Table) -> list[Claim]:

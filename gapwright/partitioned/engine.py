@@ -26,7 +26,7 @@ from gapwright.partitioned.site import Site
 from gapwright.partitioned.statistics import learn_statistic
 from gapwright.partitioned.workers import Workers
 from gapwright.steps import Context, Engine, Journal
-from gapwright.table import Rows, Table
+from gapwright.table import Table
 
 Result = TypeVar("Result")
 
@@ -46,7 +46,7 @@ class DaskEngine(Engine):
                 f"A Dask worker cannot see {self._scratch.location}. Name a folder or bucket that "
                 "this machine and all the workers share: `engine: {dask: ..., scratch: PATH}`."
             )
-        return Site(workers, self._scratch, self._settings.partition_size)
+        return Site(workers, self._scratch, self._settings.partition_size or _size_for(workers))
 
     def close(self) -> None:
         self._stack.close()
@@ -113,6 +113,16 @@ class DaskEngine(Engine):
         publish_pieces(self._site, _outline(table), output, tag, before_commit)
 
 
+def _size_for(workers: Workers) -> int:
+    """A task needs several times its partition, and the libraries need 300 MB."""
+    memory = workers.memory_per_thread
+    return (
+        32_000_000
+        if memory is None
+        else min(max((memory - 300_000_000) // 20, 4_000_000), 64_000_000)
+    )
+
+
 def _outline(table: Table) -> Outline:
     assert isinstance(table, Outline)
     return table
@@ -128,8 +138,8 @@ def _on_both(
     return work(pieces[0].load(scratch, source), pieces[1].load(scratch, table))
 
 
-def _essential_rows(method: Method, training: Training, table: Table) -> Rows:
-    return method.essential_rows(training.on(table))
+def _essential_rows(method: Method, training: Training, table: Table) -> Table:
+    return table.take(method.essential_rows(training.on(table)))
 
 
 def _journalled(

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.partitioned.scratch import Arrays, Scratch
-from gapwright.table import Column, Origin, Table
+from gapwright.table import Column, Origin, Rows, Table
 from gapwright.table.column import as_mask
 from gapwright.table.origin import Spelling
 
@@ -148,8 +148,8 @@ class Outline(Table):
         for name, column in shape.columns.items():
             totals = map(sum, zip(*(each.get(name, (0, 0, 0)) for each in counts), strict=True))
             columns[name] = CountedColumn(**_fields_of(column), counts=Counts(*totals))
-        no_memory = np.broadcast_to(np.intp(0), sum(piece.rows for piece in pieces))
-        return cls(columns, no_memory, shape.origin, pieces, counts)
+        rows = unlisted_rows(sum(piece.rows for piece in pieces))
+        return cls(columns, rows, shape.origin, pieces, counts)
 
     @property
     def shape(self) -> Table:
@@ -157,6 +157,11 @@ class Outline(Table):
 
     def has_nulls(self, name: str) -> bool:
         return any(each[name].nulls for each in self.counts)
+
+
+def unlisted_rows(count: int) -> Rows:
+    """Gives a table its length, and takes no memory."""
+    return np.broadcast_to(np.intp(0), count)
 
 
 def _fields_of(column: Column) -> dict[str, Any]:

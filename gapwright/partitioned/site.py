@@ -20,7 +20,7 @@ from gapwright.partitioned.pieces import (
 )
 from gapwright.partitioned.scratch import Scratch
 from gapwright.partitioned.workers import Workers
-from gapwright.table import Column, Rows, Table
+from gapwright.table import Column, Origin, Rows, Table
 from gapwright.table.groups import sort_order
 from gapwright.table.parsing import as_text
 from gapwright.table.table import concatenate
@@ -75,10 +75,10 @@ class Buckets:
 
 
 def write_buckets(scratch: Scratch, table: Table, buckets: Rows, count: int) -> str:
-    order = sort_order([buckets])
-    cuts = buckets[order].searchsorted(np.arange(count + 1))
-    is_in_order = np.all(buckets[:-1] <= buckets[1:])
-    return scratch.write(to_arrays(table if is_in_order else table.take(order)), cuts)
+    if np.any(buckets[:-1] > buckets[1:]):
+        order = sort_order([buckets])
+        table, buckets = table.take(order), buckets[order]
+    return scratch.write(to_arrays(table), buckets.searchsorted(np.arange(count + 1)))
 
 
 @dataclass(frozen=True)
@@ -105,14 +105,13 @@ class Site:
         """All its rows, here."""
         return concatenate([piece.load(self.scratch, table.shape) for piece in table.pieces])
 
-    def distil(self, keep: Callable[[Table], Rows], table: Outline) -> Table:
-        """The rows that `keep` takes from each piece, and then from what it took."""
+    def distil(self, keep: Callable[[Table], Table], table: Outline) -> Table:
+        """What `keep` leaves of each piece, and then of what it left."""
         kept: list[Table] = []
-        for batch in self.map(partial(_taken, keep), table):
+        for batch in self.map(partial(_without_origin, keep), table):
             kept.append(replace(batch, origin=table.origin))
             if sum(map(len, kept[1:])) > len(kept[0]):
-                whole = concatenate(kept)
-                kept = [whole.take(keep(whole))]
+                kept = [keep(concatenate(kept))]
         return concatenate(kept)
 
     def rewrite(
@@ -154,8 +153,8 @@ def _on_batch(batches: Batches, work: Callable[[Table], Result], number: int) ->
     return work(batches.load(number))
 
 
-def _taken(keep: Callable[[Table], Rows], table: Table) -> Table:
-    return replace(table.take(keep(table)), origin=shape_of(table).origin)
+def _without_origin(work: Callable[[Table], Table], table: Table) -> Table:
+    return replace(work(table), origin=Origin(()))
 
 
 def _rewritten(

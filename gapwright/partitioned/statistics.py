@@ -6,31 +6,22 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from gapwright.methods.statistic import GroupValues, Statistic
 from gapwright.partitioned.pieces import Outline
-from gapwright.partitioned.site import NOWHERE, Buckets, Site
-from gapwright.table import Column, Kind, Rows, Table
-from gapwright.table.groups import NO_GROUP, Groups
+from gapwright.partitioned.site import Buckets, Site
+from gapwright.table import Column, Floats, Kind, Rows, Table
+from gapwright.table.groups import NO_GROUP, Groups, sort_order
 
-_GROUP = "\0group"
+_GROUP, _WEIGHT = "\0group", "\0weight"
 
 
 def learn_statistic(
     site: Site, method: Statistic, table: Outline, targets: list[str], for_reuse: bool
 ) -> GroupValues:
     deciders = table.only([table[name].name for name in method.by])
-    examples = (
-        site.distil(partial(_one_row_per_group, method.by), deciders)
-        if method.by
-        else deciders.shape
-    )
-    groups, _ = Groups.fit(examples, method.by)
-    sizes = [np.zeros(groups.count(depth), dtype=np.intp) for depth in range(len(method.by) + 1)]
-    for counted in site.map(partial(_group_sizes, groups, method.by), deciders):
-        sizes = list(map(np.add, sizes, counted))
+    groups, sizes = _census(site, method.by, deciders)
 
     values: dict[str, list[pa.Array]] = {name: [] for name in targets}
     for depth in reversed(range(len(sizes))):
@@ -45,16 +36,31 @@ def learn_statistic(
     return GroupValues(groups, values)
 
 
-def _one_row_per_group(by: Sequence[str], table: Table) -> Rows:
-    firsts = [~pd.Series(each).duplicated().to_numpy() for each in Groups.fit(table, by)[1]]
-    return np.flatnonzero(np.logical_or.reduce(firsts))
-
-
-def _group_sizes(groups: Groups, by: Sequence[str], table: Table) -> list[Rows]:
-    return [
-        np.bincount(membership[membership != NO_GROUP], minlength=groups.count(depth))
-        for depth, membership in enumerate(groups.assign(table, by))
+def _census(site: Site, by: Sequence[str], table: Outline) -> tuple[Groups, list[Rows]]:
+    """The groups, and at each depth how many rows each has."""
+    counted = site.distil(partial(_one_row_each, by), table)
+    groups, memberships = Groups.fit(counted, by)
+    return groups, [
+        np.bincount(each + 1, _weights(counted), groups.count(depth) + 1)[1:].astype(np.intp)
+        for depth, each in enumerate(memberships)
     ]
+
+
+def _one_row_each(by: Sequence[str], table: Table) -> Table:
+    """One row for all that are in the same groups at every depth, and how many it stands for."""
+    groups, memberships = Groups.fit(table, by)
+    kinds, offset = memberships[0], 1
+    for depth, membership in enumerate(memberships[1:], start=1):
+        kinds = np.where(membership == NO_GROUP, kinds, offset + membership)
+        offset += groups.count(depth)
+    sizes, examples = np.bincount(kinds, _weights(table), offset), np.zeros(offset, np.intp)
+    examples[kinds] = np.arange(len(table))
+    weights = Column(_WEIGHT, Kind.FLOAT, pa.array(sizes[sizes > 0], pa.float64()))
+    return table.take(examples[sizes > 0]).with_columns([weights])
+
+
+def _weights(table: Table) -> Floats | None:
+    return table.columns[_WEIGHT].values.to_numpy() if _WEIGHT in table.columns else None
 
 
 def _bucket_starts(sizes: Rows, most: int) -> Rows:
@@ -80,7 +86,9 @@ class _Level:
         found = {name: [table.columns[name].values] for name in targets}
         with site.regrouped(partial(self._sort, targets), len(self.starts) - 1, table) as buckets:
             tasks = self._tasks(site, targets, sizes)
-            for summaries in site.workers.map(partial(self._summarise, buckets), tasks):
+            for summaries in site.workers.map(
+                partial(self._summarise, buckets, site.most_cells), tasks
+            ):
                 for name, values in summaries.items():
                     found[name].append(values)
         return {name: pa.concat_arrays(each) for name, each in found.items()}
@@ -88,38 +96,40 @@ class _Level:
     def _tasks(
         self, site: Site, targets: list[str], sizes: Rows
     ) -> Iterator[tuple[int, list[str], bool]]:
+        """A bucket's columns are shared out only as far as it takes to keep the workers busy."""
+        shares = min(-(-2 * site.workers.threads // max(len(self.starts) - 1, 1)), len(targets))
         for number, (first, end) in enumerate(pairwise(self.starts)):
-            rows = int(sizes[first:end].sum())
-            is_large, step = (
-                rows > site.most_cells and end - first == 1,
-                max(site.most_cells // max(rows, 1), 1),
-            )
-            for at in range(0, len(targets), step):
-                yield number, targets[at : at + step], is_large
+            for share in range(shares):
+                yield (
+                    number,
+                    targets[share::shares],
+                    end - first == 1 and sizes[first] > site.most_cells,
+                )
 
     def _sort(self, targets: list[str], table: Table) -> tuple[Table, Rows]:
         membership = self.groups.assign(table, self.method.by)[self.depth]
-        bucket_of_group = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-        buckets = np.append(bucket_of_group, NOWHERE)[membership]
-        group = Column(_GROUP, Kind.ID, pa.array(membership))
-        return table.only(targets).with_columns([group]), buckets
+        order = sort_order([membership])
+        group = Column(_GROUP, Kind.ID, pa.array(membership.astype(np.int32)))
+        buckets = self.starts.searchsorted(membership[order], side="right") - 1
+        return table.only(targets).with_columns([group]).take(order), buckets
 
     def _summarise(
-        self, buckets: Buckets, task: tuple[int, list[str], bool]
+        self, buckets: Buckets, most_cells: int, task: tuple[int, list[str], bool]
     ) -> dict[str, pa.Array]:
         number, names, is_large = task
         first, end = self.starts[number : number + 2]
         if is_large:
             return {name: self._of_large_group(buckets.only([name]), number) for name in names}
-        table = buckets.only([*names, _GROUP]).load(number)
-        membership = table.columns[_GROUP].values.to_numpy() - first
-        summaries = {}
-        for name in names:
-            column = table.columns[name]
-            usable = column.usable
-            summaries[name] = self.method.summarise(
-                column, column.values.filter(usable), membership[usable], int(end - first)
-            )
+        membership = buckets.only([_GROUP]).load(number).columns[_GROUP].values.to_numpy() - first
+        order = sort_order([membership])
+        membership, summaries = membership[order], {}
+        step = max(most_cells // max(len(order), 1), 1)
+        for at in range(0, len(names), step):
+            for column in buckets.only(names[at : at + step]).load(number):
+                usable = column.usable[order]
+                summaries[column.name] = self.method.summarise(
+                    column, column.values.take(order[usable]), membership[usable], int(end - first)
+                )
         return summaries
 
     def _of_large_group(self, buckets: Buckets, number: int) -> pa.Array:

@@ -56,12 +56,20 @@ class Workers:
             )
             stack.callback(self._client.close)
             self._client.wait_for_workers(1, timeout=_SECONDS_WITHOUT_WORKERS)
-            self.threads: int = sum(self._client.nthreads().values())
+            workers = self._workers()
             found = self._client.run(version, "gapwright", on_error="return").values()
+        self.threads: int = sum(each["nthreads"] for each in workers)
+        self.memory_per_thread: int | None = min(
+            (each["memory_limit"] // each["nthreads"] for each in workers if each["memory_limit"]),
+            default=None,
+        )
         if any(each != version("gapwright") for each in found):
             raise ResourceError(
                 f"A worker at {address} lacks Gapwright {version('gapwright')}. Install it on all."
             )
+
+    def _workers(self) -> list[dict[str, Any]]:
+        return list(self._client.scheduler_info(n_workers=-1)["workers"].values())
 
     def all_agree(self, question: Callable[[], bool]) -> bool:
         with self._explaining_loss():
@@ -96,7 +104,7 @@ class Workers:
                 try:
                     return future.result(timeout=5)
                 except TimeoutError:
-                    if self._client.nthreads():
+                    if any(each["status"] == "running" for each in self._workers()):
                         deadline = time.monotonic() + _SECONDS_WITHOUT_WORKERS
                     elif time.monotonic() > deadline:
                         raise
@@ -109,7 +117,7 @@ class Workers:
 
         lost = ResourceError(
             f"The Dask cluster{f' at {self._address}' if self._address else ''} does not answer, "
-            "or has no workers. Check it, then run again."
+            "or has no worker with memory to spare. Check it, then run again."
         )
         if self._is_lost:
             raise lost

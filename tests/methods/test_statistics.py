@@ -71,3 +71,13 @@ def test_groups_agree_with_plain_python(project, method):
     assert project.arrow()["x"].to_pylist() == pytest.approx(
         list(frame.x.fillna(frame.g.map(by_group)))
     )
+
+
+@pytest.mark.parametrize("rows", [5000, 5001])
+def test_the_median_of_large_groups_in_order(project, rows):
+    frame = pd.DataFrame({"x": np.random.default_rng(rows).normal(size=rows)})
+    frame = frame.assign(g=np.arange(rows) // 2001)
+    frame.loc[[7, 2500, 4500], "x"] = None
+    project.impute(pa.Table.from_pandas(frame), "x: {method: median, by: g}", output="o.parquet")
+    expected = frame["x"].fillna(frame.groupby("g")["x"].transform("median"))
+    assert project.arrow()["x"].to_pylist() == expected.tolist()
