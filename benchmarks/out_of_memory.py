@@ -30,7 +30,7 @@ steps:
 output: ours/
 engine: {engine}
 """
-WORKER_MEGABYTES = 600
+WORKER_MEGABYTES = 400
 
 
 @contextmanager
@@ -110,7 +110,7 @@ def growth(folder: Path) -> None:
     print_heading(
         "Source", "File MB", "File / workers' memory", "Seconds", "Growth", "Peak MB", "Growth"
     )
-    for suffix, most_rows in (("parquet", 75_000_000), ("csv", 35_000_000)):
+    for suffix, most_rows in (("parquet", 50_000_000), ("csv", 25_000_000)):
         first = None
         for rows in (most_rows // 5, most_rows):
             source = folder / f"in.{suffix}"

@@ -1,4 +1,5 @@
 import json
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from decimal import Decimal
@@ -10,7 +11,11 @@ import pytest
 from support import Project, table
 
 from gapwright import DataError
+from gapwright.checks import FinalGate
+from gapwright.io import Declarations
+from gapwright.io.tables import table_from_arrow
 from gapwright.methods.mean import Mean
+from gapwright.startup import collector_paused
 
 
 def checked(check):
@@ -245,3 +250,13 @@ def test_gx_loads_a_recorded_suite(project):
     recorded = json.loads(Path(project.record.run_dir, "validation.json").read_text())["suites"][0]
     (expectation,) = ExpectationSuite(**recorded["suite"]).expectations
     assert (expectation.column, expectation.max_value) == ("x", 5)
+
+
+def test_gx_lets_go_of_the_cells_at_once():
+    cells = np.arange(5.0)
+    table = table_from_arrow(pa.table({"x": cells}), Declarations())
+    cells = weakref.ref(cells)
+    with collector_paused():
+        assert not FinalGate.of(table, "gate", [], False).suite(table).validate().failures
+        del table
+        assert cells() is None

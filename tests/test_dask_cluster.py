@@ -35,6 +35,7 @@ def cluster(folder):
         [*dask, "scheduler", f"--host={address}", *local], cwd=folder, **quiet
     )
     worker = [*dask, "worker", address, "--host=127.0.0.1", "--nthreads=1", "--no-nanny", *local]
+    worker.append("--memory-limit=800MB")  # Too little for GX, which the local cluster runs.
     workers = [subprocess.Popen(worker, cwd=folder, **quiet) for _ in range(2)]
     try:
         from distributed import Client

@@ -105,7 +105,11 @@ def _series(values: pa.Array) -> Any:
 
 
 def _validate(configurations: list[Any], frame: pd.DataFrame) -> list[dict[str, Any]]:
+    engine: Any = PandasExecutionEngine()
     with warnings.catch_warnings(action="ignore"):
-        validator = _QuietValidator(PandasExecutionEngine(), batches=[Batch(data=frame)])
+        validator: Any = _QuietValidator(engine, batches=[Batch(data=frame)])
         results = validator.graph_validate(configurations, {"result_format": _RESULT_FORMAT})
-        return [result.to_json_dict() for result in results]
+    # Both are in cycles, which would keep every batch's cells until the next full collection.
+    vars(engine).clear()
+    vars(validator).clear()
+    return [result.to_json_dict() for result in results]

@@ -14,6 +14,8 @@ from gapwright.table import Table
 Build = Callable[[Table], Suite]
 MakeClaims = Callable[[Table], list[Claim]]
 
+_MEMORY_FOR_GX = 1_000_000_000
+
 
 def validate_pieces(site: Site, build: Build, table: Outline) -> Verdict:
     suite = build(table.shape)
@@ -34,8 +36,7 @@ def validate_pieces(site: Site, build: Build, table: Outline) -> Verdict:
         (outcome,) = suite.outcomes(_remade(claim.remake, site.gather(table.only(claim.columns))))
         judged[at] = claim, outcome
     rest = [at for each in positions.values() for at in each]
-    # Asked of a worker, since this process would take seconds to load GX.
-    (outcomes,) = site.workers.map(
+    (outcomes,) = _where_gx_fits(site)(
         partial(_about_the_whole, build, rest, table.shape), [len(table)]
     )
     judged |= {at: (suite.claims[at], outcome) for at, outcome in zip(rest, outcomes, strict=True)}
@@ -44,6 +45,12 @@ def validate_pieces(site: Site, build: Build, table: Outline) -> Verdict:
     for at, (_, outcome) in enumerate(in_order):
         outcome["expectation_config"]["meta"]["position"] = at
     return suite.verdict([claim for claim, _ in in_order], [outcome for _, outcome in in_order])
+
+
+def _where_gx_fits(site: Site) -> Callable[..., Iterator[list[Outcome]]]:
+    """Loading GX would fill a small worker, so this process then goes through the batches."""
+    memory = site.workers.memory_per_thread
+    return site.workers.map if memory is None or memory >= _MEMORY_FOR_GX else map
 
 
 def _claims_at(build: Build, positions: list[int], table: Table) -> list[Claim]:
@@ -62,7 +69,8 @@ def _remade(remake: Callable[[Table], Claim] | None, table: Table) -> list[Claim
     return [remake(table)]
 
 
-def _outcomes(make: MakeClaims, severity: str, table: Table) -> list[Outcome]:
+def _outcomes(make: MakeClaims, severity: str, batches: Batches, number: int) -> list[Outcome]:
+    table = batches.load(number)
     return Suite("", table, severity).outcomes(make(table))
 
 
@@ -70,7 +78,9 @@ def _in_batches(
     site: Site, make: MakeClaims, suite: Suite, batches: Batches
 ) -> Iterator[tuple[Claim, Outcome]]:
     """GX counts the failures in each batch, and the claim's limit is on their sum."""
-    by_batch = list(site.map_batches(partial(_outcomes, make, suite.severity), batches))
+    by_batch = list(
+        _where_gx_fits(site)(partial(_outcomes, make, suite.severity, batches), range(len(batches)))
+    )
     # A failure is put into words by the first batch that shows it.
     claims_about = cache(lambda number: make(batches.load(number)))
     for at, outcomes in enumerate(zip(*by_batch, strict=True)):

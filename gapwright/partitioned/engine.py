@@ -114,12 +114,12 @@ class DaskEngine(Engine):
 
 
 def _size_for(workers: Workers) -> int:
-    """A task needs several times its partition, and the libraries need 300 MB."""
+    """A task needs several times its partition, the libraries 200 MB, and Dask pauses at 80%."""
     memory = workers.memory_per_thread
     return (
         32_000_000
         if memory is None
-        else min(max((memory - 300_000_000) // 20, 4_000_000), 64_000_000)
+        else min(max((memory * 4 // 5 - 200_000_000) // 12, 4_000_000), 64_000_000)
     )
 
 

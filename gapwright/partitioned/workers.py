@@ -12,6 +12,8 @@ from importlib.metadata import version
 from itertools import islice
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 from gapwright.errors import ConfigError, GapwrightError, ResourceError, as_gapwright_error
 from gapwright.parallel import core_count
 
@@ -19,7 +21,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SECONDS_TO_CONNECT = 10
-_SECONDS_WITHOUT_WORKERS = 120
+_SECONDS_WITHOUT_WORKERS = 90
 
 
 class Workers:
@@ -104,7 +106,11 @@ class Workers:
                 try:
                     return future.result(timeout=5)
                 except TimeoutError:
-                    if any(each["status"] == "running" for each in self._workers()):
+                    # Workers that are gone, or paused for want of memory, execute nothing.
+                    if any(
+                        each["metrics"].get("task_counts", {}).get("executing")
+                        for each in self._workers()
+                    ):
                         deadline = time.monotonic() + _SECONDS_WITHOUT_WORKERS
                     elif time.monotonic() > deadline:
                         raise
@@ -142,3 +148,6 @@ def _attempt(work: Callable[[Any], Any], item: bytes) -> Any:
         if known is not error:
             known.add_note("".join(traceback.format_exception(error)))
         return known
+    finally:
+        # Dask counts what Arrow keeps for reuse, and would pause the worker for good.
+        pa.default_memory_pool().release_unused()
