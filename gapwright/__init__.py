@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gapwright.imputer import Imputer
     from gapwright.pooling import pool
     from gapwright.profiling import Profile
-    from gapwright.runs import RunRecord
+    from gapwright.records import RunRecord
 
 __all__ = [
     "ConfigError",
@@ -34,7 +34,7 @@ _MODULE_OF = {
     "Profile": "profiling",
     "read": "api",
     "run": "api",
-    "RunRecord": "runs",
+    "RunRecord": "records",
 }
 
 

@@ -20,10 +20,12 @@ def run(
     source: str | PathLike[str] | None = None,
     output: str | PathLike[str] | None = None,
     dry_run: bool = False,
+    accept_drift: bool = False,
 ) -> "RunRecord":
     """Clean a dataset through Prefect and return the run's record.
 
     `source` and `output` replace the configured paths. A dry run does all but publish.
+    `accept_drift` takes this run's source as the new normal.
     A failure raises a `GapwrightError` whose message names the cause and the fix.
     """
     from gapwright.flows import start_server
@@ -34,7 +36,7 @@ def run(
         from gapwright.flows import run_through_prefect
         from gapwright.runs import Job, Run
 
-    attempt = Run(Job.load(config, params, source, output, dry_run))
+    attempt = Run(Job.load(config, params, source, output, dry_run, accept_drift))
     run_through_prefect(attempt)
     return attempt.record
 

@@ -5,12 +5,12 @@ import re
 from prefect.artifacts import create_markdown_artifact
 
 from gapwright.phrases import percent
+from gapwright.records.history import RUNS_IN_TREND, PastRun, restless_columns
+from gapwright.records.summary import HEADINGS, before_and_after
 from gapwright.runs import Run
-from gapwright.runs.history import RUNS_IN_TREND, PastRun
 from gapwright.runs.job import short_hash
-from gapwright.runs.summary import HEADINGS, before_and_after
 
-from .charts import before_and_after_chart, restless_columns, trend_chart
+from .charts import MOST_LINES, before_and_after_chart, trend_chart
 from .markdown import as_markdown, bullets, table
 
 _MOST_ROWS = 200
@@ -59,7 +59,7 @@ def _markdown(run: Run, verdict: str, reasons: list[str]) -> str:
 def _trend(runs: list[PastRun]) -> list[str]:
     if len(runs) < 2:
         return []
-    names = restless_columns(runs)
+    names = restless_columns(runs)[:MOST_LINES]
     rows = [
         (
             each.run_date,

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from gapwright.phrases import percent, printable
+from gapwright.records.history import PastRun
 from gapwright.runs import RunRecord
-from gapwright.runs.history import PastRun
 
 _WIDTH, _LEFT, _RIGHT = 600, 150, 540
-_MOST_BARS, _MOST_LINES = 12, 4
+_MOST_BARS = 12
 # These read on a light page and on a dark one.
 _TEXT, _BEFORE, _AFTER, _FAILED = "#7c8594", "#e69f00", "#2f8fd8", "#e5484d"
 _LINES = (_BEFORE, _AFTER, "#1fa67a", "#b574d6")
+MOST_LINES = len(_LINES)
 
 
 class _Picture:
@@ -61,17 +62,6 @@ def before_and_after_chart(record: RunRecord) -> str:
             words = percent(gaps[name], rows) if name in gaps else "dropped"
             picture.label(words, round(_LEFT + length + 5), y + 11)
     return picture.as_markdown("Missing shares before and after")
-
-
-def restless_columns(runs: Sequence[PastRun]) -> list[str]:
-    """The few columns whose missing share has varied most."""
-
-    def restlessness(name: str) -> tuple[float, float]:
-        shares = [float(each.source.share(name)) for each in runs if name in each.source.gaps]
-        return max(shares) - min(shares), max(shares)
-
-    ranked = sorted(runs[-1].source.gaps, key=restlessness, reverse=True)[:_MOST_LINES]
-    return [name for name in ranked if any(restlessness(name))]
 
 
 def trend_chart(runs: Sequence[PastRun], names: Sequence[str]) -> str:

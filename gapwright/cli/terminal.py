@@ -13,7 +13,6 @@ from rich.text import Text
 
 from gapwright.errors import as_gapwright_error
 from gapwright.phrases import counted, printable
-from gapwright.report import report_path
 
 if TYPE_CHECKING:
     from gapwright.runs import RunRecord
@@ -122,12 +121,12 @@ class Terminal:
                 self.say(
                     f"Output  {short_path(record.output) if record.published else 'not written'}"
                 )
-            if (report := report_path(record.run_dir)).exists():
-                self.say(f"Report  {short_path(report)}")
+            if record.report.exists():
+                self.say(f"Report  {short_path(record.report)}")
             self.say(f"Record  {short_path(record.run_dir)}\n")
 
     def _show_before_and_after(self, record: "RunRecord") -> None:
-        from gapwright.runs.summary import HEADINGS, before_and_after
+        from gapwright.records.summary import HEADINGS, before_and_after
 
         rows, left_out = before_and_after(record, _MOST_ROWS)
         if rows:

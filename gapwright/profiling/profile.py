@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from gapwright.io.doubts import Doubt
+from gapwright.notebook import for_notebook
 from gapwright.parallel import map_in_threads
 from gapwright.phrases import counted, listed, percent
 from gapwright.profiling.little import LittleTest, little_test
@@ -16,7 +17,6 @@ from gapwright.profiling.patterns import Pattern, commonest_patterns, count_comp
 from gapwright.profiling.predictors import Predictor, gap_predictors
 from gapwright.profiling.reading import Reading
 from gapwright.profiling.yaml_text import flow
-from gapwright.report import for_notebook
 from gapwright.report.glimpse import Glimpse
 from gapwright.table import Column
 from gapwright.table.column import is_infinite

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gapwright.phrases import counted, percent
+from gapwright.records.record import RunRecord
 from gapwright.report.distributions import (
     Histogram,
     Level,
@@ -16,7 +17,6 @@ from gapwright.report.distributions import (
 )
 from gapwright.report.figures import figure, position_label
 from gapwright.report.glimpse import Cells
-from gapwright.runs.record import RunRecord
 
 Fact = tuple[str, str]
 

@@ -1,8 +1,6 @@
-"""Filling in a template, and showing the result in a notebook."""
+"""Filling in a template."""
 
-import html
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gapwright.phrases import counted, listed, percent
@@ -35,21 +33,3 @@ def _environment() -> "Environment":
         "stylesheet": loader.get_source(environment, "style.css")[0],
     }
     return environment
-
-
-def for_notebook(page: str) -> str:
-    """In a frame, so that neither the page nor the notebook restyles the other."""
-    return (
-        f'<iframe sandbox title="Gapwright" srcdoc="{html.escape(page)}" '
-        'style="width:100%;height:720px;border:0;resize:vertical"></iframe>'
-    )
-
-
-def report_path(run_dir: str) -> Path:
-    return Path(run_dir, "report.html")
-
-
-def report_for_notebook(run_dir: str) -> str | None:
-    """None, once the run's folder is pruned, makes a notebook show plain text."""
-    path = report_path(run_dir)
-    return for_notebook(path.read_text("utf-8")) if path.exists() else None

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from gapwright.config import Config
-from gapwright.runs.record import RunRecord
-from gapwright.runs.summary import before_and_after
+from gapwright.records.record import RunRecord
+from gapwright.records.summary import before_and_after
 from gapwright.settings import ratio_text
 
 _MOST_COLUMNS = 600

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from gapwright.phrases import percent
-from gapwright.runs.history import RUNS_IN_TREND, PastRun
+from gapwright.records.history import RUNS_IN_TREND, PastRun, restless_columns
 
 _MOST_COLUMNS = 11
 
@@ -57,20 +57,14 @@ class Trend:
         if len(runs) < 2:
             return None
         sources = [run.source for run in runs]
-        names = dict.fromkeys(n for source in sources for n, gaps in source.gaps.items() if gaps)
+        shown = restless_columns(runs)[:_MOST_COLUMNS]
         shares = {
             name: [
                 each.gaps[name] / (each.rows or 1) if name in each.gaps else None
                 for each in sources
             ]
-            for name in names
+            for name in shown
         }
-
-        def movement(name: str) -> tuple[float, float]:
-            known = [share for share in shares[name] if share is not None]
-            return max(known) - min(known), max(known)
-
-        shown = sorted(names, key=movement, reverse=True)[:_MOST_COLUMNS]
         top = max((share or 0 for name in shown for share in shares[name]), default=0)
         sizes = [each.rows for each in sources]
         rows = Series.of("Rows", runs, sizes, max(sizes), "{:,}".format)

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from gapwright.config import Config, load_config
 from gapwright.errors import ConfigError, DataError
+from gapwright.records.record import RunRecord
 from gapwright.runs.job import Job
-from gapwright.runs.record import RunRecord
 from gapwright.runs.run import Run
 from gapwright.runs.stages import execute
 

@@ -14,10 +14,11 @@ from filelock import Timeout
 from gapwright.checks.drift import Baseline, Snapshot
 from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors
 from gapwright.io.publishing import replacing, write_whole
-from gapwright.runs.folders import prune
-from gapwright.runs.history import PastRun, baseline_runs, read_history, write_history
+from gapwright.records.folders import prune
+from gapwright.records.history import PastRun, baseline_runs, read_history, write_history
+from gapwright.records.record import RunRecord
+from gapwright.report.run_report import write_report
 from gapwright.runs.job import Job
-from gapwright.runs.record import RunRecord
 from gapwright.steps import Journal
 from gapwright.steps.fills_file import write_fills
 from gapwright.stored import Model
@@ -149,8 +150,6 @@ class Run:
                 record.notes.append(f"Old run folders could not be pruned: {error.strerror}.")
 
     def _report(self) -> None:
-        from gapwright.report.run_report import write_report  # It reads this package's records.
-
         if troubles := write_report(self):
             self.record.notes += troubles
             with suppress(OSError):

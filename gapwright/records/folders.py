@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gapwright.errors import ConfigError
-from gapwright.runs.record import RunRecord
+from gapwright.records.record import RunRecord
 
 _RUN_ID = re.compile(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{4}")
 # The record goes last, so that an interrupted pruning is taken up again.

@@ -1,7 +1,7 @@
 """The before-and-after table, which the terminal and Prefect both show."""
 
 from gapwright.phrases import percent
-from gapwright.runs.record import RunRecord
+from gapwright.records.record import RunRecord
 
 HEADINGS = ("Column", "Missing before", "Missing after", "What was done")
 

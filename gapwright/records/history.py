@@ -5,6 +5,7 @@ first run.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Self
 from gapwright.checks.drift import MOST_RUNS, Snapshot
 from gapwright.errors import ResourceError, explaining_os_errors
 from gapwright.io.publishing import write_whole
-from gapwright.runs.record import RunRecord
+from gapwright.records.record import RunRecord
 
 FORMAT_VERSION = 1
 RUNS_IN_TREND = 14
@@ -65,3 +66,13 @@ def baseline_runs(runs: Sequence[PastRun]) -> list[PastRun]:
     good = [each for each in runs if each.succeeded and each.source.rows]
     start = max((at for at, each in enumerate(good) if each.accepted_drift), default=0)
     return sorted(good[start:], key=lambda each: each.run_date)
+
+
+def restless_columns(runs: Sequence[PastRun]) -> list[str]:
+    """The columns that have had gaps, those whose missing share varied most first."""
+    shares: dict[str, list[float]] = defaultdict(list)
+    for source in (each.source for each in runs):
+        for name, gaps in source.gaps.items():
+            shares[name].append(gaps / (source.rows or 1))
+    spread = {name: (max(own) - min(own), max(own)) for name, own in shares.items() if any(own)}
+    return sorted(spread, key=spread.__getitem__, reverse=True)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from gapwright.errors import ConfigError
+from gapwright.notebook import for_notebook
 from gapwright.phrases import counted
-from gapwright.report import report_for_notebook
 
 FORMAT_VERSION = 1
 _LIBRARIES = (
@@ -97,7 +97,12 @@ class RunRecord:
         return json.dumps(asdict(self), indent=indent, ensure_ascii=False)
 
     def _repr_html_(self) -> str | None:
-        return report_for_notebook(self.run_dir)
+        """None, once the run's folder is pruned, makes a notebook show plain text."""
+        return for_notebook(self.report.read_text("utf-8")) if self.report.exists() else None
+
+    @property
+    def report(self) -> Path:
+        return Path(self.run_dir, "report.html")
 
     @property
     def achievement(self) -> str:
