@@ -49,6 +49,8 @@ class Em(Predictive):
             # Unlike resampling, a Bayesian bootstrap cannot lose all of a sparse column's cells.
             weights = query.chance.about("bootstrap").generator().exponential(1, size=(count,))
             tolerance = 1e-5
+        if prior_rows > count / 10:  # The prior then outweighs any last digits.
+            tolerance = 1e-4
         gaussian = Gaussian.fit(rows, prior_rows, tolerance, 3000, weights)
         return Lesson(NormalModel(expansion, gaussian))
 

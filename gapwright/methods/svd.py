@@ -11,6 +11,9 @@ from gapwright.table import Floats
 
 _MOST_LEVELS = 30
 _ROWS_TO_CHOOSE_A_RANK = 2000
+_COLUMNS_PER_RANK, _MOST_PRODUCTS = 30, 10_000_000
+_ALMOST_ONE = 1 + 1e-9
+"""Keeps the system solvable for a row with fewer cells than the rank."""
 
 
 @storable
@@ -31,8 +34,15 @@ class Basis:
 
     def settle(self, rows: Floats) -> Floats:
         """Where endless such steps would end, which is a small linear system for each row."""
-        width = rows.shape[1]
-        return complete(rows, np.zeros(width), (1 + 1e-9) * np.eye(width) - self.projection)
+        rank, width = self.directions.shape
+        if width < _COLUMNS_PER_RANK * max(rank, 5) or rank**2 * width > _MOST_PRODUCTS:
+            return complete(rows, np.zeros(width), _ALMOST_ONE * np.eye(width) - self.projection)
+        # In a wide table, it is smaller to solve for the row's coordinates than for its gaps.
+        scaled, gaps = self.directions.T * np.sqrt(self.gains), np.isnan(rows)
+        products = (scaled[:, :, None] * scaled[:, None, :]).reshape(width, -1)
+        systems = _ALMOST_ONE * np.eye(rank) - (gaps @ products).reshape(-1, rank, rank)
+        coordinates = np.linalg.solve(systems, (np.nan_to_num(rows) @ scaled)[:, :, None])
+        return np.where(gaps, coordinates[:, :, 0] @ scaled.T, rows)
 
 
 @storable

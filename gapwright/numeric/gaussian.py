@@ -16,6 +16,8 @@ _JITTER = 1e-10
 """Added to the variances, which are near 1, so that collinear columns can be inverted."""
 _OPERATIONS_PER_CHUNK = 2_000_000
 _OPERATIONS_PER_FIT = 2e9
+_CELLS_OF_ALL_CHUNKS_SUMS = 10_000_000
+_WIDEST_FOR_EIGENVALUES = 200
 _NO_WEIGHTS, _NO_SPREAD = np.empty(0), np.empty((0, 0))
 
 
@@ -32,8 +34,9 @@ def iteration_limit(rows: Floats, most: int) -> int:
 def _in_chunks(rows: Floats, work: Callable[[slice], Result]) -> list[Result]:
     """The chunks depend on the data alone, so sums are the same on any number of threads."""
     is_small = rows.size * rows.shape[1] < _OPERATIONS_PER_CHUNK / 4
+    most = int(np.clip(_CELLS_OF_ALL_CHUNKS_SUMS // max(rows.shape[1], 1) ** 2, 2, 32))
     count = (
-        1 if is_small else int(np.clip(operations_per_pass(rows) // _OPERATIONS_PER_CHUNK, 1, 32))
+        1 if is_small else int(np.clip(operations_per_pass(rows) // _OPERATIONS_PER_CHUNK, 1, most))
     )
     size = max(-(-len(rows) // (count + count % 2 * (count > 1))), 1)
     chunks = [slice(first, first + size) for first in range(0, len(rows), size)]
@@ -52,6 +55,11 @@ def complete(rows: Floats, mean: Floats, precision: Floats) -> Floats:
 
     _in_chunks(rows, work)
     return completed
+
+
+def _mirrored(matrix: Floats) -> Floats:
+    """The symmetric matrix that has this one's lower half."""
+    return np.where(np.tri(len(matrix), dtype=bool), matrix, matrix.T)
 
 
 @storable
@@ -91,16 +99,23 @@ class Gaussian:
             condition(own, mean, precision, centred, share, spread)
             first = share @ centred
             centred *= np.sqrt(share)[:, None]
-            return first, centred.T @ centred + spread + np.tril(spread, -1).T
+            return first, centred.T @ centred + spread
 
         firsts, seconds = zip(*_in_chunks(rows, moments), strict=True)
         total = weights.sum()
         shift = sum(firsts) / total
-        scatter = sum(seconds) - total * np.outer(shift, shift)
+        scatter = _mirrored(np.sum(seconds, axis=0)) - total * np.outer(shift, shift)
         return type(self)(mean + shift, (scatter + prior_rows * prior) / (total + prior_rows))
 
     @cached_property
     def precision(self) -> Floats:
+        if len(self.mean) > _WIDEST_FOR_EIGENVALUES:
+            from scipy.linalg import lapack
+
+            jitter = _JITTER * np.eye(len(self.mean))
+            factor, is_singular = lapack.dpotrf(self.covariance + jitter, lower=True)
+            if not is_singular:
+                return np.ascontiguousarray(_mirrored(lapack.dpotri(factor, lower=True)[0]))
         variances, directions = np.linalg.eigh(self.covariance)
         scaled = directions / (np.maximum(variances, 0) + _JITTER)
         return np.ascontiguousarray(scaled @ directions.T)

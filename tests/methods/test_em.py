@@ -59,3 +59,13 @@ def test_draws_keep_the_joint_distribution_and_are_not_clipped():
     ).fit_transform(frame)
     np.testing.assert_allclose(drawn[2000:].cov(), covariance, atol=0.12)
     assert drawn.b.max() > frame.b.max() or drawn.b.min() < frame.b.min()
+
+
+@pytest.mark.parametrize("noise", [0.1, 0])
+def test_a_wide_covariance_is_inverted_even_if_singular(noise):
+    factors = np.random.default_rng(0).normal(size=(250, 40)) * 100
+    covariance = factors @ factors.T + noise * np.eye(250)
+    row = factors[:, :1].T.copy()
+    holed = np.where(np.arange(250) < 5, np.nan, row)
+    completed = Gaussian(np.zeros(250), covariance).complete(holed)
+    np.testing.assert_allclose(completed, row, atol=0.01 if noise else 1)

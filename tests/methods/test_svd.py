@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from gapwright import Imputer
+from gapwright.methods.svd import Basis
 
 
 def svd(**options):
@@ -38,3 +39,13 @@ def test_it_finds_the_rank_and_restores_the_table(shape):
     imputer = svd(scale=False)
     assert np.std((imputer.fit_transform(holed) - truth)[np.isnan(holed)]) < 0.1
     assert imputer.learned_["x0"]["svd"]["rank"] == 3
+
+
+def test_a_wide_table_settles_where_endless_steps_would():
+    random = np.random.default_rng(0)
+    basis = Basis(np.linalg.qr(random.normal(size=(200, 3)))[0].T, np.array([1, 0.9, 0.5]))
+    rows = np.where(random.random((6, 200)) < 0.3, np.nan, random.normal(size=(6, 200)))
+    stepped = np.nan_to_num(rows)
+    for _ in range(200):
+        stepped = basis.refill(rows, stepped)
+    np.testing.assert_allclose(basis.settle(rows), stepped, atol=1e-8)
