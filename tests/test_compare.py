@@ -1,12 +1,14 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from support import make_frame, table
 from typer.testing import CliRunner
 
 from gapwright.cli.commands import app
+from gapwright.comparing import contest, load_subject
 from gapwright.comparing.hiding import choose_cells
 from gapwright.io import Declarations
 from gapwright.io.tables import table_from_arrow
@@ -69,3 +71,12 @@ def test_a_table_with_too_little_to_test_on(project):
     project.write(table(x="1, _"))
     result = compare(project.source)
     assert (result.exit_code, "larger table" in result.stderr) == (1, True)
+
+
+def test_a_wide_table_keeps_the_predictor_that_matters(project):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 300))).add_prefix("x")
+    frame["y"] = (2 * frame["x217"]).mask(frame.index % 5 == 0)
+    project.write(frame.to_csv(index=False))
+    table, chance = load_subject(project.source, {})
+    (scores,) = contest.compare(table, chance, 2000, lambda _: None).scores.values()
+    assert scores[0].error < 0.1

@@ -19,6 +19,7 @@ from gapwright.table import Column, Floats, Kind, Table
 from gapwright.table.column import FREE_FORM
 
 _MOST_COLUMNS = 25
+_MOST_OTHER_PREDICTORS = 50
 _MOST_ROUNDS = 3
 _CELLS_WANTED_PER_COLUMN = 60
 _FEWEST_OBSERVED = 5
@@ -52,6 +53,7 @@ def compare(
     random = chance.about("compare").generator()
     sample = table.take(np.sort(random.permutation(len(table))[:most_rows]))
     features = {each.name: Feature.fit(each, is_predictor=True) for each in _judged(table, sample)}
+    sample = _narrowed(sample, list(features))
     rounds = int(
         np.clip(
             -(-_CELLS_WANTED_PER_COLUMN * len(features) // (0.3 * len(sample))), 1, _MOST_ROUNDS
@@ -112,6 +114,35 @@ def _judged(table: Table, sample: Table) -> list[Column]:
     with_gaps = [each for each in able if table[each.name].gap_count] or able
     most = sorted(with_gaps, key=lambda each: -table[each.name].gap_count)[:_MOST_COLUMNS]
     return [each for each in with_gaps if each in most]
+
+
+def _narrowed(sample: Table, judged: list[str]) -> Table:
+    """Of a wide table's other columns, keep the predictors most correlated with a judged one."""
+    others = [
+        each.name
+        for each in sample
+        if each.name not in judged
+        and each.predictor
+        and each.kind not in FREE_FORM
+        and each.usable.any()
+    ]
+    if len(others) <= _MOST_OTHER_PREDICTORS:
+        return sample
+
+    def directions(names: list[str]) -> Floats:
+        rows = np.arange(len(sample))
+        values = np.array(
+            [Feature.fit(sample[name], True).encode(sample[name], rows) for name in names]
+        )
+        centred = np.nan_to_num(values - np.nanmean(values, axis=1, keepdims=True))
+        return np.asarray(
+            centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
+        )
+
+    # Each judged column's best predictor comes before any one's second best.
+    ranks = (-np.abs(directions(judged) @ directions(others).T)).argsort(axis=1).argsort(axis=1)
+    surplus = ranks.min(axis=0).argsort(kind="stable")[_MOST_OTHER_PREDICTORS:]
+    return sample.without(others[at] for at in surplus)
 
 
 def _contestants() -> list[Method]:

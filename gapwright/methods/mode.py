@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,13 +18,19 @@ class Mode(Statistic):
     kinds = ALL_KINDS
 
     def summarise(self, column: Column, values: pa.Array, groups: Rows, count: int) -> pa.Array:
+        if count == 1 and len(values) and pa.types.is_floating(values.type):
+            # Floats seldom repeat, and sorting counts them ten times faster than hashing.
+            distinct, tally = np.unique(values.to_numpy(), return_counts=True)
+            return pa.array(distinct[tally.argmax() :][:1])
         codes, levels = sorted_codes(column, values)
-        tally = pd.Series(groups * len(levels) + codes).value_counts(sort=False)
-        group, code = np.divmod(tally.index.to_numpy(), max(len(levels), 1))
-        best_first = np.lexsort((code, -tally.to_numpy(), group))
-        present, first = np.unique(group[best_first], return_index=True)
+        pairs, tally = np.unique(groups * len(levels) + codes, return_counts=True)
+        group, code = np.divmod(pairs, max(len(levels), 1))
+        most = np.zeros(count, dtype=tally.dtype)
+        np.maximum.at(most, group, tally)
+        best = np.flatnonzero(tally == most[group])
+        first_best = best[np.diff(group[best], prepend=-1) > 0]
         winners = np.full(count, -1)
-        winners[present] = code[best_first[first]]
+        winners[group[first_best]] = code[first_best]
         return levels.take(pa.array(winners, mask=winners < 0))
 
     def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
