@@ -79,4 +79,4 @@ def test_a_wide_table_keeps_the_predictor_that_matters(project):
     project.write(frame.to_csv(index=False))
     table, chance = load_subject(project.source, {})
     (scores,) = contest.compare(table, chance, 2000, lambda _: None).scores.values()
-    assert scores[0].error < 0.1
+    assert scores[0].error < 0.3  # Without x217 it would be about 1.

@@ -209,7 +209,7 @@ def test_a_server_that_stops_in_mid_write_leaves_the_old_table_whole(
 
     output = at(postgres, "table: clean, replace: all")
     project.run(table(x="1, 2"), output=output)
-    batches = csv_writer._batches_of_lines
+    batches = csv_writer.csv_rows
 
     def crashing(*arguments):
         for number, batch in enumerate(batches(*arguments)):
@@ -218,7 +218,7 @@ def test_a_server_that_stops_in_mid_write_leaves_the_old_table_whole(
             yield batch
 
     monkeypatch.setattr(csv_writer, "_CELLS_PER_BATCH", 20_000)
-    monkeypatch.setattr(csv_writer, "_batches_of_lines", crashing)
+    monkeypatch.setattr(csv_writer, "csv_rows", crashing)
     project.write(pa.table({"id": range(100_000), "x": range(100_000)}), output=output)
     with pytest.raises(ResourceError, match="connection to clean"):
         project.rerun()

@@ -239,9 +239,11 @@ def test_build_flow_as_a_subflow(project, home):
     assert result.stdout == "succeeded\n", result.stderr
     assert (project.folder / "2026-05-17.csv").exists()
     assert [state for _, state, _ in task_runs(home, "child")] == ["COMPLETED"] * 4
-    assert query(home, "SELECT count(*) FROM flow_run WHERE parent_task_run_id IS NOT NULL") == [
-        (1,)
-    ]
+    subflows = """
+        SELECT flow.name FROM flow_run JOIN flow ON flow.id = flow_id
+        WHERE parent_task_run_id IS NOT NULL
+    """
+    assert query(home, subflows).count(("child",)) == 1
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")

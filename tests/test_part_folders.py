@@ -1,11 +1,15 @@
 """A folder of Parquet parts as the output."""
 
 import stat
+from pathlib import Path
 from threading import Event, Thread
 
 import pyarrow.parquet as pq
 import pytest
 from support import table
+
+from gapwright import ConfigError, read
+from gapwright.runs.replay import replay
 
 DASK = "engine: {partition_size: 16}"
 
@@ -70,3 +74,11 @@ def test_a_reader_never_sees_two_runs(project):
 def test_refusals(project, source, output, complaint):
     project.run(version(1), output="data/raw/a.parquet")
     assert complaint in project.refusal(version(1), source=source, output=output, status=2)
+
+
+def test_parts_are_guarded_replayed_and_read_like_any_output(project):
+    record = project.run(version(1), extra=DASK, output="out/")
+    assert replay(Path(record.run_dir), lambda _: None).is_identical
+    with pytest.raises(ConfigError, match="may not replace it"):
+        project.rerun(params={"run_date": "2020-01-01"})
+    assert read(project.output)["x"].tolist() == [1] * 12

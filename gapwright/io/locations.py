@@ -140,10 +140,14 @@ class Location(Settings):
         return Path(self.resolved).absolute()
 
     @property
+    def real_file(self) -> Path:
+        return self.file.resolve()
+
+    @property
     def identity(self) -> str:
         """What two locations share if they are one place, told without the environment."""
         is_plain_path = self.path and not ENV_REFERENCE.search(self.path) and self.is_local
-        return str(self.file.resolve()) if is_plain_path else str(self)
+        return str(self.real_file) if is_plain_path else str(self)
 
     def unknown_format(self, name: str) -> str:
         return (
@@ -206,6 +210,11 @@ class Output(Location):
         elif self.path and not (self.format or format_of(self.path) or "${" in self.path):
             raise ValueError(self.unknown_format(self.path))
         return self
+
+    @property
+    def real_file(self) -> Path:
+        """A folder of parts is a link that leads somewhere new after each run."""
+        return self.file.parent.resolve() / self.file.name if self.parts else super().real_file
 
     @property
     def partition(self) -> dict[ColumnName, Text]:

@@ -42,7 +42,7 @@ def refuse_clashes(configs: Sequence[Config]) -> None:
 
 def _day_file(job: Job) -> Path:
     output = job.config.output
-    place = str(output.file.resolve()) if output.is_local else output.identity
+    place = str(output.real_file) if output.is_local else output.identity
     return job.state_folder / f"output-{short_hash(place)}.json"
 
 

@@ -13,6 +13,7 @@ from gapwright.records.record import RunRecord
 from gapwright.runs.job import Job
 from gapwright.runs.run import Run
 from gapwright.runs.stages import execute
+from gapwright.settings import Text
 
 _WHAT_DECIDES_THE_OUTPUT = {"seed", "key", "columns", "steps", "indicators", "imputations", "model"}
 
@@ -35,8 +36,13 @@ def replay(folder: Path, progress: Callable[[str], None]) -> Replay:
     """Nothing is published or kept. Its own empty folder of runs gives it no history to check."""
     then, recorded = RunRecord.read(folder), folder / "config.yaml"
     config = load_config(recorded)
-    with TemporaryDirectory() as scratch:
-        job = Job(config.model_copy(update={"runs": scratch}), recorded, dry_run=True)
+    engine = config.engine
+    if engine and not engine.scratch:  # A cluster's workers may not see this machine's own folders.
+        engine = engine.model_copy(update={"scratch": Text(Job(config, recorded).state_folder)})
+    with TemporaryDirectory() as runs:
+        job = Job(
+            config.model_copy(update={"runs": runs, "engine": engine}), recorded, dry_run=True
+        )
         run = Run(job, progress)
         with suppress(DataError):  # It is in the record, and the run may have failed then too.
             execute(run)
