@@ -1,6 +1,6 @@
-"""The model-based methods beside their peers, and at scale. Each job has a process of its own.
+"""The model-based methods beside their peers. Each job has a process of its own.
 
-Usage: uv run benchmarks/methods.py [peers] [scale] [compile]
+Usage: uv run benchmarks/methods.py [peers] [compile]
 """
 
 import json
@@ -78,16 +78,6 @@ def against_peers() -> None:
         print_row(cells + theirs)
 
 
-def at_scale() -> None:
-    print_heading("Method", "1,000,000 x 12 mixed", "2,000 x 500 numbers")
-    for method in METHODS:
-        costs = [
-            in_own_process(method, *table, 1)
-            for table in (("mixed", 1_000_000, 12), ("numbers", 2_000, 500))
-        ]
-        print_row([f"`{method}`", *(f"{times[0]:.1f} s, {peak:,.0f} MB" for times, peak in costs)])
-
-
 def first_ever_call() -> None:
     print_heading("Method", "First call after installing, which compiles")
     for method in ("knn", "em", "forest"):
@@ -103,6 +93,6 @@ if __name__ == "__main__":
     else:
         for method in METHODS:  # Fill the cache of compiled code.
             in_own_process(method, "mixed", 300, 6, 1)
-        parts = {"peers": against_peers, "scale": at_scale, "compile": first_ever_call}
+        parts = {"peers": against_peers, "compile": first_ever_call}
         for part in sys.argv[1:] or parts:
             parts[part]()

@@ -90,10 +90,13 @@ class ColumnTests(Settings):
 _OPEN = ("null", "~")
 
 
+def as_mostly(limit: Decimal, rows: int) -> float:
+    """With half a row of slack, so that rounding in GX cannot fail a share that is the limit."""
+    return max(1 - (int(limit * rows) + 0.5) / max(rows, 1), 0)
+
+
 def _share_claim(column: Column, state: str, limit: Decimal) -> Claim:
-    rows = len(column)
-    # Half a row of slack, so that rounding in GX cannot fail a share that is exactly the limit.
-    mostly = max(1 - (int(limit * rows) + 0.5) / max(rows, 1), 0)
+    mostly = as_mostly(limit, len(column))
 
     def explain(result: Result) -> str:
         count, rows = result["unexpected_count"], result["element_count"]
@@ -109,7 +112,7 @@ def _share_claim(column: Column, state: str, limit: Decimal) -> Claim:
             "expect_column_values_to_not_be_null", arguments, explain, data, tolerance=limit
         )
     label = f"{column.name} (is filled)"
-    filled = np.zeros(rows, dtype=bool) if column.filled is None else column.filled
+    filled = np.zeros(len(column), dtype=bool) if column.filled is None else column.filled
     arguments = {"column": label, "value_set": [False], "mostly": mostly}
     return Claim(
         "expect_column_values_to_be_in_set",

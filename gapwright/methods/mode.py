@@ -35,7 +35,9 @@ class Mode(Statistic):
 
     def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
         """The commonest values."""
-        tally = pa.table({"values": column.values[:0], "counts": pa.array([], pa.int64())})
+        tally = pa.table(
+            {"values": pa.nulls(0, column.values.type), "counts": pa.array([], pa.int64())}
+        )
         for batch in batches():
             tally = pa.concat_tables([tally, pa.Table.from_struct_array(batch.value_counts())])
             summed = tally.group_by("values").aggregate([("counts", "sum")])

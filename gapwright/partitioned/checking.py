@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from gapwright.checks import Suite, Verdict
 from gapwright.checks.claims import Claim, Scope
+from gapwright.checks.column_tests import as_mostly
 from gapwright.checks.suite import Outcome, raised_in
 from gapwright.partitioned.pieces import Outline, unlisted_rows
 from gapwright.partitioned.site import Batches, Site
@@ -97,5 +98,7 @@ def _added_up(claim: Claim, example: Outcome, outcomes: Sequence[Outcome]) -> Ou
     result = {name: value for name, value in example["result"].items() if "percent" not in name}
     for name in result.keys() & {"element_count", "unexpected_count", "missing_count"}:
         result[name] = sum(each["result"].get(name) or 0 for each in outcomes)
+    if "mostly" in (arguments := example["expectation_config"]["kwargs"]):
+        arguments["mostly"] = as_mostly(claim.tolerance, result["element_count"])
     success = result["unexpected_count"] <= claim.tolerance * result["element_count"]
     return example | {"success": success, "result": result}

@@ -122,7 +122,12 @@ def tally(cells: pa.Array, start: int, is_sampled: bool) -> pa.Table:
 
 
 def merged(tallies: Sequence[pa.Table]) -> pa.Table:
-    grouped = pa.concat_tables(tallies).group_by("cell", use_threads=False)
+    # Concatenating also aligns arrays that were sent, of which Arrow would complain aloud.
+    whole = {
+        name: pa.concat_arrays([each[name].combine_chunks() for each in tallies])
+        for name in tallies[0].column_names
+    }
+    grouped = pa.table(whole).group_by("cell", use_threads=False)
     summed = grouped.aggregate([("count", "sum"), ("row", "min")])
     return summed.select(["cell", "count_sum", "row_min"]).rename_columns(["cell", "count", "row"])
 
