@@ -219,3 +219,15 @@ def test_the_middle_of_batches(seed, count, levels):
     numbers[::256] = -1  # Misleads the sample.
     middle = middle_two(lambda: np.array_split(numbers, 4 * (seed % 2) + 1))
     assert middle.mean() == np.median(numbers)
+
+
+def test_many_bucket_files_are_merged(project, holed, monkeypatch):
+    monkeypatch.setattr("gapwright.partitioned.site.MOST_FILES", 2)
+    steps = """
+      - impute:
+          series: [{method: interpolate, columns: [twin, line], order_by: time}, keep]
+          <numeric>: {method: median, by: [time, shop]}
+          "*": keep
+    """
+    project.write(pa.Table.from_pandas(holed), steps, "key: id", "out.parquet")
+    assert assert_engines_agree(project.config, 1500).published

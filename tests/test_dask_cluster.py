@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from prefect_support import everything_in, wait_for
+from prefect_support import everything_in
 from services import free_ports
 from support import finished, make_frame, table
 
@@ -49,6 +49,37 @@ def cluster(folder):
             process.wait()
 
 
+PAUSING = """
+import os, time
+from gapwright.cli import main
+from gapwright.partitioned.workers import Workers
+
+def pausing(self, work, items, real=Workers.map):
+    for number, result in enumerate(real(self, work, items)):
+        if number == 2 and os.environ["PAUSE_IN"] in repr(work) and not os.path.exists("go-on"):
+            print("paused", flush=True)
+            while not os.path.exists("go-on"):
+                time.sleep(0.05)
+        yield result
+
+Workers.map = pausing
+main()
+"""
+
+
+def run_and_kill(project, victim, during):
+    """Kill a process while the workers are in the middle of one kind of task."""
+    (project.folder / "go-on").unlink(missing_ok=True)
+    running = project.start(
+        "run", project.config, "--no-prefect", code=PAUSING, env={"PAUSE_IN": during}
+    )
+    assert running.stdout.readline() == "paused\n"
+    victim.kill()
+    victim.wait()
+    (project.folder / "go-on").touch()
+    return finished(running)
+
+
 def scratch_files(project):
     return list(project.folder.glob("runs/.state/*scratch*/*"))
 
@@ -58,11 +89,7 @@ def test_a_killed_worker_changes_nothing_and_a_killed_scheduler_publishes_nothin
     expected = project.run(data, STEPS, output="expected.parquet")
     with cluster(project.folder) as (address, scheduler, workers):
         project.write(data, STEPS, f"engine: {{dask: '{address}', partition_size: 20kB}}", "out/")
-        running = project.start("run", project.config, "--no-prefect")
-        wait_for(lambda: len(scratch_files(project)) > 30)
-        workers[0].kill()
-        assert running.poll() is None
-        result = finished(running)
+        result = run_and_kill(project, workers[0], during="_rewritten")
         assert (result.returncode, result.stderr) == (0, "")
         assert project.records()[-1]["hashes"]["output"] == expected.hashes["output"]
         good = pd.read_parquet(project.output)
@@ -70,12 +97,7 @@ def test_a_killed_worker_changes_nothing_and_a_killed_scheduler_publishes_nothin
         parts = sorted(project.output.iterdir())
         assert len(parts) > 10
 
-        running = project.start("run", project.config, "--no-prefect")
-        wait_for(lambda: len(list(project.folder.glob(".out.gapwright-*/part-*"))) > len(parts))
-        psutil.Process(running.pid).suspend()  # So that it cannot finish first.
-        scheduler.kill()
-        psutil.Process(running.pid).resume()
-        result = finished(running)
+        result = run_and_kill(project, scheduler, during="_write_part")
     assert result.returncode == 3 and "The Dask cluster at" in result.stderr
     assert "Traceback" not in result.stderr
     assert sorted(project.output.iterdir()) == parts

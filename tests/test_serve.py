@@ -5,7 +5,7 @@ import re
 import signal
 import socket
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -61,6 +61,15 @@ class Service:
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def facts(self, what):
+        """About each of its processes, some of which may end meanwhile."""
+        for process in self.family():
+            with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+                yield process, getattr(process, what)()
+
+    def notices(self, name):
+        return [notice for _, notice in self.received if notice["dataset"] == name]
+
     def stop(self, how):
         family = self.family()
         self.process.send_signal(how)
@@ -73,8 +82,8 @@ class Service:
         known = len(self.records("stuck"))
         flow_run = self.api.start("stuck")
         wait_for(lambda: len(self.records("stuck")) > known)
-        ours = (each for each in self.family() if flow_run in each.environ().values())
-        return flow_run, next(ours)
+        environments = self.facts("environ")
+        return flow_run, next(each for each, env in environments if flow_run in env.values())
 
     def records(self, name):
         return [record for record in self.project.records() if record["name"] == name]
@@ -132,7 +141,7 @@ def test_each_sound_config_is_a_deployment(service):
 
 
 def test_the_server_is_for_this_machine_and_its_own_pages(service):
-    sockets = [each for process in service.family() for each in process.net_connections()]
+    sockets = [each for _, own in service.facts("net_connections") for each in own]
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
     def status(**headers):
@@ -200,12 +209,10 @@ def test_run_uses_the_server_while_it_is_up(service):
 
 
 def test_a_killed_run_is_announced_and_blocks_nothing(service):
-    service.received.clear()
     killed, process = service.stuck_run()
     process.kill()
     assert service.api.ending(killed)["type"] == "CRASHED"
-    ((_, notice),) = wait_for(lambda: service.received)
-    assert (notice["dataset"], notice["state"]) == ("stuck", "Crashed")
+    assert [notice["state"] for notice in wait_for(lambda: service.notices("stuck"))] == ["Crashed"]
     service.running, service.running_process = service.stuck_run()
 
 
@@ -226,7 +233,8 @@ def test_a_restart_after_a_power_cut(service):
     missed = [api.start("sales", {"state": later}) for _ in range(3)]
     family = service.family()
     for process in (service.process, *family):
-        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     assert "Did you mean 'output'?" in finished(service.process).stderr
     wait_for(lambda: not any(map(is_alive, family)))
     _make_overdue(service.home, missed)
@@ -238,9 +246,7 @@ def test_a_restart_after_a_power_cut(service):
     assert [each["active"] for each in api.deployment("sales")["schedules"]] == [False]
     assert {api.get(f"/flow_runs/{each}")["state_name"] for each in missed} == {"Skipped"}
     assert api.ending(service.running)["type"] == "CRASHED"
-    assert ("stuck", "Crashed") in [
-        (each["dataset"], each["state"]) for _, each in service.received
-    ]
+    assert [notice["state"] for notice in service.notices("stuck")] == ["Crashed"]
     service.running, _ = service.stuck_run()
 
 

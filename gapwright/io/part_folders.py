@@ -29,7 +29,7 @@ class Draft:
 
     @property
     def _token(self) -> str:
-        return self.folder.name.rpartition(".")[2]
+        return self.folder.suffix[1:].removeprefix("old-")
 
     def _part(self, number: int) -> Path:
         return self.folder / f"part-{number:06}-{self._token}.parquet"
@@ -54,9 +54,11 @@ class Draft:
 
     def remove(self) -> None:
         with suppress(OSError):  # Whatever else is in it is somebody's own.
-            for file in filter(self.owns, list(self.folder.iterdir())):
+            # Out of sight first, so that a reader who is still in it cannot list half of it.
+            folder = self.folder.rename(self.folder.with_suffix(f".old-{self._token}"))
+            for file in filter(self.owns, list(folder.iterdir())):
                 file.unlink()
-            self.folder.rmdir()
+            folder.rmdir()
 
 
 @contextmanager
@@ -90,7 +92,7 @@ def replacing_parts(output: Output, before_replacing: Callable[[], None]) -> Ite
 
 
 def _drafts(link: Path) -> list[Draft]:
-    ours = re.compile(re.escape(f".{link.name}.") + _TOKEN)
+    ours = re.compile(re.escape(f".{link.name}.") + "(old-)?" + _TOKEN)
     return [Draft(each) for each in link.parent.iterdir() if ours.fullmatch(each.name)]
 
 

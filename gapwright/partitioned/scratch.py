@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO
@@ -57,14 +58,13 @@ class Scratch:
             yield sink
 
     @contextmanager
-    def reading(self, name: str) -> Iterator[BinaryIO]:
+    def reading(self, name: str, mapped: bool = True) -> Iterator[BinaryIO]:
         with reaching(self.location, "read") as (system, path):
-            file = f"{path}/{name}"
-            with (
-                pa.memory_map(file)
-                if self.location.is_local
-                else system.open(file, "rb", cache_type="none") as stream
-            ):
+            if self.location.is_local:
+                opening = pa.memory_map if mapped else pa.OSFile
+            else:
+                opening = partial(system.open, cache_type="none")
+            with opening(f"{path}/{name}") as stream:
                 yield stream
 
     def write(
@@ -78,12 +78,14 @@ class Scratch:
                 writer.write_batch(whole.slice(start, end - start))
         return name
 
-    def read(self, name: str, wanted: Collection[str] | None = None, batch: int = 0) -> Arrays:
+    def read(
+        self, name: str, wanted: Collection[str] | None = None, batch: int = 0, mapped: bool = True
+    ) -> Arrays:
         """Those of the `wanted` arrays that the file has."""
-        with self.reading(name) as stream:
+        with self.reading(name, mapped) as stream:
             reader = ipc.open_file(stream)
             # From a mapped file, an array that is never looked at costs nothing.
-            if wanted is not None and not self.location.is_local:
+            if wanted is not None and not (mapped and self.location.is_local):
                 fields = [at for at, each in enumerate(reader.schema.names) if each in wanted]
                 if not fields:
                     return {}

@@ -14,8 +14,9 @@ import pyarrow as pa
 from gapwright.methods import Fills, Request
 from gapwright.methods.chance import Chance
 from gapwright.methods.series import SeriesMethod
+from gapwright.partitioned.buckets import NOWHERE, BucketFile, Buckets
 from gapwright.partitioned.pieces import Outline
-from gapwright.partitioned.site import NOWHERE, Buckets, Site, write_buckets
+from gapwright.partitioned.site import Site
 from gapwright.table import Column, Rows, Table
 from gapwright.table.groups import Groups, group_labels, sort_order
 from gapwright.table.table import concatenate
@@ -45,7 +46,7 @@ def bridged(site: Site, method: SeriesMethod, table: Outline, targets: list[str]
         heads, tails = zip(*site.workers.map(work.edges, range(count)), strict=True)
         tasks = ((at, [*_reach(tails[:at][::-1]), *_reach(heads[at + 1 :])]) for at in range(count))
         files = list(site.workers.map(work.fill, tasks))
-    answers = Buckets(site.scratch, files, work.answers_shape, len(table.pieces))
+    answers = site.buckets(files, work.answers_shape, len(table.pieces))
     return method.answering_with(partial(_answers, answers, work.piece_starts))
 
 
@@ -112,7 +113,7 @@ class _Stretches:
             return _Edge(table.take(own[: max(each.argmax() for each in observed) + 1]), True)
         return _Edge(table.take(own), len(own) < len(order))
 
-    def fill(self, task: tuple[int, Sequence[Table]]) -> str:
+    def fill(self, task: tuple[int, Sequence[Table]]) -> BucketFile:
         number, borrowed = task
         own = self.buckets.load(number)
         table = concatenate([own, *borrowed])
@@ -126,9 +127,11 @@ class _Stretches:
             which[fills.rows] = np.arange(len(fills.rows))
             values = fills.values.take(pa.array(which[rows], mask=which[rows] < 0))
             columns[fills.column] = Column(fills.column, table.columns[fills.column].kind, values)
-        answers = Table(columns, table.source_rows[rows], table.origin)
+        answers = Table(
+            {name: columns[name] for name in self.targets}, table.source_rows[rows], table.origin
+        )
         pieces = _pieces_of(answers.source_rows, self.piece_starts)
-        return write_buckets(self.buckets.scratch, answers, pieces, len(self.piece_starts))
+        return BucketFile.write(self.buckets.scratch, answers, pieces, len(self.piece_starts))
 
 
 def _pieces_of(source_rows: Rows, piece_starts: Rows) -> Rows:

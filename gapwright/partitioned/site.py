@@ -9,26 +9,28 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from gapwright.methods.chance import cell_hashes
+from gapwright.partitioned.buckets import (
+    MOST_FILES,
+    NOWHERE,
+    BucketFile,
+    Buckets,
+    merge,
+    neighbours,
+)
 from gapwright.partitioned.pieces import (
     Counts,
     Outline,
     Piece,
-    array_names,
-    from_arrays,
     shape_of,
     to_arrays,
 )
 from gapwright.partitioned.scratch import Scratch
 from gapwright.partitioned.workers import Workers
 from gapwright.table import Column, Origin, Rows, Table
-from gapwright.table.groups import sort_order
 from gapwright.table.parsing import as_text
 from gapwright.table.table import concatenate
 
 Result = TypeVar("Result")
-
-NOWHERE = -1
-"""The bucket of a row that is not wanted."""
 
 
 class Batches(Protocol):
@@ -48,37 +50,6 @@ class _Pieces:
 
     def load(self, number: int) -> Table:
         return self.pieces[number].load(self.scratch, self.shape)
-
-
-@dataclass(frozen=True)
-class Buckets:
-    """Rows sorted into numbered buckets. Each file has one batch for each bucket."""
-
-    scratch: Scratch
-    files: Sequence[str]
-    shape: Table
-    count: int
-
-    def __len__(self) -> int:
-        return self.count
-
-    def batches(self, number: int) -> Iterator[Table]:
-        wanted = array_names(self.shape)
-        for file in self.files:
-            yield from_arrays(self.scratch.read(file, wanted, number), self.shape)
-
-    def load(self, number: int) -> Table:
-        return concatenate(list(self.batches(number)))
-
-    def only(self, names: Sequence[str]) -> "Buckets":
-        return replace(self, shape=self.shape.only(names))
-
-
-def write_buckets(scratch: Scratch, table: Table, buckets: Rows, count: int) -> str:
-    if np.any(buckets[:-1] > buckets[1:]):
-        order = sort_order([buckets])
-        table, buckets = table.take(order), buckets[order]
-    return scratch.write(to_arrays(table), buckets.searchsorted(np.arange(count + 1)))
 
 
 @dataclass(frozen=True)
@@ -140,8 +111,20 @@ class Site:
         files, shapes = zip(
             *self.map(partial(_sorted, self.scratch, sort, count), table), strict=True
         )
-        yield Buckets(self.scratch, files, replace(shapes[0], origin=table.origin), count)
-        self.scratch.remove(files)
+        buckets = self.buckets(files, replace(shapes[0], origin=table.origin), count)
+        yield buckets
+        self.scratch.remove(buckets.files)
+
+    def buckets(self, files: Sequence[BucketFile], shape: Table, count: int) -> Buckets:
+        """Reading every bucket from every file would take time by the square of the rows."""
+        names = [file.name for file in files]
+        if len(files) <= MOST_FILES:
+            return Buckets(self.scratch, names, shape, count)
+        merged = list(
+            self.workers.map(partial(merge, self.scratch), neighbours(files, 2 * self.most_cells))
+        )
+        self.scratch.remove(set(names) - set(merged))
+        return Buckets(self.scratch, merged, shape, count)
 
     def equal_rows(self, table: Outline) -> AbstractContextManager[Batches]:
         """Batches in which equal rows are together. Rows with a null are left out."""
@@ -172,9 +155,9 @@ def _rewritten(
 
 def _sorted(
     scratch: Scratch, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: Table
-) -> tuple[str, Table]:
+) -> tuple[BucketFile, Table]:
     table, buckets = sort(table)
-    return write_buckets(scratch, table, buckets, count), shape_of(table)
+    return BucketFile.write(scratch, table, buckets, count), shape_of(table)
 
 
 def _by_hash(count: int, table: Table) -> tuple[Table, Rows]:

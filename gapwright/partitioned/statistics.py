@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.methods.statistic import GroupValues, Statistic
+from gapwright.partitioned.buckets import Buckets
 from gapwright.partitioned.pieces import Outline
-from gapwright.partitioned.site import Buckets, Site
+from gapwright.partitioned.site import Site
 from gapwright.table import Column, Floats, Kind, Rows, Table
 from gapwright.table.groups import NO_GROUP, Groups, sort_order
 
