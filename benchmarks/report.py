@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 
 from measuring import measure_process, print_heading, print_row, reference_folder
-from synthetic import make_table
-from whole_process import CONFIG, write_large_table
+from synthetic import make_table, write_sales
+from whole_process import CONFIG
 
 # Timed inside the process, imports and template compilation included: the difference between two
 # whole runs would be lost in their noise.
@@ -60,7 +60,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         measure("Titanic", reference_folder() / "titanic.csv", "Pclass, Sex", folder)
-        write_large_table(folder / "long.csv", rows)
+        write_sales(folder / "long.csv", rows)
         measure(f"{rows:,} x 20", folder / "long.csv", "region, product", folder)
         make_table("mixed", 1000, 2000).round(3).to_csv(folder / "wide.csv", index=False)
         measure("1,000 x 2,000", folder / "wide.csv", "x0", folder)
