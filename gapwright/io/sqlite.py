@@ -36,7 +36,9 @@ def open_sqlite(location: Location, for_writing: bool) -> Iterator["Sqlite"]:
     address = f"{file.as_uri()}?mode={'rwc' if for_writing else 'ro'}"
     try:
         with closing(
-            sqlite3.connect(address, _SECONDS_TO_WAIT_FOR_A_LOCK, isolation_level=None, uri=True)
+            sqlite3.connect(
+                address, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK, isolation_level=None, uri=True
+            )
         ) as connection:
             connection.execute("BEGIN IMMEDIATE" if for_writing else "BEGIN")
             yield Sqlite(connection)
