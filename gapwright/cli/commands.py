@@ -36,6 +36,9 @@ SourceKeys = Annotated[
         "--set", metavar="KEY=VALUE", help="A key of source, such as footer=1. Repeatable."
     ),
 ]
+RecordsAsJson = Annotated[
+    bool, typer.Option("--json", help="Print each run's record as one line of JSON.")
+]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show tracebacks and Prefect's log.")]
 
 
@@ -124,9 +127,7 @@ def run(
     accept_drift: Annotated[
         bool, typer.Option("--accept-drift", help="Take today's source as the new normal.")
     ] = False,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print each run's record as one line of JSON.")
-    ] = False,
+    as_json: RecordsAsJson = False,
     no_prefect: NoPrefect = False,
     verbose: Verbose = False,
 ) -> None:
@@ -185,9 +186,7 @@ def runs(
     config: OneConfig,
     param: Params = None,
     last: Annotated[int, typer.Option(min=1, help="How many runs to list.")] = 20,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print each run's record as one line of JSON.")
-    ] = False,
+    as_json: RecordsAsJson = False,
     verbose: Verbose = False,
 ) -> None:
     """List a dataset's runs, newest first."""

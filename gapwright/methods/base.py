@@ -36,6 +36,14 @@ class Training:
         return replace(self, table=table, columns=columns, targets=targets)
 
 
+def union_of(row_sets: Iterable[Rows], count: int) -> Rows:
+    """Ascending, of a table with `count` rows."""
+    wanted = np.zeros(count, dtype=bool)
+    for rows in row_sets:
+        wanted[rows] = True
+    return np.flatnonzero(wanted)
+
+
 @dataclass(frozen=True)
 class Request:
     """The cells that a method is asked to fill."""
@@ -46,10 +54,7 @@ class Request:
     chance: Chance
 
     def rows_with_gaps(self) -> Rows:
-        wanted = np.zeros(len(self.table), dtype=bool)
-        for rows in self.gaps.values():
-            wanted[rows] = True
-        return np.flatnonzero(wanted)
+        return union_of(self.gaps.values(), len(self.table))
 
     def identities(self) -> Hashes:
         """What `Chance.uniform` needs, indexed by row and set for those with a requested cell."""

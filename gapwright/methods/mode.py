@@ -19,7 +19,7 @@ class Mode(Statistic):
 
     def summarise(self, column: Column, values: pa.Array, groups: Rows, count: int) -> pa.Array:
         if count == 1 and len(values) and pa.types.is_floating(values.type):
-            # Floats seldom repeat, and sorting counts them ten times faster than hashing.
+            # Floats seldom repeat, and sorting counts them faster than hashing.
             distinct, tally = np.unique(values.to_numpy(), return_counts=True)
             return pa.array(distinct[tally.argmax() :][:1])
         codes, levels = sorted_codes(column, values)

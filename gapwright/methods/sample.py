@@ -4,7 +4,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from gapwright.methods.base import Fills, Method, Request, Training
+from gapwright.methods.base import Fills, Method, Request, Training, union_of
 from gapwright.methods.chance import lowest
 from gapwright.parallel import map_in_threads
 from gapwright.settings import ColumnName, OneOrMore
@@ -65,7 +65,7 @@ class Sample(Method):
 
         def build_deck(columns: list[Column]) -> Deck:
             dealt = _dealt(columns, memberships, lots)
-            donors = _in_order_of_value(columns, _union(dealt, len(training.table)))
+            donors = _in_order_of_value(columns, union_of(dealt, len(training.table)))
             members, starts = [], []
             for depth, (membership, rows) in enumerate(zip(memberships, dealt, strict=True)):
                 serving = np.flatnonzero(np.isin(donors, rows, kind="table"))
@@ -80,7 +80,7 @@ class Sample(Method):
     def essential_rows(self, training: Training) -> Rows:
         memberships, lots = Groups.fit(training.table, self.by)[1], self._lots(training)
         dealt = [rows for each in self._sets(training) for rows in _dealt(each, memberships, lots)]
-        return _union(dealt, len(training.table))
+        return union_of(dealt, len(training.table))
 
     def _sets(self, training: Training) -> list[list[Column]]:
         return [training.columns] if self.together else [[each] for each in training.targets]
@@ -124,13 +124,6 @@ def _dealt(
             placed = np.concatenate([placed[sizes[groups] <= most], *samples])
         dealt.append(placed)
     return dealt
-
-
-def _union(row_sets: list[Rows], count: int) -> Rows:
-    wanted = np.zeros(count, dtype=bool)
-    for rows in row_sets:
-        wanted[rows] = True
-    return np.flatnonzero(wanted)
 
 
 def _in_order_of_value(columns: list[Column], rows: Rows) -> Rows:

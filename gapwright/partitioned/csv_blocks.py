@@ -72,9 +72,8 @@ class CsvBlock:
         count = len(origin.lines)
         if self.may_end_in_totals and count:
             grid.refuse_totals(origin, self.text.source, self.file.label)
-        layout = replace(origin.layout, decimal=self.decimal)
         origin = origin if self.is_one_file else parts.join_text([self.file], [origin])
-        yield Cells(replace(origin, layout=replace(layout, sep=origin.layout.sep)), count)
+        yield Cells(replace(origin, layout=replace(origin.layout, decimal=self.decimal)), count)
 
 
 def plan_csv(site: Site, source: Source, found: SourceFiles, sentinels: list[str]) -> Plan:
@@ -173,9 +172,11 @@ def _stretches(
 def _holds_data(rest: bytes, stream: BinaryIO, end: int) -> bool:
     """Whether more than empty rows follow, so that a row of totals is in the last block."""
     position = stream.tell()
-    following = rest + stream.read(min(_CHUNK_BYTES, end - position))
+    if position + _CHUNK_BYTES < end:
+        return True
+    following = rest + stream.read(end - position)
     stream.seek(position)
-    return position + _CHUNK_BYTES < end or bool(following.strip(b"\r\n\t ,;|"))
+    return bool(following.strip(b"\r\n\t ,;|"))
 
 
 def _unpacked(source: Source, file: File, scratch: Scratch) -> str:
