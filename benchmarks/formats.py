@@ -17,7 +17,7 @@ from measuring import print_heading, print_row
 from synthetic import make_table
 
 import gapwright
-from gapwright.io import Declarations, Output, publish_output
+from gapwright.io import Declarations, Output, Publication, publish_output
 from gapwright.io.frames import frame_to_arrow
 from gapwright.io.tables import table_from_arrow
 
@@ -44,7 +44,7 @@ def compare(job: str, ours: Callable[[], object], peer: str, theirs: Callable[[]
 
 def write(frame: pd.DataFrame, **output: str) -> None:
     table = table_from_arrow(frame_to_arrow(frame), Declarations())
-    publish_output(table, Output.parse(output), "benchmark", lambda: None)
+    publish_output(table, Publication(Output.parse(output)))
 
 
 def main() -> None:

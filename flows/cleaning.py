@@ -128,7 +128,7 @@ def _report(run: Run, failure: str | None) -> None:
     logger = get_run_logger()
     try:
         for warning in run.record.warnings:
-            logger.warning("%s", warning)
+            logger.warning("%s", run.public(warning))
         publish_summary(run, failure)
         if server_ends_with_process() and not wait_until_recorded(
             _flow_run_id(), len(run.record.timings)

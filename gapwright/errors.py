@@ -1,7 +1,8 @@
 """The ways a run can go wrong, each with its exit status."""
 
 import errno
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
@@ -22,7 +23,8 @@ class GapwrightError(Exception):
         self.detail = detail
 
     def __str__(self) -> str:
-        return f"{self.message}\n{self.detail}" if self.detail else self.message
+        """The whole story, with whatever was withheld from `message`."""
+        return f"{self.args[0]}\n{self.detail}" if self.detail else str(self.args[0])
 
 
 class DataError(GapwrightError):
@@ -75,6 +77,29 @@ class ResourceError(GapwrightError):
 
 class TransientError(ResourceError):
     """The environment failed in a way that can pass, so the stage is worth another try."""
+
+
+def redacted(text: str, stand_ins: Mapping[str, str]) -> str:
+    """The text with a stand-in wherever one of the private phrases stands.
+
+    >>> redacted("'Ann' has 2 gaps. Annul it.", {"Ann": "column 1"})
+    "'column 1' has 2 gaps. Annul it."
+    """
+    present = sorted((each for each in stand_ins if each and each in text), key=len, reverse=True)
+    if not present:
+        return text
+    phrases = "|".join(map(re.escape, present))
+    return re.sub(rf"(?<!\w)(?:{phrases})(?!\w)", lambda found: stand_ins[found[0]], text)
+
+
+@contextmanager
+def withholding(stand_ins: Mapping[str, str]) -> Iterator[None]:
+    """Keep these phrases out of the `message` of any error. Its full text stays as it is."""
+    try:
+        yield
+    except GapwrightError as error:
+        error.message = redacted(error.message, stand_ins)
+        raise
 
 
 _PASSING_FAULTS = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT}

@@ -115,7 +115,7 @@ def test_a_sheet_as_people_keep_it(project):
         "day": [datetime(2026, 1, 2), datetime(2026, 1, 3, 4), None],
     }
     workbook(project, Old=rows[:5], Data=rows)
-    assert "several sheets with data: Old, Data" in project.refusal(path, KEEP)
+    assert "They are Old, Data" in project.refusal(path, KEEP)
     assert project.run(path, KEEP, source="{path: in.xlsx, sheet: Old}").rows_out == 1
     assert "Did you mean 'Data'?" in project.refusal(
         path, source="{path: in.xlsx, sheet: data}", status=2
@@ -160,10 +160,7 @@ def test_json_lines(project):
     first, second = (
         json.loads(line, parse_float=Decimal) for line in project.output.read_text().splitlines()
     )
-    assert first == json.loads(lines[0], parse_float=Decimal) | {
-        "at": "2026-01-01T11:00:00Z",
-        "late": None,
-    }
+    assert first == json.loads(lines[0], parse_float=Decimal)
     assert (second["n"], second["code"], second["late"]) == (9007199254740993, "12", True)
 
 

@@ -160,8 +160,9 @@ def test_the_output_has_the_sources_format(project, name):
     init(project, source)
     project.rerun()
     assert project.output.suffix == (Path(name.removesuffix(".gz")).suffix or ".parquet")
+    columns = {"text": {"type": "text"}} if name == "a.xlsx" else {}
     pd.testing.assert_frame_equal(
-        gapwright.read(project.output), gapwright.read(source).fillna({"x": 2})
+        gapwright.read(project.output, columns), gapwright.read(source, columns).fillna({"x": 2})
     )
 
 

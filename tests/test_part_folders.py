@@ -24,7 +24,7 @@ def test_a_rerun_leaves_only_its_own_parts_and_keeps_the_permissions(project, en
     project.run(version(1), extra=DASK, output="out/")
     project.run(table(x="2, 2"), extra=engine, output="out/")
     assert project.arrow()["x"].to_pylist() == [2, 2]
-    assert len(list(project.folder.glob(".out.gapwright-*"))) == 1
+    assert [each.suffix for each in project.folder.glob(".gapwright/*")] in ([], [".lock"])
     assert stat.S_IMODE(project.output.stat().st_mode) == 0o750
     project.refusal(table(x="3, _"), extra=engine, output="out/")
     assert project.arrow()["x"].to_pylist() == [2, 2]

@@ -63,7 +63,7 @@ def test_a_kill_at_any_stage_keeps_the_old_output_and_blocks_nothing(published):
         import os, signal, sys
         import gapwright.checks.engine
         from gapwright.runs import Job, Run, compile_stages, execute
-        from gapwright.io import writing
+        from gapwright.io.formats import FORMATS
 
         def die(*_):
             os.kill(os.getpid(), signal.SIGKILL)
@@ -76,7 +76,7 @@ def test_a_kill_at_any_stage_keeps_the_old_output_and_blocks_nothing(published):
         job = Job.load(sys.argv[1])
         for moment in [*(stage.name for stage in compile_stages(job)), "mid-write"]:
             if os.fork() == 0:
-                writing.write_file = die_mid_write
+                vars(FORMATS["csv"])["write"] = die_mid_write
                 execute(Run(job, lambda doing: doing == moment and die()))
             print(os.wait()[1], repr(job.config.output.file.read_text()))
     """

@@ -181,7 +181,7 @@ def test_source_options(project):
     ("data", "clues"),
     [
         ("", ["empty"]),
-        ("a,b\n1,2\n3\n", ["Line 3", "1 cell"]),
+        ("a,b\n1,2\n3,4,5\n", ["Line 3", "3 cells"]),
         ("a,b,a\n1,2,3\n", ["Columns 1 and 3"]),
         ('a,b\n1,"open\n2,x\n3,y\n', ["quote", "line 2"]),
         ('a,b\n1,"5 inch\n2,x\n3,"7 inch\n', ["quote", "line 2"]),

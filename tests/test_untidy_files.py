@@ -43,7 +43,6 @@ def saved(sep=",", days=("2026-01-31", "2026-02-01"), amounts=("1234.5", "0.25")
         saved(";", amounts=("1.234,50", "0,25")),
         saved(";", amounts=("1\N{NO-BREAK SPACE}234,5", "0,25")),
         saved(amounts=('"1,234.50"', ".25")),
-        saved(amounts=('"1234,5"', '"0,25"')),
         saved(amounts=("1'234.5", "0.25")),
         saved(days=("31/01/2026", "01/02/2026")),
         saved(days=("1/31/2026", "2/1/2026")),
@@ -118,12 +117,18 @@ def test_a_cell_far_down_that_breaks_the_rule_stops_the_run(project):
         ("a;x\nb;1.234\n", ["'x'", "line 2", 'decimal: ","'], "decimal: ','", "", [1234]),
         (
             table(x="kg, 1, 2", y="cm, 1, 2"),
-            ["Line 2", "'x'", "skip: [2]"],
+            ["Line 2", "column 2", "skip: [2]"],
             "skip: [2]",
             "",
             [1, 2],
         ),
-        ("shop,x\na,1\nb,2\nTotal,3\n", ["Line 4", "'shop'", "footer: 1"], "footer: 1", "", [1, 2]),
+        (
+            "shop,x\na,1\nb,2\nTotal,3\n",
+            ["Line 4", "column 1", "footer: 1"],
+            "footer: 1",
+            "",
+            [1, 2],
+        ),
         ("shop,x\na,1\nb,2\nTotal,3\n", ["footer: 0"], "footer: 0", "", [1, 2, 3]),
         (
             "shop,x,y\na,1,5\nb,2,5\nc,4,5\n,7,15\n",

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from gapwright.phrases import counted, listed
 from gapwright.table import Column, Table
-from gapwright.table.parsing import as_text
+from gapwright.table.formatting import as_text
 
 Result = dict[str, Any]
 

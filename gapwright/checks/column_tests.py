@@ -15,8 +15,9 @@ from gapwright.phrases import counted, listed, percent
 from gapwright.settings import OneOrMore, Ratio, Settings, Text, ratio_text
 from gapwright.table import Column, Table
 from gapwright.table.column import is_text
+from gapwright.table.formatting import as_text
 from gapwright.table.number_line import parse_limit, to_numbers
-from gapwright.table.parsing import as_text, parse_values
+from gapwright.table.parsing import parse_values
 
 
 class ColumnTests(Settings):

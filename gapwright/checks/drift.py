@@ -32,6 +32,11 @@ class Snapshot:
     def share(self, name: str) -> Fraction:
         return Fraction(self.gaps[name], self.rows or 1)
 
+    @property
+    def is_all_labels(self) -> bool:
+        """Whether it had no numbers or dates, above which a header can be told from data."""
+        return {*self.types.values()} <= {"category", "text", "id"}
+
     def has_values(self, name: str) -> bool:
         return self.gaps[name] < self.rows
 

@@ -12,6 +12,7 @@ from gapwright.checks.suite import Suite
 from gapwright.phrases import as_yaml
 from gapwright.table import Column, Table
 from gapwright.table.column import FREE_FORM, ORDERED
+from gapwright.table.keys import is_named_as_key
 
 _MOST_SINGLE_CLAIMS = 100
 
@@ -77,7 +78,7 @@ class FinalGate:
 
 
 def _how_to_cover(column: Column) -> str:
-    if column.kind in FREE_FORM or column.is_untyped:
+    if column.kind in FREE_FORM or column.is_untyped or is_named_as_key(column.name):
         method = "keep"
     else:
         method = "median" if column.kind in ORDERED else "mode"
@@ -86,4 +87,5 @@ def _how_to_cover(column: Column) -> str:
         return f"No rule covers it. Under impute, add `{name}: {method}`."
     fallback = "keep" if method in column.methods else method
     tried = " and ".join(column.methods)
-    return f"{tried} could not fill them all. Add a fallback: `{name}: [..., {fallback}]`."
+    why = ", and no fill may be a value that means missing" * bool(column.sentinels)
+    return f"{tried} could not fill them all{why}. Add a fallback: `{name}: [..., {fallback}]`."

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gapwright.errors import GapwrightError
 from gapwright.parallel import map_in_threads
 from gapwright.table import Column, Table
+from gapwright.table.casting import equal_cells
+from gapwright.table.column import as_mask
 
 
 def verify_observed_cells(source: Table, cleaned: Table) -> None:
@@ -23,20 +24,18 @@ def verify_observed_cells(source: Table, cleaned: Table) -> None:
             return
         if len(rows) < len(source):
             before = before.take(rows - source.source_rows[0])
-        if not _agrees_where_observed(before, after, column.is_opaque):
+        if not _agrees_where_observed(before, after):
             raise _broken(f"observed cells of '{column.name}'")
+        if cleaned.columns[column.name].observed.sum() != len(before) - before.null_count:
+            raise _broken(f"gaps of '{column.name}' without a record")
 
     map_in_threads(verify, kept, rows=len(rows))
 
 
-def _agrees_where_observed(before: pa.Array, after: pa.Array, is_opaque: bool) -> bool:
+def _agrees_where_observed(before: pa.Array, after: pa.Array) -> bool:
     if before.type != after.type:
         return False
-    if not is_opaque:
-        return bool(pc.equal(before, after).true_count == len(before) - before.null_count)
-    before, after = before.drop_null(), after.filter(before.is_valid())
-    # A NaN inside a list is not equal to itself, but prints the same.
-    return before.equals(after) or repr(before.to_pylist()) == repr(after.to_pylist())
+    return bool((equal_cells(before, after) | as_mask(before.is_null())).all())
 
 
 def _broken(what: str) -> GapwrightError:

@@ -3,6 +3,14 @@
 from gapwright.io.declarations import ColumnSettings, Declarations
 from gapwright.io.locations import Output, Source
 from gapwright.io.reading import read_source
-from gapwright.io.writing import publish_output
+from gapwright.io.writing import Publication, publish_output
 
-__all__ = ["ColumnSettings", "Declarations", "Output", "Source", "publish_output", "read_source"]
+__all__ = [
+    "ColumnSettings",
+    "Declarations",
+    "Output",
+    "Publication",
+    "Source",
+    "publish_output",
+    "read_source",
+]

@@ -26,15 +26,14 @@ class Manner:
         if spelling is None:
             return cls(column.values[:0], pa.array([], pa.large_string()))
         rows = np.flatnonzero(observed)[:_EXAMPLES]
-        source_rows, quoted = table.source_rows[rows], spelling.quoted
+        places, quoted = table.source_rows - table.origin.first_row, spelling.quoted
+        source_rows = places[rows]
         spelled = spelling.cells[: source_rows.max(initial=0) + 1].take(source_rows)
         return cls(
             column.values.take(rows),
             spelled.cast(pa.large_string()).combine_chunks(),
             has_quotes=quoted is not None,
-            has_bare_values=len(rows) > 0
-            if quoted is None
-            else not quoted[table.source_rows[observed]].all(),
+            has_bare_values=len(rows) > 0 if quoted is None else not quoted[places[observed]].all(),
         )
 
     def followed_by(self, later: Self) -> Self:

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import BinaryIO
@@ -13,12 +13,17 @@ import pyarrow.compute as pc
 
 from gapwright.errors import ConfigError
 from gapwright.io.csv_manner import Manner
-from gapwright.io.notation import to_plain_numbers, write_dates
+from gapwright.io.dates import write_dates
+from gapwright.io.held import held_text
+from gapwright.io.locations import Output, suffix_of
+from gapwright.io.notation import with_point, write_amount
+from gapwright.io.unwritable import refuse_far_dates
 from gapwright.parallel import core_count, map_in_threads
-from gapwright.table import Column, Kind, Mask, Table
-from gapwright.table.column import NUMERIC, as_mask, is_text, kind_of, text_bytes
-from gapwright.table.origin import Spelling
-from gapwright.table.parsing import as_text, joined
+from gapwright.phrases import listed
+from gapwright.table import Column, Kind, Mask, Origin, Table
+from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, is_text, kind_of, text_bytes
+from gapwright.table.formatting import as_text, joined, with_decimal_point
+from gapwright.table.origin import NumberFormat, Spelling
 
 _CELLS_PER_BATCH = 1_000_000
 
@@ -32,6 +37,44 @@ class Dialect:
     encoding: str = "utf-8"
     for_database: bool = False
     """COPY would take a bare `\\.` for the end of the data, so all text is quoted."""
+
+    @classmethod
+    def of(cls, output: Output) -> "Dialect":
+        sep = output.sep or ("\t" if suffix_of(output.resolved) == ".tsv" else ",")
+        return cls(sep, output.decimal or ".", output.encoding)
+
+
+def spelled_cells(column: Column, table: Table) -> pa.Array | None:
+    """The column's cells as the source spelled them, if those were kept."""
+    if (spelling := table.origin.spellings.get(column.name)) is None:
+        return None
+    rows = table.source_rows - table.origin.first_row
+    first = rows.min(initial=len(spelling.cells))
+    text = spelling.cells[first : rows.max(initial=0) + 1].cast(pa.large_string()).combine_chunks()
+    return text.take(rows - first) if np.any(np.diff(rows) != 1) else text
+
+
+def is_translated(column: Column, origin: Origin, dialect: Dialect) -> bool:
+    """Whether the column's numbers were read with another decimal mark than the output's."""
+    mark = origin.number_formats.get(column.name, NumberFormat()).mark
+    return mark != dialect.decimal and kind_of(column.values.type) in NUMERIC
+
+
+def translation_notes(table: Table, dialect: Dialect) -> list[str]:
+    names = [
+        f"'{column.name}'"
+        for column in table
+        if column.name in table.origin.spellings
+        and is_translated(column, table.origin, dialect)
+        and (column.name in table.origin.number_formats or column.kind is Kind.FLOAT)
+    ]
+    other = "," if dialect.decimal == "." else "."
+    note = (
+        f"The numbers of {listed(names)} were respelled with the output's decimal mark, "
+        f'"{dialect.decimal}", and no thousands separators. To keep their spelling, give output '
+        f'`decimal: "{other}"`.'
+    )
+    return [note] * bool(names)
 
 
 def write_csv(
@@ -65,6 +108,8 @@ def csv_rows(
     writers = [
         _ColumnWriter(each, table, dialect, (manners or {}).get(each.name)) for each in table
     ]
+    for column in table:
+        refuse_far_dates(column, table)
     size = max(_CELLS_PER_BATCH // len(writers), 1000)
 
     def lines(start: int) -> memoryview:
@@ -98,54 +143,66 @@ class _ColumnWriter:
         spelling = self._spelling
         text = pa.array([spelling.heading if spelling else self.column.name], pa.large_string())
         was_quoted = spelling is not None and spelling.heading_is_quoted
-        return str(_quoted(text, was_quoted | self._is_special(text))[0])
+        is_alone_and_empty = len(self.table.columns) == 1 and not str(text[0])
+        return str(_quoted(text, was_quoted | is_alone_and_empty | self._is_special(text))[0])
 
     def cells(self, batch: slice) -> pa.Array:
-        values, spelling = self.column.values[batch], self._spelling
-        if spelling is None:
-            text = self._written(values)
-            needs_quotes = self._needs_quotes(text)
-            if len(self.table.columns) == 1:  # Most readers would skip an empty line.
-                needs_quotes |= as_mask(text.is_null())
-            return _quoted(text, needs_quotes)
+        table, column = self.table, self.column.take(batch)
+        part = Table({column.name: column}, table.source_rows[batch], table.origin)
+        text, quoted = self._as_read(column, part) if self._spelling else self._anew(column, part)
+        origin = table.origin
+        # Most readers would skip an empty line, unless the source had it too.
+        was_alone = self._spelling and len(origin.names) == 1 and origin.layout.sep
+        if len(table.columns) == 1 and not (was_alone or self.dialect.for_database):
+            quoted |= as_mask(text.is_null())
+        return _quoted(text, quoted)
 
-        text, quoted = self._as_read(spelling, batch)
-        if self.column.filled is not None and (filled := self.column.filled[batch]).any():
+    def _anew(self, column: Column, part: Table) -> tuple[pa.Array, Mask]:
+        text = self._written(column.values)
+        if (held := held_text(column, part)) is None:
+            return text, self._needs_quotes(text)
+        text = pc.coalesce(held, text)
+        return text, self._needs_quotes(text) | self._is_special(held)
+
+    def _as_read(self, column: Column, part: Table) -> tuple[pa.Array, Mask]:
+        origin, values, spelling = part.origin, column.values, self._spelling
+        assert spelling is not None
+        text, rows = spelled_cells(column, part), part.source_rows - origin.first_row
+        quoted = np.zeros(len(rows), bool) if spelling.quoted is None else spelling.quoted[rows]
+        if has_new_mark := is_translated(column, origin, self.dialect):
+            plain = with_point(text, self._number_format.mark)
+            text = pc.if_else(
+                column.nulls, text, pc.replace_substring(plain, ".", self.dialect.decimal)
+            )
+        if has_new_mark or origin.layout.sep != self.dialect.sep:
+            quoted |= self._is_special(text)
+        if (filled := column.filled) is not None and filled.any():
             distinct = values.take(np.flatnonzero(filled)).dictionary_encode()
             written = self._written(distinct.dictionary)
             text = pc.replace_with_mask(text, filled, written.take(distinct.indices))
             quoted[filled] = (
                 self._manner.is_always_quoted | self._needs_quotes(written)[distinct.indices]
             )
-        return _quoted(text, quoted)
-
-    def _as_read(self, spelling: Spelling, batch: slice) -> tuple[pa.Array, Mask]:
-        layout, rows = self.table.origin.layout, self.table.source_rows[batch]
-        first = rows.min()
-        text = spelling.cells[first : rows.max() + 1].cast(pa.large_string()).combine_chunks()
-        if np.any(np.diff(rows) != 1):
-            text = text.take(rows - first)
-        quoted = np.zeros(len(rows), bool) if spelling.quoted is None else spelling.quoted[rows]
-        mark = self.table.origin.decimal_marks.get(self.column.name, ".")
-        is_translated = mark != self.dialect.decimal and kind_of(self.column.values.type) in NUMERIC
-        if is_translated:
-            text = pc.replace_substring(to_plain_numbers(text, mark), ".", self.dialect.decimal)
-        if is_translated or layout.sep != self.dialect.sep:
-            quoted |= self._is_special(text)
         return text, quoted
+
+    @property
+    def _number_format(self) -> NumberFormat:
+        return self.table.origin.number_formats.get(self.column.name, NumberFormat())
 
     def _written(self, values: pa.Array) -> pa.Array:
         """Spell values that have no spelling yet, in the manner of the column's other cells."""
         if self._spelling and (date_format := self.table.origin.date_formats.get(self.column.name)):
             return write_dates(values, date_format)
         text, manner = as_text(values), self._manner
+        if self._spelling and (self._number_format.prefix or self._number_format.suffix):
+            style = replace(self._number_format, mark=self.dialect.decimal)
+            return pa.array([write_amount(each, style) for each in text.to_pylist()], text.type)
         if pa.types.is_boolean(values.type):
             return pc.coalesce(manner.spelled.take(pc.index_in(values, manner.values)), text)
         if pa.types.is_timestamp(values.type) and manner.shows("T"):
             return pc.replace_substring(text, " ", "T")
         if pa.types.is_floating(values.type) and self._marks_whole_floats:
-            is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
-            text = pc.if_else(is_whole, joined([text, ".0"], ""), text)
+            text = with_decimal_point(text)
         if self._is_fractional and self.dialect.decimal != ".":
             return pc.replace_substring(text, ".", self.dialect.decimal)
         return text
@@ -163,7 +220,7 @@ class _ColumnWriter:
 
     def _needs_quotes(self, text: pa.Array) -> Mask:
         is_plain = (
-            kind_of(self.column.values.type) not in (Kind.CATEGORY, Kind.TEXT)
+            kind_of(self.column.values.type) in {*NUMERIC, *TEMPORAL, Kind.BOOLEAN}
             and self.dialect.sep in ",;\t|"
         )
         if (
@@ -175,7 +232,7 @@ class _ColumnWriter:
         if self.dialect.for_database and is_text(self.column.values.type):
             return as_mask(text.is_valid())
         is_padded = as_mask(pc.not_equal(text, pc.utf8_trim_whitespace(text)))
-        return is_padded | self._is_special(text)
+        return is_padded | as_mask(pc.equal(text, "")) | self._is_special(text)
 
     def _is_special(self, text: pa.Array) -> Mask:
         return as_mask(pc.match_substring_regex(text, rf'["\r\n\x{ord(self.dialect.sep):02x}]'))

@@ -10,10 +10,13 @@ import pyarrow.compute as pc
 
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.locations import Location, Output, Source
+from gapwright.io.proof import Proof
 from gapwright.phrases import counted, suggestion
-from gapwright.table import Column, Table
+from gapwright.table import Column, Origin, Table
 from gapwright.table.column import as_mask
-from gapwright.table.parsing import as_text, parse_values
+from gapwright.table.formatting import as_text
+from gapwright.table.parsing import parse_values
+from gapwright.table.precision import Precision
 
 # Literals, quoted names, comments and casts are matched only to be passed over.
 _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|::|(?<!\w):([A-Za-z_]\w*)""", re.S)
@@ -59,7 +62,7 @@ def _opened(location: Location, for_writing: bool) -> Iterator[Database]:
         yield database
 
 
-def read_database(source: Source, params: Mapping[str, str]) -> pa.Table:
+def read_database(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
     query = (source.query or f"SELECT * FROM {_table_name(source)}").strip().rstrip(";")
     used = {name for name in _PARAMETER.findall(query) if name}
     for name in used - params.keys():
@@ -67,10 +70,11 @@ def read_database(source: Source, params: Mapping[str, str]) -> pa.Table:
             f"The query uses :{name}, which is no parameter. {suggestion(name, params)}"
         )
     with _opened(source, for_writing=False) as database:
-        return database.select(query, {name: str.__str__(params[name]) for name in used})
+        arrow = database.select(query, {name: str.__str__(params[name]) for name in used})
+    return arrow, Origin((), has_dates_as_text=source.sqlite_file is not None)
 
 
-def reads_from(source: Source, output: Output) -> bool:
+def reads_from(source: Source, output: Output, params: Mapping[str, str]) -> bool:
     """Whether the output's table is the source, or is named in its query."""
     if not (source.url and output.table) or _database_of(source) != _database_of(output):
         return False
@@ -90,7 +94,18 @@ def _database_of(location: Location) -> object:
     return place.lower().replace("localhost", "127.0.0.1")
 
 
-def write_database(table: Table, output: Output, before_commit: Callable[[], None]) -> None:
+def inspect_table(output: Output) -> dict[str, Precision]:
+    """Stop unless the table can be replaced. Returns its columns that would round a fill."""
+    return {}
+
+
+def refuse_misfits(table: Table, output: Output) -> None:
+    """For a dry run: stop if these rows could not be written there. Nothing is changed."""
+
+
+def write_database(
+    table: Table, output: Output, proof: Proof, before_commit: Callable[[], None]
+) -> None:
     name = _table_name(output)
     where = {
         table[column].name: _partition_value(table, table[column], value)

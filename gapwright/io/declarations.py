@@ -1,9 +1,8 @@
 """The `columns` key: what a config says about a column, and what follows from that."""
 
 import re
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Annotated, Literal, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,12 +12,14 @@ from gapwright.errors import ConfigError, DataError
 from gapwright.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
 from gapwright.storable import storable
 from gapwright.table import Column, Kind, Origin
+from gapwright.table.casting import exact_cast
 from gapwright.table.column import MEASURED, Condition, as_mask, is_text, kind_of
+from gapwright.table.formatting import as_text
+from gapwright.table.keys import is_named_as_id
 from gapwright.table.number_line import parse_limit
-from gapwright.table.parsing import as_text, parse_values
+from gapwright.table.parsing import parse_values
 from gapwright.table.selectors import no_such_column
 
-_ID_LIKE = re.compile(r"(?i:(^|[_ .-])id)$|[a-z0-9]I[dD]$")
 _MOST_LEVELS_OF_ANY_CATEGORY = 50
 
 
@@ -93,12 +94,17 @@ def _is_a_date_format(text: str) -> bool:
     )
 
 
+class FittedSettings(ColumnSettings):
+    """Settings whose type comes from a stored model, and which the config did not declare."""
+
+
 @storable
 class ColumnType:
     """A column's type as it was at fit, so that later batches are read the same way."""
 
     kind: str
     levels: list[str] | None
+    """An ordinal's levels; or, of floats that are a flag, 0 and 1."""
     storage: pa.Array
     """Empty: it is here for its Arrow type, which is null if that is not to be fixed."""
     date_format: str | None = None
@@ -109,7 +115,7 @@ class ColumnType:
         levels = None if column.levels is None else as_text(column.levels).to_pylist()
         return cls(
             column.kind.value,
-            levels,
+            ["0", "1"] if column.is_flag else levels,
             pa.nulls(0) if column.is_opaque else column.values[:0],
             origin.date_formats.get(column.name),
         )
@@ -119,29 +125,26 @@ class ColumnType:
         markers_as_levels = (
             (*settings.literal, *(self.levels or ())) if kind is Kind.TEXT else settings.literal
         )
-        return settings.model_copy(
-            update={
-                "type": kind,
-                "levels": None,
-                "literal": markers_as_levels,
-                "format": self.date_format,
-            }
-        )
+        fitted: dict[str, Any] = dict(settings)
+        fitted.update(type=kind, levels=None, literal=markers_as_levels, format=self.date_format)
+        return (ColumnSettings if settings.kind else FittedSettings).model_construct(**fitted)
+
+    @property
+    def is_flag(self) -> bool:
+        return self.kind == Kind.FLOAT and self.levels is not None
 
     def for_declaring(self, settings: ColumnSettings) -> ColumnSettings:
-        levels = self.levels and tuple(map(Text, self.levels))
+        levels = tuple(map(Text, self.levels)) if self.levels and not self.is_flag else None
         return settings.model_copy(update={"type": Kind(self.kind), "levels": levels})
 
     def conform(self, name: str, values: pa.Array) -> pa.Array:
-        if values.null_count == len(values):
-            return pa.nulls(len(values), self.storage.type)
         try:
-            return values.cast(self.storage.type)
-        except pa.ArrowException as error:
+            return exact_cast(values, self.storage.type)
+        except ValueError as error:
             raise DataError(
                 f"Column '{name}' was {self.storage.type} when the model was fitted, and these "
-                "rows hold a value that does not fit that. Correct it; or declare a wider type, "
-                "such as float, and refit.",
+                "rows hold a value that this would change. Correct it; or declare a type that "
+                "holds it, such as float or text, and refit.",
                 str(error),
             ) from None
 
@@ -149,6 +152,29 @@ class ColumnType:
 class Variety(NamedTuple):
     distinct: int
     present: int
+
+
+class WholeColumn(Protocol):
+    """What declaring needs to know of a whole column, of which it may see one partition."""
+
+    def variety(self) -> Variety: ...
+
+    def is_zeros_and_ones(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class ColumnInMemory:
+    values: pa.Array
+
+    def variety(self) -> Variety:
+        values = self.values
+        return Variety(pc.count_distinct(values).as_py(), len(values) - values.null_count)
+
+    def is_zeros_and_ones(self) -> bool:
+        return not any(
+            pc.and_(pc.not_equal(some, 0), pc.not_equal(some, 1)).true_count
+            for some in (self.values[:100], self.values)
+        )
 
 
 class Declarations(Settings):
@@ -198,17 +224,33 @@ class Declarations(Settings):
         values: pa.Array,
         settings: ColumnSettings,
         origin: Origin,
-        variety: Callable[[], Variety],
+        whole: WholeColumn,
     ) -> Column:
-        """Give typed values their kind, levels and bounds. `variety` is of the whole column."""
+        """Give typed values their kind, levels and bounds."""
         if fixed := self.fixed_type(name):
             settings = fixed.for_declaring(settings)
         levels = _levels(name, values, settings, origin)
         kind = Kind.ORDINAL if levels is not None else settings.kind
+        is_flag = fixed is not None and fixed.is_flag
         if kind is None:
             is_key = name in map(origin.resolve, self.key)
-            kind = Kind.ID if is_key else _inferred_kind(name, values.type, origin, variety)
-        return _declared(Column(name, kind, values, levels), settings, origin)
+            kind = Kind.ID if is_key else _inferred_kind(name, values.type, origin, whole)
+            may_be_flag = pa.types.is_floating(values.type) and name not in origin.number_formats
+            is_flag = may_be_flag and kind is Kind.FLOAT and whole.is_zeros_and_ones()
+        column = Column(name, kind, values, levels, is_flag=is_flag, sentinels=settings.missing)
+        return _declared(column, settings, origin)
+
+    def are_found_in(self, origin: Origin) -> bool:
+        """Whether the source has a column that is named here, which proves its header."""
+        return any(origin.resolve(name) is not None for name in (*self.columns, *self.key))
+
+    def names_of_labels(self) -> set[str]:
+        """The columns that are declared to hold words, folded as names are matched."""
+        return {
+            name.strip().casefold()
+            for name, each in self.columns.items()
+            if each.kind and each.kind not in MEASURED
+        }
 
     def _with_shared(self, settings: ColumnSettings) -> ColumnSettings:
         shared = [marker for marker in self.missing if marker not in settings.literal]
@@ -235,14 +277,12 @@ def _declared(column: Column, settings: ColumnSettings, origin: Origin) -> Colum
     return replace(column, bounds=(low, high))
 
 
-def _inferred_kind(
-    name: str, arrow_type: pa.DataType, origin: Origin, variety: Callable[[], Variety]
-) -> Kind:
+def _inferred_kind(name: str, arrow_type: pa.DataType, origin: Origin, whole: WholeColumn) -> Kind:
     if name in origin.dictionaries:
         return Kind.CATEGORY
-    may_be_id = _ID_LIKE.search(name) and (is_text(arrow_type) or pa.types.is_integer(arrow_type))
+    may_be_id = is_named_as_id(name) and (is_text(arrow_type) or pa.types.is_integer(arrow_type))
     if may_be_id or is_text(arrow_type):
-        distinct, present = variety()
+        distinct, present = whole.variety()
         if may_be_id and distinct == present:
             return Kind.ID
         if is_text(arrow_type) and distinct > max(_MOST_LEVELS_OF_ANY_CATEGORY, present / 2):

@@ -31,3 +31,13 @@ def resolve(address: Text, has_options: bool) -> str:
         return quote(value, safe="") if is_credential or is_option else value
 
     return ENV_REFERENCE.sub(look_up, address)
+
+
+def scrubbed(text: object, address: Text) -> str:
+    """Another library's words, without what the address took from the environment."""
+    values = [os.environ.get(name, "") for name in ENV_REFERENCE.findall(address)]
+    values += re.findall(r"://[^/@:]*:([^@]+)@", resolve(address, has_options=False))
+    words = str(text).strip()
+    for value in sorted(filter(None, values), key=len, reverse=True):
+        words = words.replace(value, "***").replace(quote(value, safe=""), "***")
+    return words

@@ -1,72 +1,110 @@
 """A workbook's sheet as cells of text, which are then typed as a delimited file's are."""
 
 import io
-import re
-import zipfile
-import zlib
 from dataclasses import replace
-from datetime import date, time
+from datetime import date, time, timedelta
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from gapwright import limits
-from gapwright.errors import ConfigError, DataError
-from gapwright.io import grid
+from gapwright.errors import ConfigError, DataError, GapwrightError
+from gapwright.io import grid, header
+from gapwright.io.excel_limits import refuse_unsafe_workbook
+from gapwright.io.files import File
 from gapwright.io.locations import Source
-from gapwright.io.markers import MARKERS
-from gapwright.io.storage import File
 from gapwright.phrases import as_yaml, listed, suggestion
 from gapwright.table import Origin
+from gapwright.table.column import as_mask
 from gapwright.table.origin import Layout
 
-_LAST_ROW = re.compile(rb'<(?:\w+:)?row [^>]*?r="(\d+)"')
-_FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})\d')
-_NEVER_CALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
+Cells = list[list[Any]]
 
 
 def split_sheet(content: bytes, source: Source, file: File) -> Origin:
+    """Find every cell's text, and keep the cells themselves beside it."""
+    name, rows, merged = _read_sheet(content, source, file)
+    for _ in range(source.footer or 0):
+        while rows and not any(cell != "" for cell in rows.pop()):
+            pass
+    first = next((at for at, row in enumerate(rows) if any(cell != "" for cell in row)), 0)
+    if source.header:
+        first = source.header - 1
+    elif source.has_header:
+        first += header.find_header(_head(rows[first:]))
+    if not any(cell != "" for row in rows[first : first + 1] for cell in row):
+        raise DataError(f"The sheet of {file.label} is empty. Name another with `sheet`.", name)
+    _spread_merged_cells(rows, merged, first + source.has_header)
+    head, lines = _head(rows[first:]), np.arange(first + source.has_header, len(rows) + 1)
+    if source.has_header and source.header is None:
+        header.refuse_data_as_header(head, first + 1, file.label)
+
+    columns = [each for each in zip(*rows[first:], strict=True) if any(cell != "" for cell in each)]
+    if not source.has_header:
+        names = grid.stated_names(source, len(columns), file.label)
+        columns = [(name, *each) for name, each in zip(names, columns, strict=True)]
+    mark = source.decimal or "."
+    cells = [pa.chunked_array([as_cell_text(each, mark)]) for each in columns]
+    # A sheet has no layout of spaces, so those around a cell are part of it, as if quoted.
+    padded = [as_mask(pc.not_equal(each, pc.utf8_trim_whitespace(each))) for each in cells]
+    quoted = [each if each.any() else None for each in padded]
+    origin, kept = grid.origin_of(cells, quoted, lines, source, file.label)
+    assert origin.lines is not None
+    return replace(
+        origin,
+        has_certain_names=bool(source.names)
+        or not source.has_header
+        or header.is_proven_header(head),
+        layout=Layout(sep="", decimal=mark),
+        sheet_cells={
+            name: np.array(columns[at], object)[origin.lines - lines[0]]
+            for name, at in zip(origin.names, kept, strict=True)
+        },
+    )
+
+
+def without_plain_cells(origin: Origin) -> Origin:
+    """Keep the cells only of columns with text, times of day or durations, which text blurs."""
+    telling = {
+        name: cells
+        for name, cells in origin.sheet_cells.items()
+        if {str, time, timedelta} & set(map(type, cells[cells != ""]))
+    }
+    return replace(origin, sheet_cells=telling)
+
+
+def _read_sheet(content: bytes, source: Source, file: File) -> tuple[str, Cells, list[Any]]:
     import python_calamine as calamine
 
     try:
-        _refuse_unsafe_workbook(content, file.label)
+        refuse_unsafe_workbook(content, file.label)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet = _chosen_sheet(book, source, file)
         rows = sheet.to_python(skip_empty_area=False)
-    except (zipfile.BadZipFile, zlib.error, calamine.CalamineError) as error:
+    except (GapwrightError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # Damage surfaces as any exception, even as a panic in Rust.
         raise DataError(
             f"{file.label} is not a whole xlsx workbook. Save it again as .xlsx, without a "
             "password.",
             str(error),
         ) from None
+    return f"The sheet is '{sheet.name}'.", rows, sheet.merged_cell_ranges or []
 
-    for _ in range(source.footer or 0):
-        while rows and not any(cell != "" for cell in rows.pop()):
-            pass
-    head = [[_written(cell) or "" for cell in row] for row in rows[: grid.RECORDS_SAMPLED]]
-    header = source.header - 1 if source.header else grid.find_header(head)
-    if not any(cell != "" for row in rows[header : header + 1] for cell in row):
-        raise DataError(
-            f"The sheet '{sheet.name}' of {file.label} is empty. Name another with `sheet`."
-        )
 
-    columns = [
-        each for each in zip(*rows[header:], strict=True) if any(cell != "" for cell in each)
-    ]
-    cells = [
-        pa.chunked_array([pa.array(map(_written, each), pa.string(), size=len(each))])
-        for each in columns
-    ]
-    origin = grid.origin_of(
-        cells, [None] * len(cells), np.arange(header, len(rows)) + 1, source, file.label
-    )
-    texts = {
-        (_written(each[0]) or "").strip()
-        for each in columns
-        if all(type(cell) is str for cell in each[1:]) and not MARKERS.issuperset(each[1:])
-    }
-    return replace(origin, layout=Layout(decimal="."), text_columns=frozenset(texts))
+def _head(rows: Cells) -> list[list[str]]:
+    return [[_written(cell, ".") or "" for cell in row] for row in rows[: header.RECORDS_SAMPLED]]
+
+
+def _spread_merged_cells(rows: Cells, ranges: list[Any], first_data_row: int) -> None:
+    """A sheet stores a merged cell's value in its corner, but shows it across the whole range."""
+    for (top, left), (bottom, right) in ranges:
+        if first_data_row <= top < len(rows) and left < len(rows[top]):
+            width = len(rows[top][left : right + 1])
+            for row in rows[top : bottom + 1]:
+                row[left : left + width] = [rows[top][left]] * width
 
 
 def _chosen_sheet(book: Any, source: Source, file: File) -> Any:
@@ -75,62 +113,32 @@ def _chosen_sheet(book: Any, source: Source, file: File) -> Any:
 
     if source.sheet and source.sheet not in book.sheet_names:
         hint = suggestion(source.sheet, book.sheet_names)
-        raise ConfigError(f"{file.label} has no sheet '{source.sheet}'. {hint}")
+        raise ConfigError(f"{file.label} has no sheet '{source.sheet}'. Correct `sheet`.", hint)
     visible = [
         each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
     ]
     names = [source.sheet] if source.sheet else visible or book.sheet_names
-    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
     tables = [each for each in sheets if min(each.height, each.width) > 1]
     tables = tables or [each for each in sheets if each.height] or sheets[:1]
     if len(tables) > 1:
         raise DataError(
-            f"{file.label} has several sheets with data: {listed([each.name for each in tables])}. "
-            f"Say which, as in `source: {{path: ..., sheet: {as_yaml(tables[0].name)}}}`."
+            f"{file.label} has several sheets with data. Say which, as in "
+            "`source: {path: ..., sheet: NAME}`.",
+            f"They are {listed([as_yaml(each.name) for each in tables])}.",
         )
     return tables[0]
 
 
-def _written(cell: Any) -> str | None:
+def as_cell_text(cells: tuple[Any, ...], mark: str = ".") -> pa.Array:
+    """A sheet's cells as text, with null for an empty one."""
+    return pa.array(map(_written, cells, repeat(mark)), pa.string(), size=len(cells))
+
+
+def _written(cell: Any, mark: str) -> str | None:
     if type(cell) is float:
-        return str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else repr(cell)
+        is_whole = cell.is_integer() and abs(cell) < 2**53
+        return str(int(cell)) if is_whole else repr(cell).replace(".", mark)
     if isinstance(cell, bool):
         return str(cell).lower()
     return cell.isoformat() if isinstance(cell, date | time) else str(cell) or None
-
-
-def _refuse_unsafe_workbook(content: bytes, label: str) -> None:
-    """Look before the reader does, which would lay out every cell up to the furthest one."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
-            raise DataError(
-                f"{label} unpacks to over {limits.megabytes(limits.WORKBOOK_BYTES)}, which is the "
-                "limit. Export it as CSV or Parquet."
-            )
-        for member in archive.infolist():
-            with archive.open(member) as stream:
-                # Reading to the stated size also checks, through the checksum, that it is true.
-                xml = stream.read(member.file_size + 1)
-            if "worksheets/" in member.filename and member.filename.endswith(".xml"):
-                _refuse_unsafe_sheet(xml, label)
-
-
-def _refuse_unsafe_sheet(xml: bytes, label: str) -> None:
-    rows = max(map(int, _LAST_ROW.findall(xml)), default=0)
-    letters = max({b"Z", *_FAR_COLUMN.findall(xml)}, key=lambda each: (len(each), each))
-    columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
-    if rows * columns > limits.SHEET_CELLS:
-        raise DataError(
-            f"A sheet of {label} reaches row {rows:,} and column {letters.decode()}, past the "
-            f"limit of {limits.SHEET_CELLS:,} cells. Delete stray cells far from the table, or "
-            "export it as CSV."
-        )
-    for found in _NEVER_CALCULATED.finditer(xml):
-        cell = xml[xml.rfind(b"<c ", 0, found.start()) : found.start()]
-        if b't="str"' not in cell:  # A formula may well have given empty text.
-            reference = re.search(rb'r="(\w+)"', cell)
-            raise DataError(
-                f"The formula in cell {reference[1].decode() if reference else '?'} of {label} "
-                "has never been calculated, and would be taken for a gap. Open the workbook, and "
-                "save it again."
-            )

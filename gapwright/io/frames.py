@@ -7,7 +7,7 @@ import pyarrow as pa
 from gapwright.errors import DataError
 from gapwright.io.tables import table_to_arrow
 from gapwright.table import Column, Table
-from gapwright.table.parsing import as_text
+from gapwright.table.formatting import as_text
 
 # NumPy's integers and booleans cannot be missing, and would pass through floats.
 _NULLABLE = {

@@ -5,11 +5,18 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import quote
+from urllib.parse import unquote
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from gapwright.io.environment import ENV_REFERENCE, resolve, without_secret
+from gapwright.io.environment import ENV_REFERENCE, resolve, scrubbed, without_secret
 from gapwright.settings import ColumnName, OneOrMore, Settings, Text, explained
 
 Format = Literal["csv", "parquet", "xlsx", "jsonl", "feather"]
@@ -22,7 +29,26 @@ _FORMAT_OF_SUFFIX: dict[str, Format] = {
     **dict.fromkeys([".feather", ".arrow"], "feather"),
 }
 _SQLITE = "sqlite:///"
-_FILE_KEYS = ("format", "sep", "decimal", "encoding", "sheet", "header", "skip", "footer")
+_FILE_KEYS: tuple[str, ...] = (
+    "format",
+    "sep",
+    "decimal",
+    "encoding",
+    "sheet",
+    "header",
+    "names",
+    "skip",
+)
+_FILE_KEYS += ("footer", "escape", "short_rows", "union_by_name")
+_FILE_URL = re.compile("(?:file|local)://(?:localhost(?=/))?", re.I)
+_HOW_TO_CONVERT = {
+    (".xls", ".xlsb", ".ods", ".numbers"): "Save it as .xlsx or CSV.",
+    (".zip", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".zst"): "Unpack it, or compress it with gzip.",
+    (".json",): "If each line is one object, write {path: ..., format: jsonl}.",
+    (".db", ".sqlite", ".sqlite3"): "Write {url: sqlite:///FILE, table: NAME}.",
+}
+UNREAD_TABLES = (".xls", ".xlsb", ".ods", ".zip", ".bz2", ".xz", ".zst", ".orc", ".avro")
+"""Passing over such a file in a folder would lose its rows."""
 
 
 def suffix_of(path: str) -> str:
@@ -62,7 +88,7 @@ class Location(Settings):
     @classmethod
     def _is_one_character(cls, sep: str | None) -> str | None:
         sep = "\t" if sep in ("tab", r"\t") else sep
-        if sep is not None and (len(sep.encode()) != 1 or sep in '"\r\n'):
+        if sep is not None and (len(sep.encode()) != 1 or sep in '"\r\n\0'):
             raise ValueError('Expected one ASCII character, such as ";", or the word tab.')
         return sep
 
@@ -111,7 +137,11 @@ class Location(Settings):
     @property
     def resolved(self) -> str:
         """The real address. It may hold a secret, so messages and records never show it."""
-        return resolve(self.address, has_options=self.url is not None)
+        address = resolve(self.address, has_options=self.url is not None)
+        if self.path and (scheme := _FILE_URL.match(address)):
+            path = address[scheme.end() :]
+            return path if os.path.lexists(path) else unquote(path)
+        return address
 
     @property
     def is_resolvable(self) -> bool:
@@ -119,12 +149,7 @@ class Location(Settings):
 
     def scrubbed(self, text: object) -> str:
         """Another library's words, without what came from the environment."""
-        values = [os.environ.get(name, "") for name in ENV_REFERENCE.findall(self.address)]
-        values += re.findall(r"://[^/@:]*:([^@]+)@", self.resolved)
-        words = str(text).strip()
-        for value in sorted(filter(None, values), key=len, reverse=True):
-            words = words.replace(value, "***").replace(quote(value, safe=""), "***")
-        return words
+        return scrubbed(text, self.address)
 
     @property
     def is_local(self) -> bool:
@@ -150,21 +175,39 @@ class Location(Settings):
         return str(self.real_file) if is_plain_path else str(self)
 
     def unknown_format(self, name: str) -> str:
+        for suffixes, fix in _HOW_TO_CONVERT.items():
+            if (suffix := suffix_of(name)) in suffixes:
+                return f"'{name}' ends in {suffix}, which is not a format of Gapwright's. {fix}"
         return (
             f"Cannot tell the format of '{name}'. End its name in .csv, .parquet, .xlsx, .jsonl or "
             ".feather, or write it as {path: ..., format: csv}."
         )
 
 
+_SkippedLine = Annotated[PositiveInt | Literal["header"], explained("a line's number, or header")]
+
+
 class Source(Location):
     """The table to clean: a file, a glob or folder of files, or a database's table or query."""
 
-    header: PositiveInt | None = None
-    """The line that holds the column names. By default, the first that is not a title."""
-    skip: OneOrMore[PositiveInt] | None = None
-    """Lines below the header that are not data, such as a row of units."""
+    header: Annotated[
+        Literal[False] | PositiveInt | None,
+        explained("a line's number, or false"),
+        BeforeValidator(lambda given: False if str(given).lower() == "false" else given),
+    ] = None
+    """The line that holds the column names, or false. By default, the first that is no title."""
+    names: Annotated[OneOrMore[Text], Field(min_length=1)] | None = None
+    """The names of the columns of a file without a header; or, with `header`, in place of its."""
+    skip: OneOrMore[_SkippedLine] | None = None
+    """Lines below the header that are not data, such as units; `header` is each repeat of it."""
     footer: NonNegativeInt | None = None
     """How many rows at the end are not data, such as totals."""
+    escape: Literal["double", "backslash"] | None = None
+    """How a quote is written inside a quoted cell. By default, as the file shows."""
+    short_rows: bool | None = None
+    """Whether a short row has left out its last cells. By default, unless it looks damaged."""
+    union_by_name: bool | None = None
+    """Whether a file may lack columns that others have. By default, only those added after it."""
     missing: OneOrMore[Text] = ()
     """Values that mean "missing" in every column."""
     query: str | None = None
@@ -175,6 +218,18 @@ class Source(Location):
         if self.url and bool(self.table) == bool(self.query):
             raise ValueError("Give either a table or a query.")
         return self
+
+    @property
+    def has_header(self) -> bool:
+        return bool(self.header) or (self.header is None and self.names is None)
+
+    @property
+    def skipped_lines(self) -> list[int]:
+        return [each for each in self.skip or () if isinstance(each, int)]
+
+    @property
+    def skips_repeated_headers(self) -> bool:
+        return "header" in (self.skip or ())
 
 
 Partition = Annotated[dict[ColumnName, Text], Field(min_length=1)]

@@ -1,4 +1,4 @@
-"""Columns from JSON and SQLite, where each cell has a type of its own, and dates are text."""
+"""Columns from SQLite, where each cell has a type of its own."""
 
 from contextlib import suppress
 from decimal import Decimal
@@ -7,9 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from gapwright.errors import DataError
-from gapwright.io.markers import MARKERS, blank_where, is_among
+from gapwright.io.markers import MARKERS
 from gapwright.table import parsing
-from gapwright.table.column import is_text
 
 _NUMBERS = {int, float, Decimal}
 
@@ -36,13 +35,3 @@ def column_of(name: str, cells: list[Any]) -> pa.Array:
         "cast it in the query.",
         "" if row is None else f"The value is {cells[row]!r}.",
     )
-
-
-def with_iso_dates(values: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    if not is_text(values.type):
-        return values
-    text = blank_where(values, is_among(values, MARKERS))
-    if text.null_count == len(text):
-        return values
-    parsed = parsing.first_parse(text, [parsing.dates, parsing.datetimes])
-    return values if parsed is None else parsed

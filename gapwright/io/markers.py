@@ -10,7 +10,7 @@ from gapwright.errors import DataError
 from gapwright.io.declarations import ColumnSettings
 from gapwright.io.doubts import Doubt, refusing, settling_doubts
 from gapwright.phrases import as_yaml
-from gapwright.table.column import is_text
+from gapwright.table.column import is_opaque, is_text
 from gapwright.table.parsing import parse_values
 
 _SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
@@ -22,11 +22,19 @@ MARKERS = frozenset(
 """Missing in every column."""
 WORDS = frozenset({"None", "none", "NONE", "Nan", "NAN", "Null", "Na", "na"})
 """Missing among numbers, dates and booleans, but real answers or names among strings."""
-CAPITAL_CODE = "^[A-Z]{2,4}$"
+PLACEHOLDER = (
+    "^[-.?:*_/#~!+\u2013\u2014…•· ]+$"
+    r"|^(?i:unknown|missing|undefined|not available|no data|n[./]? ?[ad]\.?|nil|tb[ad]|#\w+!?)$"
+)
+"""What people write for "missing" among numbers. It is never taken for a gap unless declared."""
+_REGION = "^(EU|EMEA|APAC|APJ|LATAM|LAC|MEA|MENA|ANZ|AMER|ASIA|EUROPE|DACH)$"
+_MOST_CODES = 1000
 
 
-def is_among(text: pa.Array, words: Iterable[str]) -> pa.Array:
-    return pc.is_in(text, pa.array(list(words), text.type))
+def is_among(text: pa.Array, words: Iterable[str] | pa.Array) -> pa.Array:
+    return pc.is_in(
+        text, words if isinstance(words, pa.Array) else pa.array(list(words), text.type)
+    )
 
 
 def blank_where(values: pa.Array, mask: pa.Array) -> pa.Array:
@@ -59,17 +67,23 @@ def _blank_markers(name: str, text: pa.Array, settings: ColumnSettings) -> pa.Ar
     return blank_where(text, missing)
 
 
+def shows_codes(text: pa.Array) -> bool:
+    """Whether most of its labels are codes of two capitals, or one is a sales region."""
+    if len(pc.unique(text[: 5 * _MOST_CODES])) > _MOST_CODES:
+        return False
+    labels = pc.utf8_trim_whitespace(pc.unique(text).drop_null())
+    regions, pairs, codes = (
+        pc.match_substring_regex(labels, each).true_count
+        for each in (_REGION, "^[A-Z]{2}$", "^[A-Z]{2,5}$")
+    )
+    return bool(regions or (pairs and codes == len(labels)) or 2 * pairs > len(labels))
+
+
 def _refuse_possible_code(name: str, text: pa.Array, missing: pa.Array) -> None:
     if not pc.any(pc.equal(text.filter(missing), "NA")).as_py():
         return
     others = text.filter(pc.invert(missing)).drop_null()
-    if (
-        all(
-            pc.all(pc.match_substring_regex(some, CAPITAL_CODE)).as_py()
-            for some in (others[:100], others)
-        )
-        and pc.min(pc.binary_length(others)).as_py() == 2
-    ):
+    if shows_codes(others):
         key = as_yaml(name)
         error = DataError(
             f"Column '{name}' holds capital codes, so its NA could be a code too, such as Namibia "
@@ -82,7 +96,11 @@ def _refuse_possible_code(name: str, text: pa.Array, missing: pa.Array) -> None:
 
 def blank_sentinels(values: pa.Array, sentinels: Iterable[str]) -> pa.Array:
     """Make sentinels null among typed values, where one value has many spellings."""
-    if not sentinels or is_text(values.type) or values.null_count == len(values):
+    if not sentinels or is_text(values.type) or is_opaque(values.type):
+        return values
+    if values.null_count == len(values):
         return values
     typed = parse_values(sentinels, values.type)
+    if pa.types.is_floating(values.type):  # 0 also stands for -0.0.
+        typed = pa.concat_arrays([typed, pc.negate(typed.filter(pc.equal(typed, 0)))])
     return blank_where(values, pc.is_in(values, typed)) if len(typed) else values

@@ -1,29 +1,36 @@
-"""Numbers and dates as people write them: decimal commas, thousands, and days before months."""
+"""Numbers as people write them: decimal commas, thousands, currency signs and percentages."""
 
 import re
-import warnings
 from collections.abc import Iterable
+from decimal import Decimal
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.tseries.api import guess_datetime_format
+
+from gapwright.table.formatting import joined
+from gapwright.table.origin import NumberFormat
 
 ROWS_THAT_SETTLE_THE_MARK = 500
-_SPACES = "' \N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_SPACE = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_SPACES = f"'\N{RIGHT SINGLE QUOTATION MARK}{_SPACE}"
 _SIGN = "[+\N{MINUS SIGN}-]?"
 _OTHER_MARK = {".": ",", ",": "."}
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫₴₦₱฿¢])"
+_PREFIX, _SUFFIX = f"{_CURRENCY}[{_SPACE}]?", f"[{_SPACE}]?(?:{_CURRENCY}|%)"
+_DIGITS = rf"(?:(?:\d+|\d{{1,3}}(?:[,.{_SPACES}]\d{{3}})+)(?:[.,]\d*)?|[.,]\d+)"
+_AMOUNT = re.compile(rf"{_SIGN}({_PREFIX})?{_SIGN}{_DIGITS}({_SUFFIX})?")
 
 LOOKS_LIKE_A_NUMBER = (
-    rf"^{_SIGN}((\d+|\d{{1,3}}([,.{_SPACES}]\d{{3}})+)([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?$"
-    r"|^\(\d[\d.,]*\)$|^\d[\d.,]*-$"  # An accountant's negatives.
+    rf"^{_SIGN}(?:{_PREFIX}{_SIGN})?{_DIGITS}(?:[eE][+-]?\d+|{_SUFFIX})?$"
+    rf"|^(?:{_PREFIX})?(?:\((?:{_PREFIX})?\d[\d.,]*(?:{_SUFFIX})?\)|\d[\d.,]*-)$"  # As accountants.
 )
+ANNOTATED_NUMBER = (
+    rf"^[<>≤≥~]=? ?{_SIGN}{_DIGITS}$|^{_SIGN}{_DIGITS}(?: [a-zA-Z]{{1,2}}| ?[*†]+)$"
+    rf"|^{_SIGN}\d*[.,]\d+[a-zA-Z]{{1,2}}$"
+)
+"""Such as `<0.5`, below a limit of detection, or `4.9 p`, flagged as provisional."""
 EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 """Such as 1,234, which is a thousand and more in one country, and little over one in the next."""
-LOOKS_LIKE_A_DATE = (
-    r"^(\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?/\d\d?/\d\d|"
-    r"\d\d?[ -]MONTH[ -]\d\d(\d\d)?|MONTH \d\d?,? \d{4})($|,?[T ]\d\d?:\d\d)"
-).replace("MONTH", r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}")
 
 
 def _pattern(mark: str) -> str:
@@ -53,48 +60,89 @@ def may_be_codes(cells: pa.Array) -> bool:
     return bool(pc.count_distinct(pc.count_substring_regex(cells, "[. ]")).as_py() == 1)
 
 
-def to_plain_numbers(cells: pa.Array, mark: str) -> pa.Array:
+def may_be_exponent_codes(cells: pa.Array) -> bool:
+    """Whether they are digits, some around an E as in 20E5. Programs write 2.0E6 or 2e+06."""
+    return not any(
+        pc.match_substring_regex(some, r"^\d+(E\d+)?$").false_count for some in (cells[:20], cells)
+    ) and bool(pc.match_substring(cells, "E").true_count)
+
+
+def are_lists(cells: pa.Array) -> bool:
+    """Whether commas separate items, as in `1,2` and `2,10`: numbers are all padded, or none."""
+    pairs = cells.filter(pc.match_substring(cells, ","))
+    tails = pc.replace_substring_regex(pairs, "^.*,", "")
+    is_padded = pc.match_substring_regex(tails, r"^\d0$").true_count
+    return bool(is_padded and pc.min(pc.binary_length(tails)).as_py() == 1)
+
+
+def format_of_amounts(cells: pa.Array) -> NumberFormat:
+    """The currency or percent sign of the first number that has one, if the cells are numbers."""
+    head = cells[:200]
+    if pc.match_substring_regex(head, LOOKS_LIKE_A_NUMBER).false_count:
+        return NumberFormat()
+    first = pc.index(pc.match_substring_regex(cells, f"{_CURRENCY}|%"), True).as_py()
+    found = _AMOUNT.fullmatch(cells[first].as_py()) if first >= 0 else None
+    return NumberFormat(".", found[1] or "", found[2] or "") if found else NumberFormat()
+
+
+def without_symbol(cells: pa.Array, number_format: NumberFormat) -> pa.Array:
+    """Without the format's own sign. Among percentages, a bare number but 0 is left unreadable."""
+    if number_format.is_percentage:
+        is_bare = pc.match_substring_regex(cells, "^[^%]*[1-9][^%]*$")
+        cells = pc.if_else(is_bare, joined([cells, "?"], ""), cells)
+    if prefix := re.escape(number_format.prefix.strip(_SPACE)):
+        cells = pc.replace_substring_regex(cells, f"^({_SIGN}){prefix}[{_SPACE}]?", r"\1")
+    if suffix := re.escape(number_format.suffix.strip(_SPACE)):
+        cells = pc.replace_substring_regex(cells, f"[{_SPACE}]?{suffix}$", "")
+    return cells
+
+
+def with_point(cells: pa.Array, mark: str) -> pa.Array:
     """With a decimal point and no thousands separators."""
-    cells = pc.replace_substring_regex(cells, f"[{_OTHER_MARK[mark]}{_SPACES}]", "")
+    cells = pc.replace_substring_regex(cells, rf"[{_OTHER_MARK[mark]}{_SPACES}](\d{{3}})", r"\1")
     return pc.replace_substring(pc.replace_substring(cells, mark, "."), "\N{MINUS SIGN}", "-")
 
 
-def settle_decimal_mark(columns: Iterable[pa.ChunkedArray]) -> str | None:
-    """The mark that the first rows of some column prove, by fitting it and not the other."""
+def to_plain_numbers(cells: pa.Array, number_format: NumberFormat) -> pa.Array:
+    """As a program writes them.
+
+    >>> to_plain_numbers(pa.array(["1.250,5 %"], pa.large_string()), NumberFormat(",", "", " %"))[0]
+    <pyarrow.LargeStringScalar: '1250.5e-2'>
+    """
+    plain = with_point(without_symbol(cells, number_format), number_format.mark)
+    if number_format.is_percentage:
+        return pc.if_else(plain.is_valid(), joined([plain, "e-2"], ""), None)
+    return plain
+
+
+def write_amount(number: str, number_format: NumberFormat) -> str:
+    """A plain number with the format's sign and mark.
+
+    >>> write_amount("-12.5", NumberFormat(".", "$"))
+    '-$12.50'
+    >>> write_amount("0.075", NumberFormat(",", "", "%"))
+    '7,5%'
+    """
+    amount = Decimal(number).scaleb(2 * number_format.is_percentage)
+    digits = f"{amount.copy_abs():f}"
+    if not number_format.is_percentage and re.search(r"\.\d$", digits):
+        digits += "0"
+    digits = digits.replace(".", number_format.mark)
+    return f"{'-' * (amount < 0)}{number_format.prefix}{digits}{number_format.suffix}"
+
+
+def settle_decimal_mark(columns: Iterable[pa.ChunkedArray], sep: str) -> str | None:
+    """The mark that the first rows of some column prove, by fitting it and not the other.
+
+    Between commas, `1,5` may be a list and proves nothing. Nor do files with different separators.
+    """
     proven = set()
-    for cells in columns:
+    for cells in columns if sep else ():
         head = pc.utf8_trim_whitespace(cells[:ROWS_THAT_SETTLE_THE_MARK].combine_chunks())
-        head = head.filter(pc.match_substring_regex(head, r"\d"))
+        head = head.filter(pc.match_substring_regex(head, r"\d")).cast(pa.large_string())
+        head = without_symbol(head, format_of_amounts(head))
         if len(marks := possible_marks(head)) == 1 and not may_be_codes(head):
             proven.add(marks[0])
             if "." in proven:
                 return "."
-    return "," if proven else None
-
-
-def date_formats(cells: pa.Array) -> list[str]:
-    """The formats that some of these cells could be in."""
-    formats: dict[str, None] = {}
-    sample = cells.drop_null()
-    with warnings.catch_warnings(action="ignore"):
-        for cell in sample[:: len(sample) // 20 + 1].to_pylist():
-            for day_first in (False, not re.match(r"\d{4}", cell)):
-                if guess := guess_datetime_format(cell, dayfirst=day_first):
-                    formats |= dict.fromkeys(
-                        [guess, guess.replace("%B", "%b"), guess.replace("%b", "%B")]
-                    )
-    return [each for each in formats if "%Y" in each and "%Z" not in each]
-
-
-def parse_dates(cells: pa.Array, date_format: str) -> pa.Array:
-    """Null where a cell does not fit. pandas refuses 30 February, which Arrow would roll over."""
-    times = pd.to_datetime(
-        cells.to_pandas(), format=date_format, errors="coerce", utc="%z" in date_format
-    )
-    parsed = pa.array(times.dt.as_unit("us"), from_pandas=True)
-    return parsed if re.search("%[HIc]", date_format) else parsed.cast(pa.date32())
-
-
-def write_dates(values: pa.Array, date_format: str) -> pa.Array:
-    written = values.to_pandas(date_as_object=False).dt.strftime(date_format)
-    return pa.array(written.tolist(), pa.large_string(), from_pandas=True)
+    return "," if proven and sep != "," else None

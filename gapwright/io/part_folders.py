@@ -1,10 +1,12 @@
 """A folder of Parquet parts as an output.
 
-No system swaps two folders at once, but each can swap a link. So the output is a link to a hidden
-folder beside it. Each run's parts have names of their own, so a reader that listed one run's can
-never open the next one's.
+The parts are written in a hidden folder, two levels down and under names that no reader's glob
+matches, and that folder then changes places with the output. Each run's parts have names of their
+own, so a reader that listed one run's can never open the next one's.
 """
 
+import ctypes
+import hashlib
 import os
 import re
 import secrets
@@ -17,100 +19,126 @@ from typing import BinaryIO
 from filelock import FileLock
 
 from gapwright.errors import ConfigError, explaining_os_errors
+from gapwright.io.access import Readers, copy_access
 from gapwright.io.locations import Output
-from gapwright.io.publishing import copy_access, replacing, sync_folder
+from gapwright.io.publishing import replacing, sync_folder
 
-_TOKEN = "gapwright-[0-9a-f]{16}"
+_DRAFTS = ".gapwright"
+_PART = re.compile(r"\.?part-\d+-gapwright-[0-9a-f]{16}\.(parquet|draft)(\.\w+\.tmp)?")
+_HERE, _EXCHANGE = -100, 2
+"""Linux's AT_FDCWD and RENAME_EXCHANGE. The second is also macOS's RENAME_SWAP."""
 
 
 @dataclass(frozen=True)
 class Draft:
     folder: Path
-
-    @property
-    def _token(self) -> str:
-        return self.folder.suffix[1:].removeprefix("old-")
+    token: str
 
     def _part(self, number: int) -> Path:
-        return self.folder / f"part-{number:06}-{self._token}.parquet"
+        return self.folder / f"part-{number:06}-gapwright-{self.token}.draft"
 
     def writing(self, number: int) -> AbstractContextManager[BinaryIO]:
         """Two workers may be at one part, if Dask takes the first for dead."""
         return replacing(self._part(number), tag=secrets.token_hex(4))
 
-    def owns(self, file: Path) -> bool:
-        return bool(re.fullmatch(rf"\.?part-\d+-{self._token}\.parquet(\.\w+\.tmp)?", file.name))
-
-    def keep_only(self, count: int) -> None:
-        """Clear away what a killed worker left, and be sure that every part has arrived."""
-        parts = {self._part(number) for number in range(count)}
-        for file in set(filter(self.owns, self.folder.iterdir())) - parts:
+    def finished(self, count: int) -> list[Path]:
+        """Every part, once all have arrived and what a killed worker left is cleared away."""
+        parts = list(map(self._part, range(count)))
+        for file in set(self.folder.iterdir()) - set(parts):
             file.unlink(missing_ok=True)
         if not all(map(Path.exists, parts)):
             raise ConfigError(
                 f"The workers' parts are not in {self.folder.parent} on this machine. Put the "
                 "output in a folder that all of them share, or write one file."
             )
-
-    def remove(self) -> None:
-        with suppress(OSError):  # Whatever else is in it is somebody's own.
-            # Out of sight first, so that a reader who is still in it cannot list half of it.
-            folder = self.folder.rename(self.folder.with_suffix(f".old-{self._token}"))
-            for file in filter(self.owns, list(folder.iterdir())):
-                file.unlink()
-            folder.rmdir()
+        return parts
 
 
 @contextmanager
-def replacing_parts(output: Output, before_replacing: Callable[[], None]) -> Iterator[Draft]:
+def replacing_parts(
+    output: Output, count: int, readers: Readers, before_replacing: Callable[[list[Path]], None]
+) -> Iterator[Draft]:
+    """`readers` may read a new output. One that exists keeps its own permissions."""
     if not output.is_local:
         raise output.address.error("Parts need a local or mounted folder. Write one file there.")
-    link = output.file
+    target, token = output.file, secrets.token_hex(8)
+    # Readers would take a hidden name with = in it for a partition.
+    drafts, stem = (
+        target.with_name(_DRAFTS),
+        hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16],
+    )
     with explaining_os_errors(f"write {output}"):
-        link.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(link.with_name(f".{link.name}.lock")):
-            _refuse_other_files(output)
-            draft = Draft(link.with_name(f".{link.name}.gapwright-{secrets.token_hex(8)}"))
-            new_link = draft.folder.with_name(f".{link.name}.gapwright-link")
+        drafts.mkdir(parents=True, exist_ok=True)
+        with FileLock(drafts / f"{stem}.lock"):
+            refuse_other_files(output)
+            draft = Draft(drafts / f"{stem}-{token}", token)
             try:
-                draft.folder.mkdir()
-                copy_access(link, draft.folder)
+                draft.folder.mkdir(0o700 if target.exists() else readers.mode_in(drafts))
+                if target.exists():
+                    copy_access(target, draft.folder)
                 yield draft
-                _refuse_other_files(output)
-                new_link.unlink(missing_ok=True)
-                new_link.symlink_to(draft.folder.name, target_is_directory=True)
-                before_replacing()
-                if link.is_dir() and not link.is_symlink():
-                    link.rmdir()
-                new_link.replace(link)
-                sync_folder(link.parent)
+                before_replacing(parts := draft.finished(count))
+                refuse_other_files(output)
+                for part in parts:
+                    part.rename(part.with_suffix(".parquet"))
+                _put_in_place(draft.folder, target)
+                sync_folder(target.parent)
             finally:
-                new_link.unlink(missing_ok=True)
-                for other in _drafts(link):  # The last output, and whatever a killed run left.
-                    if other != _published(link):
-                        other.remove()
+                # The last output, wherever it was kept, and whatever a killed run left.
+                for other in (*drafts.glob(f"{stem}-*"), *_linked_folders_beside(target)):
+                    if other.is_symlink() or other.resolve() != target.resolve():
+                        _remove(other)
 
 
-def _drafts(link: Path) -> list[Draft]:
-    ours = re.compile(re.escape(f".{link.name}.") + "(old-)?" + _TOKEN)
-    return [Draft(each) for each in link.parent.iterdir() if ours.fullmatch(each.name)]
+def _put_in_place(folder: Path, target: Path) -> None:
+    """In one step. Where two folders cannot change places, as on NFS, the output becomes a link."""
+    if not os.path.lexists(target):
+        folder.rename(target)
+    elif not _exchange(folder, target):
+        link = folder.with_name(f"{folder.name}-link")
+        link.symlink_to(folder.relative_to(target.parent), target_is_directory=True)
+        if not target.is_symlink():  # Only this once is the output absent for an instant.
+            target.rename(folder.with_name(f"{folder.name}-old"))
+        link.replace(target)
 
 
-def _published(link: Path) -> Draft | None:
-    target = Draft(link.parent / link.readlink()) if link.is_symlink() else None
-    return target if target in _drafts(link) else None
+def _exchange(one: Path, other: Path) -> bool:
+    if os.name != "posix":
+        return False
+    system, paths = ctypes.CDLL(None), list(map(os.fsencode, (one, other)))
+    if hasattr(system, "renameat2"):
+        return not system.renameat2(_HERE, paths[0], _HERE, paths[1], _EXCHANGE)
+    return hasattr(system, "renamex_np") and not system.renamex_np(*paths, _EXCHANGE)
 
 
-def _refuse_other_files(output: Output) -> None:
-    link = output.file
-    if published := _published(link):
-        others = [file.name for file in link.iterdir() if not published.owns(file)]
-    elif link.is_dir() and not link.is_symlink():
-        others = [file.name for file in link.iterdir()]
+def _linked_folders_beside(target: Path) -> list[Path]:
+    """Where version 0.1 kept the parts."""
+    ours = re.compile(re.escape(f".{target.name}.") + "(old-)?gapwright-[0-9a-f]{16}")
+    return [each for each in target.parent.iterdir() if ours.fullmatch(each.name)]
+
+
+def _remove(folder: Path) -> None:
+    with suppress(OSError):  # Whatever else is in it is somebody's own.
+        if folder.is_symlink():
+            folder.unlink()
+            return
+        for file in [each for each in folder.iterdir() if _PART.fullmatch(each.name)]:
+            file.unlink()
+        folder.rmdir()
+
+
+def refuse_other_files(output: Output) -> None:
+    target = output.file
+    if target.is_symlink():
+        folder = target.parent / target.readlink()
+        is_ours = folder.parent.name == _DRAFTS or folder in _linked_folders_beside(target)
     else:
-        others = [link.name] if os.path.lexists(link) else []
-    if others:
-        raise output.address.error(
-            f"Replacing {output} would take away '{min(others)}', which Gapwright did not write "
-            "there as a part. Move it, or choose another output."
+        is_ours = target.is_dir() or not target.exists()
+    files = target.iterdir() if target.is_dir() else ()
+    others = [each.name for each in files if not _PART.fullmatch(each.name)]
+    if others or not is_ours:
+        raise ConfigError(
+            f"Replacing {output} would take away a file that Gapwright did not write there as a "
+            "part. Move it, or choose another output.",
+            f"It is '{min(others) if is_ours else target.name}'.",
         )

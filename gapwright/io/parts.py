@@ -7,10 +7,15 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapwright.errors import DataError
-from gapwright.io.storage import File
+from gapwright.io.files import File
+from gapwright.io.tables import workable
+from gapwright.phrases import counted
 from gapwright.table import Origin
+from gapwright.table.casting import exact_cast
+from gapwright.table.column import as_mask
 from gapwright.table.origin import Spelling
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -21,7 +26,12 @@ def partition_columns(
 ) -> dict[str, pa.ChunkedArray]:
     """The text of the `name=value` folders that the files are in, unless they hold that column."""
     keys = [dict(_partition_of(file)) for file in files]
-    _refuse_other_columns(files, [list(each) for each in keys])
+    for file, each in zip(files, keys, strict=True):
+        if odd := each.keys() ^ keys[0].keys():
+            raise DataError(
+                f"Only one of {files[0].label} and {file.label} is in a folder for '{min(odd)}'. "
+                "Give all the files the same partitions, or narrow the source's pattern."
+            )
     return {
         name: pa.chunked_array(
             [
@@ -40,46 +50,77 @@ def _partition_of(file: File) -> Iterator[tuple[str, str]]:
     for folder in file.label.split("/")[:-1]:
         name, equals, value = folder.partition("=")
         if equals:
-            yield unquote(name), unquote(value)
+            yield unquote(name), unquote(value.encode(errors="replace"))
 
 
-def _refuse_other_columns(files: Sequence[File], names: Sequence[Sequence[str]]) -> None:
-    """Filling in a column that a whole file lacks would hide a broken export."""
+def all_names(
+    files: Sequence[File], names: Sequence[Sequence[str]], union_by_name: bool | None
+) -> tuple[tuple[str, ...], list[str]]:
+    """The columns of all the files, and a note if some lack any.
+
+    Columns may be added from some file on. Filling in one that a later file has lost would hide a
+    broken export.
+    """
+    seen = dict.fromkeys(names[0], files[0])
     for file, own in zip(files, names, strict=True):
-        if odd := set(own) ^ set(names[0]):
+        lost = seen.keys() - set(own)
+        odd = lost if union_by_name is None else lost | (set(own) - seen.keys())
+        if odd and not union_by_name:
             raise DataError(
-                f"Only one of {files[0].label} and {file.label} has the column '{min(odd)}'. Give "
-                "all the files the same columns, or narrow the source's pattern."
+                f"{seen.get(min(odd), files[0]).label} and {file.label} have different columns. "
+                "Correct the export, or narrow the source's pattern; or, to read a column that a "
+                "file lacks as gaps, add `union_by_name: true` to source.",
+                f"Only one of them has the column '{min(odd)}'.",
             )
+        seen |= dict.fromkeys(own, file)
+    lacking = sum(len(own) < len(seen) for own in names)
+    note = f"Columns that the others have are absent from {counted(lacking, 'file')}, and are gaps."
+    return tuple(seen), [note] * bool(lacking)
 
 
 def places(files: Sequence[File], sizes: Sequence[int]) -> tuple[tuple[int, str], ...]:
     return tuple(zip(accumulate([0, *sizes[:-1]]), (file.label for file in files), strict=True))
 
 
-def join_text(files: Sequence[File], origins: Sequence[Origin]) -> Origin:
-    first = origins[0]
-    _refuse_other_columns(files, [origin.names for origin in origins])
+def join_text(
+    files: Sequence[File], origins: Sequence[Origin], union_by_name: bool | None
+) -> Origin:
+    names, notes = all_names(files, [origin.names for origin in origins], union_by_name)
+    certain = {name for origin in origins if origin.has_certain_names for name in origin.names}
+    origins = [with_every_column(origin, names) for origin in origins]
     lines = [origin.lines for origin in origins if origin.lines is not None]
-    sizes = list(map(len, lines))
-    spellings = {
-        name: _joined([origin.spellings[name] for origin in origins]) for name in first.names
-    }
+    first, sizes = origins[0], list(map(len, lines))
+    spellings = {name: _joined([origin.spellings[name] for origin in origins]) for name in names}
     if len({origin.layout.sep for origin in origins}) > 1:  # A cell may hold another's separator.
         first = replace(first, layout=replace(first.layout, sep=""))
-    for name, cells in partition_columns(files, sizes, first.names).items():
-        spellings[name] = Spelling(name, False, cells, None)
-        first = replace(first, layout=replace(first.layout, sep=""))
+    for name, cells in partition_columns(files, sizes, names).items():
+        needs_quotes = as_mask(pc.match_substring_regex(cells, r'[",;|\t\r\n]|^ | $'))
+        spellings[name] = Spelling(name, False, cells, needs_quotes if needs_quotes.any() else None)
     return replace(
         first,
         names=tuple(spellings),
+        has_certain_names=certain == set(names),
         lines=np.concatenate(lines),
         blank_rows=sum(origin.blank_rows for origin in origins),
         spellings=spellings,
-        text_columns=frozenset().union(*(origin.text_columns for origin in origins)),
+        sheet_cells={
+            name: np.concatenate([origin.sheet_cells[name] for origin in origins])
+            for name in first.sheet_cells
+        },
         files=places(files, sizes),
-        notes=[note for origin in origins for note in origin.notes][:10],
+        notes=[*notes, *[note for origin in origins for note in origin.notes][:10]],
     )
+
+
+def with_every_column(origin: Origin, names: Sequence[str]) -> Origin:
+    """With empty cells in the columns that this file lacks."""
+    assert origin.lines is not None
+    lacking, rows = [name for name in names if name not in origin.spellings], len(origin.lines)
+    nothing = pa.chunked_array([pa.nulls(rows, pa.string())])
+    spellings = origin.spellings | {name: Spelling(name, False, nothing, None) for name in lacking}
+    cells = origin.sheet_cells
+    cells = cells and cells | {name: np.full(rows, "", object) for name in lacking}
+    return replace(origin, names=tuple(spellings), spellings=spellings, sheet_cells=cells)
 
 
 def _joined(spellings: list[Spelling]) -> Spelling:
@@ -95,20 +136,46 @@ def _joined(spellings: list[Spelling]) -> Spelling:
     return replace(spellings[0], cells=cells, quoted=np.concatenate(quoted))
 
 
-def join_typed(files: Sequence[File], tables: Sequence[pa.Table]) -> pa.Table:
-    """Types may widen from one file to the next, but only where no value changes."""
-    _refuse_other_columns(files, [table.column_names for table in tables])
-    schema = tables[0].schema
+def joint_schema(
+    files: Sequence[File], schemas: Sequence[pa.Schema], union_by_name: bool | None
+) -> tuple[pa.Schema, list[str]]:
+    """Types that are wide enough for every file, and a note if some lack a column."""
+    _, notes = all_names(files, [each.names for each in schemas], union_by_name)
+    schema = schemas[0]
+    for file, own in zip(files, schemas, strict=True):
+        try:
+            schema = pa.unify_schemas([schema, own], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise _of_other_types(file, error) from None
+    return pa.schema(each.with_nullable(each.nullable or bool(notes)) for each in schema), notes
+
+
+def in_schema(table: pa.Table, schema: pa.Schema, file: File) -> pa.Table:
+    """One file's rows in the joint types, which must change no value."""
+
+    def widened(name: str, arrow_type: pa.DataType) -> pa.ChunkedArray:
+        cells = (
+            table[name] if name in table.column_names else pa.chunked_array([pa.nulls(len(table))])
+        )
+        if pa.types.is_dictionary(cells.type):
+            exact_cast(workable(cells), workable(pa.chunked_array([], arrow_type)).type)
+            return cells.cast(arrow_type)
+        return pa.chunked_array([exact_cast(each, arrow_type) for each in cells.chunks], arrow_type)
+
     try:
-        for file, table in zip(files, tables, strict=True):  # noqa: B007 (the message names it)
-            schema = pa.unify_schemas([schema, table.schema], promote_options="permissive")
-        return pa.concat_tables(table.select(schema.names).cast(schema) for table in tables)
-    except pa.ArrowException as error:
-        raise DataError(
-            f"The columns of {file.label} have types that cannot be joined with the other files'. "
-            "Export them all with the same types.",
-            str(error),
-        ) from None
+        if table.schema == schema:
+            return table
+        return pa.table([widened(each.name, each.type) for each in schema], schema=schema)
+    except (ValueError, pa.ArrowException) as error:
+        raise _of_other_types(file, error) from None
+
+
+def _of_other_types(file: File, error: Exception) -> DataError:
+    return DataError(
+        f"The columns of {file.label} have types that cannot be joined with the other files' "
+        "without changing a value. Export them all with the same types.",
+        str(error),
+    )
 
 
 def with_partition_columns(

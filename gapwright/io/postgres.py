@@ -170,7 +170,7 @@ class Postgres:
         # Without its source's spellings, the table is written as plain values.
         plain = replace(rows, origin=Origin(tuple(rows.columns)))
         with self._connection.cursor().copy(
-            f"COPY {table} ({names}) FROM STDIN (FORMAT csv, HEADER, FORCE_NULL ({names}))"
+            f"COPY {table} ({names}) FROM STDIN (FORMAT csv, HEADER)"
         ) as copy:
             write_csv(plain, copy, Dialect(for_database=True))  # type: ignore[arg-type]
 

@@ -1,62 +1,50 @@
 """Writing a file so that a reader sees the old one or the new one, never a part."""
 
 import os
-import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
+
+from gapwright.io.access import ANYONE, Readers, copy_access
 
 
 @contextmanager
 def replacing(
-    path: Path, tag: str = "", before_replacing: Callable[[], None] | None = None
+    path: Path,
+    tag: str = "",
+    before_replacing: Callable[[Path], None] | None = None,
+    readers: Readers = ANYONE,
 ) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place only if the block ends well.
 
     Writers that may overlap need different tags. A draft left by a killed writer is cleared by
-    the next one with its tag.
+    the next one with its tag. Nobody but `readers` can ever open the draft.
     """
     target = path.resolve()  # A link stays a link.
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name[:100]}.{tag}.tmp")
+    draft, exists = target.with_name(f".{target.name[:100]}.{tag}.tmp"), target.exists()
+    mode = 0o600 if exists else 0o666 & readers.mode_in(target.parent)
     draft.unlink(missing_ok=True)
     try:
-        with draft.open("xb") as sink:
-            copy_access(target, draft)
+        with open(draft, "xb", opener=partial(os.open, mode=mode)) as sink:
+            if exists:
+                copy_access(target, draft, readers)
             yield sink
             sink.flush()
             os.fsync(sink.fileno())
         if before_replacing:
-            before_replacing()
+            before_replacing(draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(target.parent)
 
 
-def write_whole(path: Path, text: str) -> None:
-    with replacing(path, tag=str(os.getpid())) as sink:
+def write_whole(path: Path, text: str, readers: Readers = ANYONE) -> None:
+    with replacing(path, tag=str(os.getpid()), readers=readers) as sink:
         sink.write(text.encode(errors="backslashreplace"))
-
-
-def copy_access(original: Path, draft: Path) -> None:
-    """Done before any data is written, so that the draft is never more open than the original."""
-    if not original.exists():
-        return
-    status = original.stat()
-    if hasattr(os, "chown"):
-        # The group may be ours to give even where the owner is not.
-        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
-            with suppress(OSError):
-                os.chown(draft, owner, group)
-    draft.chmod(stat.S_IMODE(status.st_mode))
-    if hasattr(os, "getxattr"):
-        with suppress(OSError):
-            os.setxattr(draft, _ACCESS_LIST, os.getxattr(original, _ACCESS_LIST))
-
-
-_ACCESS_LIST = "system.posix_acl_access"
 
 
 def sync_folder(folder: Path) -> None:

@@ -4,14 +4,20 @@ Arrow reports neither. Both follow from laying its cells back over the file's by
 exposes a stray quote that has swallowed the rows after it.
 """
 
+import re
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapwright import limits
 from gapwright.errors import DataError
+from gapwright.io.unpacking import overlong
 from gapwright.table import Mask, Rows
 
 _QUOTE, _LINE_FEED, _RETURN, _SPACE = b'"\n\r '
+SEPARATORS = ",;\t|"
 
 
 def find_quotes(
@@ -29,18 +35,19 @@ def find_quotes(
         lines_above[1:] += np.cumsum(inner)[:-1]
 
     starts = line_starts[lines_above]
-    limits = np.append(starts[1:], len(data))  # An empty line has fewer cells than the others.
+    bounds = np.append(starts[1:], len(data))  # An empty line has fewer cells than the others.
     quoted_cells: list[Mask | None] = []
     for column in cells:
         ends = starts + _counts(pc.binary_length(column))
-        quoted = (data.take(starts, mode="clip") == _QUOTE) & (starts < limits)
+        quoted = (data.take(starts, mode="clip") == _QUOTE) & (starts < bounds)
         if quoted.any():
             ends += np.where(quoted, 2 + _counts(pc.count_substring(column, '"')), 0)
             unclosed = quoted & ((ends > len(data)) | (data.take(ends - 1, mode="clip") != _QUOTE))
             if unclosed.any():
                 raise DataError(
                     f"A quote opens a cell on line {first_line + lines_above[unclosed.argmax()]} "
-                    "but does not close it. Quote the whole cell, and double any quote inside it."
+                    "but does not close it. Quote the whole cell, and double any quote inside it; "
+                    "or, if backslashes escape them, add `escape: backslash` to source."
                 )
         quoted_cells.append(quoted if quoted.any() else None)
         starts = ends + 1
@@ -58,19 +65,94 @@ def _line_starts(data: np.ndarray) -> Rows:
     return np.concatenate([[0], breaks + 1])
 
 
-def record_ends(content: bytes, sep: str) -> Rows:
+def record_ends(content: bytes, seps: str) -> Rows:
     """The position after each line break that is outside quotes. `content` starts a record."""
     data = np.frombuffer(content, dtype=np.uint8)
-    ends = _line_starts(data)[1:]
+    return _outside_quotes(data, _line_starts(data)[1:], seps)
+
+
+def separators(content: bytes, sep: str) -> Rows:
+    """The position of each separator that is outside quotes."""
+    data = np.frombuffer(content, dtype=np.uint8)
+    return _outside_quotes(data, np.flatnonzero(data == ord(sep)), sep)
+
+
+def _outside_quotes(data: np.ndarray, positions: Rows, seps: str) -> Rows:
     quotes = np.flatnonzero(data == _QUOTE)
     # Doubled quotes change nothing, so only runs of odd length count.
     firsts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
     runs = quotes[firsts[np.diff(firsts, append=len(quotes)) % 2 == 1]]
     before = runs - 1
-    while (is_space := (before >= 0) & (data[before] == _SPACE) & (sep != " ")).any():
-        before -= is_space
+    spaced = np.arange(len(runs) * (" " not in seps))
+    while len(spaced := spaced[(before[spaced] >= 0) & (data[before[spaced]] == _SPACE)]):
+        before[spaced] -= 1
     # One at the start of a cell opens or closes. Any other closes, or is a plain character.
-    toggles = (before < 0) | np.isin(data[before], [ord(sep), _LINE_FEED, _RETURN])
+    toggles = (before < 0) | np.isin(data[before], [*seps.encode(), _LINE_FEED, _RETURN])
     count = toggles.cumsum()
     is_open = (count - np.maximum.accumulate(np.where(toggles, 0, count))) % 2 == 1
-    return ends.compress(~np.append(False, is_open)[runs.searchsorted(ends)])
+    return positions.compress(~np.append(False, is_open)[runs.searchsorted(positions)])
+
+
+def last_record_end(content: bytes, seps: str) -> int:
+    """Where the last whole record ends, or 0."""
+    if b'"' in content:
+        return int(record_ends(content, seps)[-1:].sum())
+    # A last \r may be half of a line break.
+    return max(content.rfind(b"\n"), content.rfind(b"\r", 0, -1)) + 1
+
+
+def whole_records(
+    chunks: Iterable[bytes], seps: str, label: str | None, has_backslashes: bool | None = None
+) -> Iterator[bytes]:
+    """The chunks, cut anew at the ends of records. With a `label`, an overlong one is refused.
+
+    Where it is not known whether backslashes escape quotes, the cuts may be wrong.
+    """
+    pending = b""
+    for chunk in chunks:
+        pending += chunk
+        cut = 0 if has_backslashes else last_record_end(pending, seps)
+        if has_backslashes or (has_backslashes is None and b'\\"' in pending):
+            cut = max(cut, last_record_end(re.sub(rb'\\[\\"]', b"__", pending), seps))
+        if label and len(pending) - cut > 2 * limits.ROW_BYTES:
+            raise overlong(label)
+        if cut:
+            yield pending[:cut]
+            pending = pending[cut:]
+    yield pending
+
+
+_DOUBLED, _ESCAPED = rb'"(?:[^"]++|"")*+', rb'"(?:[^"\\]++|\\.)*+'
+
+
+def _quoted_cell(grammar: bytes, seps: str) -> bytes:
+    """A pattern for a whole quoted cell, or for one that the end of the text cuts short."""
+    others = b"[^" + re.escape(seps.encode()) + rb"\r\n]"
+    return b"(?<!" + others + b")" + grammar + b'(?:"(?!' + others + rb")|\\?\Z)"
+
+
+def uses_backslashes(content: bytes, seps: str, is_whole: bool = True) -> bool:
+    r"""Whether the quotes make sense only if backslashes escape them, as Spark writes.
+
+    >>> uses_backslashes(rb'a,"5\" pipe"', ","), uses_backslashes(rb'a,"C:\dir\"', ",")
+    (True, False)
+    """
+    if b'\\"' not in content:
+        return False
+    # An open quote at the end is a fault only in a whole file, which is then given one more line.
+    content += b'\n"x"' * is_whole
+
+    def fits(grammar: bytes) -> bool:
+        pattern = b'(?:[^"]++|' + _quoted_cell(grammar, seps) + b")*+"
+        return re.fullmatch(pattern, content, re.S) is not None
+
+    return not fits(_DOUBLED) and fits(_ESCAPED)
+
+
+def with_doubled_quotes(content: bytes, seps: str) -> bytes:
+    """Whole records whose quotes are escaped by backslashes, in the standard's form."""
+
+    def doubled(cell: re.Match[bytes]) -> bytes:
+        return b"\\".join(each.replace(b'\\"', b'""') for each in cell[0].split(b"\\\\"))
+
+    return re.sub(_quoted_cell(_ESCAPED, seps), doubled, content, flags=re.S)

@@ -1,35 +1,38 @@
 """The one way in, for every kind of source."""
 
-import gzip
 import hashlib
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
+import io
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pyarrow as pa
 
-from gapwright.errors import DataError
-from gapwright.io import grid, parts
+from gapwright import limits
+from gapwright.io import grid, parts, totals
 from gapwright.io.arrow_files import read_arrow_file
 from gapwright.io.csv_reader import split_csv
 from gapwright.io.databases import read_database
 from gapwright.io.declarations import Declarations
-from gapwright.io.excel_reader import split_sheet
-from gapwright.io.json_lines import read_json_lines
-from gapwright.io.locations import Format, Source
+from gapwright.io.excel_limits import too_large_a_workbook
+from gapwright.io.excel_reader import split_sheet, without_plain_cells
+from gapwright.io.files import File
+from gapwright.io.json_reader import json_text, read_json_lines
+from gapwright.io.locations import Source
 from gapwright.io.notation import settle_decimal_mark
 from gapwright.io.source_files import SourceFiles
-from gapwright.io.storage import File, read_bytes
-from gapwright.io.tables import table_from_arrow, table_from_text
+from gapwright.io.storage import read_bytes
+from gapwright.io.tables import table_from_arrow, table_from_text, withholding_names
+from gapwright.io.unpacking import gathered, unzipped_chunks
 from gapwright.table import Origin, Table
 from gapwright.table.fingerprint import hash_values
 from gapwright.table.origin import Layout
 
+Contents = Iterator[tuple[File, bytes]]
+
 
 def read_source(
-    source: Source,
+    source: Source | SourceFiles,
     declarations: Declarations,
     keep_spelling: bool = False,
     params: Mapping[str, str] | None = None,
@@ -38,83 +41,90 @@ def read_source(
 
     `keep_spelling` doubles the memory, and lets a CSV output spell its cells as the source did.
     """
-    if source.url:
-        table = table_from_arrow(read_database(source, params or {}), declarations)
+    if isinstance(source, Source) and source.url:
+        arrow, origin = read_database(source, params or {})
+        table = table_from_arrow(arrow, declarations, origin=origin)
         return table, hash_values(table)
 
-    found = SourceFiles.of(source)
-    files, is_one_file = found.files, found.is_one_file
-    digest, contents = hashlib.sha256(), []
+    found = SourceFiles.of(source) if isinstance(source, Source) else source
+    digest = hashlib.sha256()
     with ThreadPoolExecutor(1) as background:
-        for file in files:
-            content = read_bytes(source, file)
+
+        def hashed(file: File) -> tuple[File, bytes]:
+            content = read_bytes(found.source, file)
             background.submit(digest.update, found.hashed_before(file))
             background.submit(digest.update, content)
-            contents.append(_parsed(content, source, file, found.format, declarations))
-        del content  # Typing is when memory peaks.
-        if isinstance(contents[0], Origin):
-            origin = contents.pop() if is_one_file else parts.join_text(files, contents)
-            contents.clear()
-            table = _from_text(origin, source, declarations, keep_spelling)
+            return file, content
+
+        contents = map(hashed, found.files)
+        if found.format in ("csv", "xlsx"):
+            table = _from_text(contents, found, declarations, keep_spelling)
         else:
-            table = (
-                table_from_arrow(contents[0], declarations)
-                if is_one_file
-                else _from_typed_parts(files, contents, declarations)
-            )
+            table = _from_typed(contents, found, declarations)
     table.origin.notes.extend(found.notes)
     return table, digest.hexdigest()
-
-
-def _parsed(
-    content: bytes, source: Source, file: File, file_format: Format, declarations: Declarations
-) -> Origin | pa.Table:
-    if file.is_zipped:
-        with unzipping(file):
-            content = gzip.decompress(content)
-    if file_format == "jsonl":
-        return read_json_lines(content, file)
-    if file_format in ("parquet", "feather"):
-        return read_arrow_file(content, file_format, file)
-    origin = (split_sheet if file_format == "xlsx" else split_csv)(content, source, file)
-    grid.refuse_units(origin, source, file.label, declarations.sentinels)
-    if origin.lines is not None and len(origin.lines) >= grid.FEWEST_ROWS_WITH_EXTRAS:
-        grid.refuse_totals(origin, source, file.label)
-    return origin
-
-
-@contextmanager
-def unzipping(file: File) -> Iterator[None]:
-    try:
-        yield
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise DataError(
-            f"{file.label} is not a whole gzip file. Check the export that made it, "
-            "or remove .gz from its name if it is not compressed."
-        ) from None
 
 
 def settled_layout(origin: Origin, source: Source) -> Layout:
     """With the decimal mark, if it is stated or the first rows prove it."""
     cells = (each.cells for each in origin.spellings.values())
-    mark = origin.layout.decimal or source.decimal or settle_decimal_mark(cells)
+    mark = origin.layout.decimal or source.decimal or settle_decimal_mark(cells, origin.layout.sep)
     return replace(origin.layout, decimal=mark)
 
 
 def _from_text(
-    origin: Origin, source: Source, declarations: Declarations, keep_spelling: bool
+    contents: Contents, found: SourceFiles, declarations: Declarations, keep_spelling: bool
 ) -> Table:
-    table = table_from_text(
-        replace(origin, layout=settled_layout(origin, source)), declarations, keep_spelling
-    )
-    if source.footer is None:
-        grid.refuse_unlabelled_totals(table, table.columns.__getitem__)
+    source, origins = found.source, [_split(*each, found, declarations) for each in contents]
+    if found.is_one_file:
+        origin = without_plain_cells(origins.pop())
+    else:
+        origin = without_plain_cells(parts.join_text(found.files, origins, source.union_by_name))
+    del origins  # Typing is when memory peaks.
+    origin = replace(origin, layout=settled_layout(origin, source))
+    with withholding_names(origin, declarations):
+        table = table_from_text(origin, declarations, keep_spelling)
+        if source.footer is None:
+            totals.refuse_unlabelled_totals(table, table.columns.__getitem__)
     return table
 
 
-def _from_typed_parts(
-    files: Sequence[File], tables: Sequence[pa.Table], declarations: Declarations
-) -> Table:
-    sizes = [table.num_rows for table in tables]
-    joined, keys = parts.with_partition_columns(parts.join_typed(files, tables), files, sizes)
-    return table_from_arrow(joined, declarations, untyped=keys, files=parts.places(files, sizes))
+def _split(file: File, content: bytes, found: SourceFiles, declarations: Declarations) -> Origin:
+    source = found.source
+    if found.format == "xlsx":
+        origin = split_sheet(_unzipped(content, file, limits.WORKBOOK_BYTES), source, file)
+    else:
+        origin = split_csv(content, source, file)
+    grid.refuse_second_header(origin, source, file.label, declarations)
+    if origin.lines is not None and len(origin.lines) >= grid.FEWEST_ROWS_WITH_EXTRAS:
+        totals.refuse_totals(origin, source, file.label)
+    return origin
+
+
+def _unzipped(content: bytes, file: File, most_bytes: int | None = None) -> bytes:
+    def chunks() -> Iterator[bytes]:
+        size = 0
+        for chunk in unzipped_chunks(io.BytesIO(content), file):
+            if most_bytes and (size := size + len(chunk)) > most_bytes:
+                raise too_large_a_workbook(file.label)
+            yield chunk
+
+    return gathered(chunks(), file) if file.is_zipped else content
+
+
+def _from_typed(contents: Contents, found: SourceFiles, declarations: Declarations) -> Table:
+    files, origin = found.files, Origin(())
+    if found.format == "jsonl":
+        texts = [json_text(content, file) for file, content in contents]
+        arrow, origin, sizes = read_json_lines(files, texts)
+        del texts
+    else:
+        tables = [read_arrow_file(_unzipped(each, f), found.format, f) for f, each in contents]
+        schemas, sizes = [each.schema for each in tables], list(map(len, tables))
+        schema, origin.notes[:] = parts.joint_schema(files, schemas, found.source.union_by_name)
+        arrow = pa.concat_tables(map(parts.in_schema, tables, [schema] * len(files), files))
+    if found.is_one_file:
+        return table_from_arrow(arrow, declarations, origin=origin)
+    arrow, keys = parts.with_partition_columns(arrow, files, sizes)
+    origin = replace(origin, files=parts.places(files, sizes))
+    return table_from_arrow(arrow, declarations, keys, origin)

@@ -17,9 +17,9 @@ from gapwright.errors import (
 )
 from gapwright.io.databases import quoted
 from gapwright.io.locations import Location
-from gapwright.io.loose_values import column_of, with_iso_dates
+from gapwright.io.loose_values import column_of
 from gapwright.table import Table
-from gapwright.table.parsing import as_text
+from gapwright.table.formatting import as_text
 
 _SECONDS_TO_WAIT_FOR_A_LOCK = 30
 
@@ -65,7 +65,7 @@ class Sqlite:
         names, rows = [each[0] for each in cursor.description or ()], cursor.fetchall()
         cells = zip(*rows, strict=True) if rows else [()] * len(names)
         columns = [column_of(name, list(own)) for name, own in zip(names, cells, strict=True)]
-        return pa.table([with_iso_dates(column) for column in columns], names)
+        return pa.table(columns, names)
 
     def take_table(self, table: str) -> dict[str, pa.DataType | None] | None:
         described = self._connection.execute(f"PRAGMA table_info({table})").fetchall()

@@ -1,30 +1,37 @@
 """From what a reader found to a typed `Table`, and from a `Table` back to Arrow."""
 
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.io.declarations import ColumnSettings, Declarations, Variety
+from gapwright.errors import withholding
+from gapwright.io.declarations import ColumnInMemory, ColumnSettings, Declarations
 from gapwright.io.grid import refuse_duplicate_names
 from gapwright.io.inference import clean_numbers, typed_text
-from gapwright.io.markers import MARKERS, blank_markers, blank_sentinels, is_among
+from gapwright.io.markers import MARKERS, WORDS, blank_markers, blank_sentinels, is_among
 from gapwright.parallel import map_in_threads
-from gapwright.table import Column, Kind, Origin, Table
+from gapwright.table import Column, Kind, Origin, Table, parsing
 from gapwright.table.applicability import (
     refuse_misspelled_conditions,
     where_conditions_hold,
     with_applicability,
 )
-from gapwright.table.column import MEASURED, as_mask, is_text, kind_of
+from gapwright.table.column import MEASURED, as_mask, is_opaque, is_text, kind_of
+from gapwright.table.formatting import as_text
 from gapwright.table.origin import Spelling
-from gapwright.table.parsing import as_text, without_nan
+from gapwright.table.parsing import without_nan
 
 ValuesOf = Callable[[str, ColumnSettings], pa.Array]
 """Reads one column of a source."""
+
+
+def withholding_names(origin: Origin, declarations: Declarations) -> AbstractContextManager[None]:
+    """Keep the names out of errors' messages, unless they are known to be no row of data."""
+    return withholding({} if declarations.are_found_in(origin) else origin.stand_ins)
 
 
 def table_from_text(origin: Origin, declarations: Declarations, keep_spelling: bool) -> Table:
@@ -41,6 +48,8 @@ def text_reader(origin: Origin, keep_spelling: bool) -> ValuesOf:
         if values is None:
             text = workable(spelling.cells)
             values = blank_sentinels(typed_text(name, text, settings, origin), settings.missing)
+            if name in origin.sheet_cells or getattr(values.type, "tz", None):
+                note_held(name, text, values, settings, origin)
         if not keep_spelling:
             del origin.spellings[name]
         elif values is text:  # One copy serves as both.
@@ -58,33 +67,69 @@ def without_sentinels(spelling: Spelling, values: pa.Array) -> Spelling:
     return replace(spelling, cells=pc.if_else(is_sentinel, None, spelling.cells))
 
 
+def note_held(
+    name: str, cells: pa.Array, values: pa.Array, settings: ColumnSettings, origin: Origin
+) -> None:
+    """Remember the markers and NaN that were read as gaps, and the text of times.
+
+    Only this config knows its sentinels, so one that is left unfilled is written as missing.
+    """
+    is_time = kind_of(values.type) is Kind.DATETIME and name not in origin.date_formats
+    if values.null_count == cells.null_count and not (is_time and is_text(cells.type)):
+        return
+    if is_text(cells.type):
+        trimmed = pc.utf8_trim_whitespace(cells)
+        markers = pc.if_else(
+            is_among(trimmed, (MARKERS | WORDS) - set(settings.missing)), cells, None
+        )
+        origin.held[name] = pc.if_else(values.is_null(), markers, trimmed if is_time else None)
+    elif pa.types.is_floating(cells.type) and cells.type == values.type:
+        origin.held[name] = pc.if_else(pc.is_nan(cells), cells, None)
+
+
 def table_from_arrow(
     arrow: pa.Table,
     declarations: Declarations,
     untyped: Collection[str] = (),
-    files: tuple[tuple[int, str], ...] = (),
+    origin: Origin | None = None,
 ) -> Table:
-    """Take over a typed source. Its columns keep their types, but for the text of `untyped`."""
-    arrow = arrow.unify_dictionaries()
-    origin = replace(arrow_origin(arrow), files=files)
+    """Take over a typed source. Its columns keep their types, but for the text of `untyped`.
+
+    `origin` has whatever else its reader found.
+    """
+    origin = arrow_origin(arrow, origin)
     return _typed_table(arrow_reader(arrow, untyped, origin), arrow.num_rows, origin, declarations)
 
 
-def arrow_origin(arrow: pa.Table) -> Origin:
+def arrow_origin(arrow: pa.Table, found: Origin | None = None) -> Origin:
     refuse_duplicate_names(arrow.column_names)
     dictionaries = {
-        name: values.combine_chunks()[:0]
+        name: _levels_of(values)
         for name, values in zip(arrow.column_names, arrow.columns, strict=True)
         if pa.types.is_dictionary(values.type)
     }
-    return Origin(tuple(arrow.column_names), schema=arrow.schema, dictionaries=dictionaries)
+    names = tuple(arrow.column_names)
+    return replace(found or Origin(()), names=names, schema=arrow.schema, dictionaries=dictionaries)
+
+
+def _levels_of(encoded: pa.ChunkedArray) -> pa.Array:
+    """An empty dictionary array with the levels of every chunk."""
+    levels = workable(
+        pa.chunked_array([c.dictionary for c in encoded.chunks], encoded.type.value_type)
+    )
+    distinct = levels if is_opaque(levels.type) else pc.unique(levels).drop_null()
+    return pa.DictionaryArray.from_arrays(
+        pa.nulls(0, pa.int64()), distinct, ordered=encoded.type.ordered
+    )
 
 
 def arrow_reader(arrow: pa.Table, untyped: Collection[str], origin: Origin) -> ValuesOf:
     def values_of(name: str, settings: ColumnSettings) -> pa.Array:
-        read = typed_text if name in untyped else _from_typed
-        values = read(name, workable(arrow[name]), settings, origin)
-        return blank_sentinels(values, settings.missing)
+        read, cells = typed_text if name in untyped else _from_typed, workable(arrow[name])
+        values = blank_sentinels(read(name, cells, settings, origin), settings.missing)
+        if name not in untyped and name not in origin.held:
+            note_held(name, cells, values, settings, origin)
+        return values
 
     return values_of
 
@@ -104,8 +149,7 @@ def _typed_table(
 
     def typed_column(name: str) -> Column:
         values = read_column(values_of, name, settings[name], declarations)
-        variety = partial(_variety, values)
-        return declarations.declare(name, values, settings[name], origin, variety)
+        return declarations.declare(name, values, settings[name], origin, ColumnInMemory(values))
 
     columns = map_in_threads(typed_column, origin.names, rows)
     table = with_applicability(
@@ -115,21 +159,51 @@ def _typed_table(
     return table
 
 
-def _variety(values: pa.Array) -> Variety:
-    return Variety(pc.count_distinct(values).as_py(), len(values) - values.null_count)
-
-
 def workable(cells: pa.ChunkedArray) -> pa.Array:
     """One array, of a type that all of Arrow's functions take."""
-    arrow_type = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
-    cells = cells.cast(arrow_type)
-    if is_text(arrow_type) or pa.types.is_string_view(arrow_type):
-        cells = cells.cast(pa.large_string())
-    elif pa.types.is_float16(arrow_type):
-        cells = cells.cast(pa.float32())
-    elif pa.types.is_date64(arrow_type):
-        cells = cells.cast(pa.date32())
+    stored = cells.type
+    if pa.types.is_dictionary(stored):
+        arrow_type = _workable_type(stored.value_type)
+        chunks = [each.dictionary.cast(arrow_type).take(each.indices) for each in cells.chunks]
+        cells = pa.chunked_array(chunks, arrow_type)
+    elif (arrow_type := _workable_type(stored)) != stored:
+        cells = cells.cast(arrow_type)
+    if not cells.num_chunks:
+        return pa.nulls(0, arrow_type)
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+
+
+_WORKABLE = {
+    pa.string(): pa.large_string(),
+    pa.float16(): pa.float32(),
+    pa.date64(): pa.date32(),
+}
+_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+
+
+def _workable_type(stored: pa.DataType) -> pa.DataType:
+    if pa.types.is_decimal(stored) and stored.bit_width < 128:
+        return pa.decimal128(stored.precision, stored.scale)
+    return _without_views(stored) if is_opaque(stored) else (_WORKABLE | _VIEWS).get(stored, stored)
+
+
+def _without_views(stored: pa.DataType) -> pa.DataType:
+    """Polars writes text and bytes as views, from which Arrow can take no rows."""
+    if isinstance(stored, pa.BaseExtensionType):
+        return stored
+    inner = [
+        (each := stored.field(at)).with_type(_without_views(each.type))
+        for at in range(stored.num_fields)
+    ]
+    if pa.types.is_struct(stored):
+        return pa.struct(inner)
+    if pa.types.is_large_list(stored):
+        return pa.large_list(inner[0])
+    if pa.types.is_list(stored) or pa.types.is_fixed_size_list(stored):
+        return pa.list_(inner[0], getattr(stored, "list_size", -1))
+    if pa.types.is_dictionary(stored):
+        return pa.dictionary(stored.index_type, _without_views(stored.value_type), stored.ordered)
+    return stored if is_opaque(stored) else _VIEWS.get(stored, stored)
 
 
 def _from_typed(name: str, values: pa.Array, settings: ColumnSettings, origin: Origin) -> pa.Array:
@@ -144,7 +218,12 @@ def _from_typed(name: str, values: pa.Array, settings: ColumnSettings, origin: O
     needs_converting |= bool(settings.format)
     if needs_converting or (kind and pa.types.is_null(values.type)):
         return typed_text(name, as_text(values), settings, origin)
-    return blank_markers(name, values, settings) if is_text(values.type) else values
+    if not is_text(values.type):
+        return values
+    text = blank_markers(name, values, settings)
+    if origin.has_dates_as_text and kind is None and text.null_count < len(text):
+        return parsing.first_parse(text, [parsing.dates, parsing.datetimes]) or text
+    return text
 
 
 def table_to_arrow(table: Table) -> pa.Table:
@@ -169,10 +248,12 @@ def _keeps_its_type(column: Column, stored_type: pa.DataType) -> bool:
 
 
 def _restored(values: pa.Array, stored_type: pa.DataType, encoded: pa.Array | None) -> pa.Array:
+    if values.type == stored_type or (is_opaque(values.type) and encoded is not None):
+        return values
     if encoded is None:
         return values.cast(stored_type)
     # A constant may have brought a new level.
-    levels = pc.unique(pa.concat_arrays([encoded.dictionary.cast(values.type), values.drop_null()]))
+    levels = pc.unique(pa.concat_arrays([encoded.dictionary, values.drop_null()]))
     codes = pc.index_in(values, levels)
     if len(levels) <= np.iinfo(stored_type.index_type.to_pandas_dtype()).max:
         codes = codes.cast(stored_type.index_type)

@@ -1,64 +1,90 @@
-"""The one way out, for every kind of output."""
+"""The one way out, for every kind of output. Nothing is committed before it is proven."""
 
 import gzip
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import BinaryIO, cast
 
-from gapwright.io.arrow_files import write_feather, write_parquet
-from gapwright.io.csv_writer import Dialect, write_csv
+from gapwright.io.access import ANYONE, Readers
 from gapwright.io.databases import write_database
-from gapwright.io.excel_writer import write_workbook
-from gapwright.io.json_lines import write_json_lines
-from gapwright.io.locations import Output, suffix_of
-from gapwright.io.part_folders import replacing_parts
+from gapwright.io.files import File
+from gapwright.io.formats import FORMATS, FileFormat
+from gapwright.io.locations import Output
+from gapwright.io.part_folders import Draft, replacing_parts
+from gapwright.io.proof import Batch, Partition, Proof
 from gapwright.io.storage import replacing_output
-from gapwright.io.tables import table_to_arrow
 from gapwright.table import Table
 
 
-def publish_output(
-    table: Table, output: Output, tag: str, before_commit: Callable[[], None]
-) -> None:
-    """All or nothing. `before_commit` runs once the table is written, and may still call it off."""
+@dataclass(frozen=True)
+class Publication:
+    """An output, and the terms on which it is published."""
+
+    output: Output
+    tag: str = ""
+    """Names its draft. Writers that may overlap need different ones."""
+    readers: Readers = ANYONE
+    """Who may read it, if it is a new file."""
+    proof: Proof = field(default_factory=Proof)
+    before_commit: Callable[[], None] = lambda: None
+    """Runs once the output is written and proven, and may still call it off."""
+
+    @property
+    def file_format(self) -> FileFormat:
+        assert self.output.file_format is not None
+        return FORMATS[self.output.file_format]
+
+    @property
+    def _file(self) -> File:
+        return File("" if self.output.parts else self.output.resolved, str(self.output))
+
+    @contextmanager
+    def writing_file(self, shape: Table, partitions: Sequence[Partition]) -> Iterator[BinaryIO]:
+        """The block must write exactly these rows, which have the columns of `shape`."""
+
+        def prove(draft: Path) -> None:
+            self._prove([draft], shape, partitions)
+
+        with replacing_output(self.output, self.tag, self.readers, prove) as sink:
+            if self._file.is_zipped:
+                # No name or time in the header, so that the same table gives the same bytes.
+                with gzip.GzipFile("", "wb", compresslevel=3, fileobj=sink, mtime=0) as zipped:
+                    yield cast(BinaryIO, zipped)
+            else:
+                yield sink
+
+    @contextmanager
+    def writing_parts(self, shape: Table, partitions: Sequence[Partition]) -> Iterator[Draft]:
+        """The block must write one part for each partition."""
+
+        def prove(parts: list[Path]) -> None:
+            self._prove(parts, shape, partitions)
+
+        with replacing_parts(self.output, len(partitions), self.readers, prove) as draft:
+            yield draft
+
+    def _prove(self, drafts: list[Path], shape: Table, partitions: Sequence[Partition]) -> None:
+        def read_back() -> Iterator[Batch]:
+            for draft in drafts:
+                with draft.open("rb") as stream:
+                    yield from self.file_format.read_back(stream, self._file, shape, self.output)
+
+        self.proof.check_rows(
+            read_back, shape, partitions, self.file_format.difference(self.output)
+        )
+        self.before_commit()
+
+
+def publish_output(table: Table, publication: Publication) -> None:
+    """All or nothing."""
+    output, whole = publication.output, [Partition(len(table), lambda: table)]
     if output.url:
-        write_database(table, output, before_commit)
+        write_database(table, output, publication.proof, publication.before_commit)
     elif output.parts:
-        with replacing_parts(output, before_commit) as draft, draft.writing(0) as sink:
-            write_file(table, sink, output)
+        with publication.writing_parts(table, whole) as draft, draft.writing(0) as sink:
+            publication.file_format.write(table, sink, output)
     else:
-        with writing_output(output, tag, before_commit) as sink:
-            write_file(table, sink, output)
-
-
-@contextmanager
-def writing_output(
-    output: Output, tag: str, before_commit: Callable[[], None]
-) -> Iterator[BinaryIO]:
-    with replacing_output(output, tag, before_commit) as sink:
-        if output.resolved.lower().endswith(".gz"):
-            # No name or time in the header, so that the same table gives the same bytes.
-            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=sink, mtime=0) as zipped:
-                yield cast(BinaryIO, zipped)
-        else:
-            yield sink
-
-
-def write_file(table: Table, sink: BinaryIO, output: Output) -> None:
-    match output.file_format:
-        case "parquet":
-            arrow = table_to_arrow(table)
-            write_parquet([arrow], arrow.schema, sink)
-        case "feather":
-            write_feather(table, sink)
-        case "jsonl":
-            write_json_lines(table, sink)
-        case "xlsx":
-            write_workbook(table, sink, output)
-        case _:
-            write_csv(table, sink, dialect_of(output))
-
-
-def dialect_of(output: Output) -> Dialect:
-    sep = output.sep or ("\t" if suffix_of(output.resolved) == ".tsv" else ",")
-    return Dialect(sep, output.decimal or ".", output.encoding)
+        with publication.writing_file(table, whole) as sink:
+            publication.file_format.write(table, sink, output)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gapwright.table import Column, Floats, Rows, Table
-from gapwright.table.parsing import as_text
+from gapwright.table.formatting import as_text
 
 Hashes = NDArray[np.uint64]
 

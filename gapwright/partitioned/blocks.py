@@ -6,7 +6,7 @@ from typing import Protocol, Self
 
 import pyarrow as pa
 
-from gapwright.io.storage import File
+from gapwright.io.files import File
 from gapwright.io.tables import ValuesOf, arrow_reader, text_reader, workable
 from gapwright.table import Origin
 from gapwright.table.origin import Spelling

@@ -1,38 +1,39 @@
 """Delimited files as blocks of whole records."""
 
-import codecs
-import gzip
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from typing import BinaryIO
 
 import pyarrow as pa
 
 from gapwright import limits
-from gapwright.io import Source, grid, parts
+from gapwright.io import Declarations, Source, grid, parts, quoting, totals
 from gapwright.io.csv_reader import (
     Delimited,
+    escapes_by_backslash,
     from_header_on,
-    not_in_encoding,
     split_rows,
     without_footer,
 )
+from gapwright.io.files import File
 from gapwright.io.notation import ROWS_THAT_SETTLE_THE_MARK
-from gapwright.io.quoting import record_ends
-from gapwright.io.reading import settled_layout, unzipping
+from gapwright.io.quoting import last_record_end, record_ends
+from gapwright.io.reading import settled_layout
 from gapwright.io.source_files import SourceFiles
-from gapwright.io.storage import File, opened
+from gapwright.io.storage import opened
+from gapwright.io.unpacking import CHUNK_BYTES, encoding_of, overlong, text_chunks
 from gapwright.partitioned.blocks import Block, Cells, Plan
 from gapwright.partitioned.scratch import Scratch, new_name
 from gapwright.partitioned.site import Site
 from gapwright.table import Origin
+from gapwright.table.origin import Layout
 
-_HEAD_BYTES = 2 * limits.CELL_BYTES
-_CHUNK_BYTES = 1 << 20
+
+class _BackslashesError(Exception):
+    """The file turns out to escape its quotes by backslashes."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ class CsvBlock:
     length: int
     is_one_file: bool
     may_end_in_totals: bool = False
-    decimal: str | None = None
+    layout: Layout | None = None
+    names: tuple[str, ...] = ()
+    """Of all the files together."""
 
     @property
     def file(self) -> File:
@@ -71,23 +74,30 @@ class CsvBlock:
         assert origin.lines is not None
         count = len(origin.lines)
         if self.may_end_in_totals and count:
-            grid.refuse_totals(origin, self.text.source, self.file.label)
-        origin = origin if self.is_one_file else parts.join_text([self.file], [origin])
-        yield Cells(replace(origin, layout=replace(origin.layout, decimal=self.decimal)), count)
+            totals.refuse_totals(origin, self.text.source, self.file.label)
+        if not self.is_one_file:
+            origin = parts.with_every_column(
+                parts.join_text([self.file], [origin], None), self.names
+            )
+        assert self.layout is not None
+        yield Cells(replace(origin, layout=self.layout), count)
 
 
-def plan_csv(site: Site, source: Source, found: SourceFiles, sentinels: list[str]) -> Plan:
+def plan_csv(site: Site, found: SourceFiles, declarations: Declarations) -> Plan:
+    source = found.source
     planning = partial(
-        _plan_file, site.scratch, site.partition_size, source, found.is_one_file, sentinels
+        _plan, site.scratch, site.partition_size, source, found.is_one_file, declarations
     )
     blocks, heads, wanted = [], [], ROWS_THAT_SETTLE_THE_MARK
     for own, head in site.workers.map(planning, found.files):
         blocks += own
         heads.append(_first_rows(head, wanted))
         wanted = max(wanted - len(head.lines if head.lines is not None else ()), 0)
-    head = heads[0] if found.is_one_file else parts.join_text(found.files, heads)
+    head = (
+        heads[0] if found.is_one_file else parts.join_text(found.files, heads, source.union_by_name)
+    )
     layout = settled_layout(head, source)
-    every: list[Block] = [replace(block, decimal=layout.decimal) for block in blocks]
+    every: list[Block] = [replace(block, layout=layout, names=head.names) for block in blocks]
     return Plan(every, Cells(replace(_first_rows(head, 0), layout=layout), 0))
 
 
@@ -102,22 +112,42 @@ def _first_rows(origin: Origin, count: int) -> Origin:
     return replace(origin, lines=lines, spellings=spellings)
 
 
-def _plan_file(
-    scratch: Scratch, size: int, source: Source, is_one_file: bool, sentinels: list[str], file: File
+def _plan(
+    scratch: Scratch,
+    size: int,
+    source: Source,
+    is_one_file: bool,
+    declarations: Declarations,
+    file: File,
 ) -> tuple[list[CsvBlock], Origin]:
-    is_plain = source.encoding == "utf-8" and not file.is_zipped
-    text = _PlainText(source, file, scratch, None if is_plain else _unpacked(source, file, scratch))
+    with opened(source, file) as stream:
+        is_plain = encoding_of(stream.read(4), source.encoding) == "utf-8" and not file.is_zipped
+    if source.escape != "backslash":
+        copy = None if is_plain else _unpacked(source, file, scratch, has_backslashes=False)
+        with suppress(_BackslashesError):
+            return _blocks(_PlainText(source, file, scratch, copy), size, is_one_file, declarations)
+    copy = _unpacked(source, file, scratch, has_backslashes=True)
+    text = _PlainText(source.model_copy(update={"escape": "double"}), file, scratch, copy)
+    return _blocks(text, size, is_one_file, declarations)
+
+
+def _blocks(
+    text: _PlainText, size: int, is_one_file: bool, declarations: Declarations
+) -> tuple[list[CsvBlock], Origin]:
+    source, file = text.source, text.file
     with text.opened() as stream:
         end, last_byte = _end_of_data(stream, source)
         stream.seek(0)
-        first_bytes = stream.read(min(_HEAD_BYTES, end))
+        first_bytes = stream.read(min(limits.ROW_BYTES, end))
+        if escapes_by_backslash(first_bytes, source, is_whole=len(first_bytes) == end):
+            raise _BackslashesError
         head = from_header_on(first_bytes, source, file)
         ends = [*record_ends(head.content, head.sep)]
         ends += [len(head.content)] if len(first_bytes) == end or not ends else []
-        header = replace(head, content=head.content[: ends[0]])
+        header = replace(head, content=head.content[: ends[0]], is_end_of_file=False)
         start = len(first_bytes) - (len(head.content) - ends[0])
         blocks = []
-        for length, lines in _stretches(stream, start, end, size, head.sep):
+        for length, lines in _stretches(stream, start, end, size, head.sep, text):
             blocks.append(CsvBlock(text, header, start, length, is_one_file))
             start, header = (
                 start + length,
@@ -125,11 +155,16 @@ def _plan_file(
             )
 
     sampled = ends[: 2 * ROWS_THAT_SETTLE_THE_MARK][-1]
-    origin = split_rows(replace(head, content=head.content[:sampled]), source)
-    grid.refuse_units(origin, source, file.label, sentinels)
+    is_whole = len(first_bytes) == end and sampled == len(head.content)
+    origin = split_rows(
+        replace(head, content=head.content[:sampled], is_end_of_file=is_whole), source
+    )
+    grid.refuse_second_header(origin, source, file.label, declarations)
     assert origin.lines is not None
     blocks[-1] = replace(
-        blocks[-1], may_end_in_totals=len(origin.lines) >= grid.FEWEST_ROWS_WITH_EXTRAS
+        blocks[-1],
+        header=replace(blocks[-1].header, is_end_of_file=not is_whole),  # Or it has been judged.
+        may_end_in_totals=len(origin.lines) >= grid.FEWEST_ROWS_WITH_EXTRAS,
     )
     layout = replace(origin.layout, ends_with_newline=last_byte in (b"\n", b"\r"))
     return blocks, _first_rows(replace(origin, layout=layout), ROWS_THAT_SETTLE_THE_MARK)
@@ -138,14 +173,14 @@ def _plan_file(
 def _end_of_data(stream: BinaryIO, source: Source) -> tuple[int, bytes]:
     """Where the footer begins, and the byte before it."""
     stream.seek(0, os.SEEK_END)
-    tail_start = max(stream.tell() - _CHUNK_BYTES, 0)
+    tail_start = max(stream.tell() - CHUNK_BYTES, 0)
     stream.seek(tail_start)
     tail = without_footer(stream.read(), source)
     return tail_start + len(tail), tail[-1:]
 
 
 def _stretches(
-    stream: BinaryIO, start: int, end: int, size: int, sep: str
+    stream: BinaryIO, start: int, end: int, size: int, sep: str, text: _PlainText
 ) -> Iterator[tuple[int, int]]:
     """The bytes and the lines in each run of whole records. The last has at least one with data."""
     stream.seek(start)
@@ -153,15 +188,15 @@ def _stretches(
     while True:
         more = stream.read(min(size, end - start - len(content)))
         content += more
-        if not more or start + len(content) == end:
+        is_last = not more or start + len(content) == end
+        if escapes_by_backslash(content, text.source, is_whole=is_last):
+            raise _BackslashesError
+        if is_last:
             yield len(content), 0
             return
-        if b'"' in content:
-            cut = int(record_ends(content, sep)[-1:].sum())
-        else:  # A last \r may be half of a line break.
-            cut = max(content.rfind(b"\n"), content.rfind(b"\r", 0, -1)) + 1
-        if not cut and len(content) > max(size, limits.CELL_BYTES) * 16:
-            cut = len(content)  # No record is this long, and reading it will say what is wrong.
+        cut = last_record_end(content, sep)
+        if len(content) - cut > 2 * limits.ROW_BYTES:
+            raise overlong(text.file.label)
         if cut and _holds_data(content[cut:], stream, end):
             returns = content.count(b"\r", 0, cut) if b"\r" in content else 0
             returns -= returns and content.count(b"\r\n", 0, cut)
@@ -172,23 +207,18 @@ def _stretches(
 def _holds_data(rest: bytes, stream: BinaryIO, end: int) -> bool:
     """Whether more than empty rows follow, so that a row of totals is in the last block."""
     position = stream.tell()
-    if position + _CHUNK_BYTES < end:
+    if position + CHUNK_BYTES < end:
         return True
     following = rest + stream.read(end - position)
     stream.seek(position)
     return bool(following.strip(b"\r\n\t ,;|"))
 
 
-def _unpacked(source: Source, file: File, scratch: Scratch) -> str:
-    name, line = new_name(), 1
-    decoder = codecs.getincrementaldecoder(source.encoding)()
-    with opened(source, file) as stream, scratch.writing(name) as sink, unzipping(file):
-        plain = gzip.GzipFile(fileobj=stream) if file.is_zipped else stream
-        for chunk in chain(iter(partial(plain.read, _CHUNK_BYTES), b""), [b""]):
-            try:
-                sink.write(decoder.decode(chunk, final=not chunk).encode())
-            except UnicodeDecodeError as error:
-                line += error.object.count(b"\n", 0, error.start)
-                raise not_in_encoding(file.label, source.encoding, line) from None
-            line += chunk.count(b"\n")
+def _unpacked(source: Source, file: File, scratch: Scratch, has_backslashes: bool) -> str:
+    """A copy in UTF-8, unzipped, and with any backslashes before quotes made doubled quotes."""
+    name, seps = new_name(), source.sep or quoting.SEPARATORS
+    with opened(source, file) as stream, scratch.writing(name) as sink:
+        chunks = text_chunks(stream, file, source.encoding)
+        for records in quoting.whole_records(chunks, seps, file.label, has_backslashes or None):
+            sink.write(quoting.with_doubled_quotes(records, seps) if has_backslashes else records)
     return name

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.io import Declarations
-from gapwright.io.declarations import Variety
+from gapwright.io.declarations import ColumnInMemory, Variety
 from gapwright.partitioned.pieces import Outline
 from gapwright.partitioned.site import Site
 from gapwright.table import Table
@@ -21,15 +22,35 @@ from gapwright.table.applicability import (
 _FEW = 5000
 
 
+@dataclass(frozen=True)
+class _WholeColumn:
+    name: str
+    varieties: Mapping[str, Variety]
+    flags: Mapping[str, bool]
+
+    def variety(self) -> Variety:
+        return self.varieties[self.name]
+
+    def is_zeros_and_ones(self) -> bool:
+        return self.flags[self.name]
+
+
 def declared(site: Site, table: Outline, declarations: Declarations) -> Outline:
-    varieties = _varieties(site, table.only(_needing_variety(table.shape, declarations)))
-    table, holds = site.rewrite(partial(_declare, declarations, varieties), table)
+    # Declaring the columns without their rows shows what must be found out about which.
+    varieties: dict[str, Variety] = defaultdict(lambda: Variety(0, 0))
+    flags: dict[str, bool] = defaultdict(bool)
+    _declare(declarations, varieties, flags, table.shape)
+    varieties, flags = _varieties(site, table.only(varieties)), _flags(site, table.only(flags))
+    table, holds = site.rewrite(partial(_declare, declarations, varieties, flags), table)
     refuse_misspelled_conditions(holds)
     return table
 
 
 def _declare(
-    declarations: Declarations, varieties: Mapping[str, Variety], table: Table
+    declarations: Declarations,
+    varieties: Mapping[str, Variety],
+    flags: Mapping[str, bool],
+    table: Table,
 ) -> tuple[Table, dict[str, bool]]:
     columns = [
         declarations.declare(
@@ -37,7 +58,7 @@ def _declare(
             table.columns[name].values,
             settings,
             table.origin,
-            partial(varieties.__getitem__, name),
+            _WholeColumn(name, varieties, flags),
         )
         for name, settings in declarations.by_name(table.origin).items()
     ]
@@ -45,11 +66,16 @@ def _declare(
     return table, where_conditions_hold(table)
 
 
-def _needing_variety(shape: Table, declarations: Declarations) -> list[str]:
-    """The columns that could be labels, ids or free text. Declaring them shows which."""
-    asked: dict[str, Variety] = defaultdict(lambda: Variety(0, 0))
-    _declare(declarations, asked, shape)
-    return list(asked)
+def _flags(site: Site, table: Outline) -> dict[str, bool]:
+    """The first piece rules out nearly every column, which spares a pass over the others."""
+    names = _zeros_and_ones(table.pieces[0].load(site.scratch, table.shape))
+    if names:
+        names.intersection_update(*site.map(_zeros_and_ones, table.only(names)))
+    return {name: name in names for name in table.columns}
+
+
+def _zeros_and_ones(table: Table) -> set[str]:
+    return {each.name for each in table if ColumnInMemory(each.values).is_zeros_and_ones()}
 
 
 def _varieties(site: Site, table: Outline) -> dict[str, Variety]:

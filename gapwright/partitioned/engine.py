@@ -11,7 +11,7 @@ import pyarrow as pa
 from gapwright.checks import Suite, Verdict
 from gapwright.config.engine import Dask
 from gapwright.errors import ConfigError
-from gapwright.io import Declarations, Output, Source
+from gapwright.io import Declarations, Publication, Source
 from gapwright.io.source_files import SourceFiles
 from gapwright.methods import Method, Training
 from gapwright.methods.series import SeriesMethod
@@ -53,14 +53,14 @@ class DaskEngine(Engine):
 
     def read(
         self,
-        source: Source,
+        source: Source | SourceFiles,
         declarations: Declarations,
         keep_spelling: bool,
         params: Mapping[str, str],
     ) -> tuple[Table, str]:
-        found = SourceFiles.of(source)
-        Dask.refuse_format(source, found.format)
-        return load_pieces(self._site, source, found, declarations, keep_spelling)
+        found = SourceFiles.of(source) if isinstance(source, Source) else source
+        Dask.refuse_format(found.source, found.format)
+        return load_pieces(self._site, found, declarations, keep_spelling)
 
     def map(self, work: Callable[[Table], Result], table: Table) -> Iterator[Result]:
         return self._site.map(work, _outline(table))
@@ -106,11 +106,9 @@ class DaskEngine(Engine):
     def hash(self, table: Table) -> str:
         return hash_pieces(self._site, _outline(table))
 
-    def publish(
-        self, table: Table, output: Output, tag: str, before_commit: Callable[[], None]
-    ) -> None:
-        Dask.refuse_format(output, output.file_format)
-        publish_pieces(self._site, _outline(table), output, tag, before_commit)
+    def publish(self, table: Table, publication: Publication) -> None:
+        Dask.refuse_format(publication.output, publication.output.file_format)
+        publish_pieces(self._site, _outline(table), publication)
 
 
 def _size_for(workers: Workers) -> int:

@@ -11,9 +11,10 @@ from typing import cast
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.io import Declarations, Source, grid
+from gapwright.io import Declarations, totals
 from gapwright.io.source_files import SourceFiles
-from gapwright.io.storage import changed_while_read, opened, stamps
+from gapwright.io.storage import changed_while_read, opened
+from gapwright.io.tables import withholding_names
 from gapwright.partitioned.blocks import Cells, Plan
 from gapwright.partitioned.csv_blocks import plan_csv
 from gapwright.partitioned.declaring import declared
@@ -27,47 +28,44 @@ from gapwright.table.origin import Spelling
 
 
 def load_pieces(
-    site: Site, source: Source, found: SourceFiles, declarations: Declarations, keep_spelling: bool
+    site: Site, found: SourceFiles, declarations: Declarations, keep_spelling: bool
 ) -> tuple[Outline, str]:
     """The typed table, and the SHA-256 of the bytes that it came from."""
-    before = stamps(source, found.files)
     with ThreadPoolExecutor(1) as background:
-        digest = background.submit(list, site.workers.map(partial(_digest, source), [found]))
+        digest = background.submit(list, site.workers.map(_digest, [found]))
         try:
-            table = _typed(site, source, found, declarations, keep_spelling)
+            if found.format == "csv":
+                plan = plan_csv(site, found, declarations)
+            else:
+                plan = plan_parquet(site, found)
+            with withholding_names(plan.empty.origin, declarations):
+                table = _typed(site, plan, found, declarations, keep_spelling)
             return table, digest.result()[0]
         finally:
-            for file, then, now in zip(
-                found.files, before, stamps(source, found.files), strict=True
-            ):
-                if then != now:
-                    raise changed_while_read(file)
+            if file := found.first_changed():
+                raise changed_while_read(file)
 
 
-def _digest(source: Source, found: SourceFiles) -> str:
+def _digest(found: SourceFiles) -> str:
     digest = hashlib.sha256()
     for file in found.files:
         digest.update(found.hashed_before(file))
-        with opened(source, file) as stream:
+        with opened(found.source, file) as stream:
             while chunk := stream.read(1 << 22):
                 digest.update(chunk)
     return digest.hexdigest()
 
 
 def _typed(
-    site: Site, source: Source, found: SourceFiles, declarations: Declarations, keep_spelling: bool
+    site: Site, plan: Plan, found: SourceFiles, declarations: Declarations, keep_spelling: bool
 ) -> Outline:
-    if found.format == "csv":
-        plan = plan_csv(site, source, found, declarations.sentinels)
-    else:
-        plan = plan_parquet(site, source, found)
     surveyor = Surveyor(site.scratch, declarations, keep_spelling)
     surveyed = list(_placed(plan, site.workers.map(surveyor.survey, plan.blocks)))
     origin = _whole_origin(site, plan, found, surveyed)
     readings, pieces = _settled(site, surveyor, replace(plan.empty, origin=origin), surveyed)
     for name, reading in readings.items():
-        if reading.decimal_mark:
-            origin.decimal_marks[name] = reading.decimal_mark
+        if reading.number_format:
+            origin.number_formats[name] = reading.number_format
         if reading.date_format:
             origin.date_formats[name] = reading.date_format
 
@@ -76,8 +74,8 @@ def _typed(
     }
     undeclared = Outline.of(Table(columns, NO_ROWS, origin), pieces, [{}] * len(pieces))
     table = declared(site, undeclared, declarations)
-    if found.format == "csv" and source.footer is None:
-        grid.refuse_unlabelled_totals(
+    if found.format == "csv" and found.source.footer is None:
+        totals.refuse_unlabelled_totals(
             table, lambda name: site.gather(table.only([name])).columns[name]
         )
     return table
@@ -103,7 +101,7 @@ def _whole_origin(
         [each.piece.layers[0] for each in surveys],
     )
     # A column without a name counts only in the pieces where it has cells.
-    names = max([origin.names, *(tuple(each.readings) for each in surveys)], key=len)
+    names = _merged([origin.names, *(tuple(each.readings) for each in surveys)])
     nameless = Spelling("", False, pa.chunked_array([], pa.string()), None)
     return replace(
         origin,
@@ -121,6 +119,17 @@ def _whole_origin(
         else tuple((first_rows[each], each.label) for each in found.files),
         notes=[*origin.notes, *found.notes],
     )
+
+
+def _merged(orders: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """Every name, each after those that it follows anywhere."""
+    names = list(orders[0])
+    for order in dict.fromkeys(orders):
+        known = set(names)
+        for position, name in enumerate(order):
+            if name not in known:
+                names.insert(names.index(order[position - 1]) + 1 if position else 0, name)
+    return tuple(names)
 
 
 def _with_levels(empty: pa.Array, levels: list[pa.Array]) -> pa.Array:

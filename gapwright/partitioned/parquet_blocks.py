@@ -1,7 +1,7 @@
 """Parquet files as blocks of row groups."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gapwright.io import Source, parts
-from gapwright.io.arrow_files import explaining_damage
+from gapwright.io.arrow_files import explaining_damage, int96_unit
+from gapwright.io.files import File
+from gapwright.io.grid import refuse_duplicate_names
 from gapwright.io.source_files import SourceFiles
-from gapwright.io.storage import File, opened
+from gapwright.io.storage import opened
 from gapwright.io.tables import arrow_origin
-from gapwright.partitioned.blocks import Block, Cells, Plan
+from gapwright.partitioned.blocks import Cells, Plan
 from gapwright.partitioned.site import Site
 
 
@@ -29,49 +31,61 @@ class ParquetBlock:
     rows_per_piece: int
     schema: pa.Schema
     """Which all the files are brought to."""
+    int96_unit: str
 
     def read(self) -> Iterator[Cells]:
         first_row = self.first_row
-        with _opened(self.source, self.file) as parquet:
+        with _opened(self.source, self.file) as opening:
+            parquet = opening(coerce_int96_timestamp_unit=self.int96_unit)
             for batch in parquet.iter_batches(
                 self.rows_per_piece, self.row_groups, use_threads=False
             ):
+                batch.validate(full=True)
                 yield self.cells(pa.table(batch), first_row)
                 first_row += len(batch)
         if first_row == self.first_row:
-            yield self.cells(self.schema.empty_table(), first_row)
+            yield self.cells(_without_rows(self.schema), first_row)
 
     def cells(self, arrow: pa.Table, first_row: int) -> Cells:
         keys: list[str] = []
         if not self.is_one_file:
-            arrow = parts.join_typed([self.file] * 2, [self.schema.empty_table(), arrow])
+            arrow = parts.in_schema(arrow, self.schema, self.file)
             arrow, keys = parts.with_partition_columns(arrow, [self.file], [len(arrow)])
         place = (-first_row, "" if self.is_one_file else self.file.label)
         return Cells(replace(arrow_origin(arrow), files=(place,)), len(arrow), arrow, keys)
 
 
 @contextmanager
-def _opened(source: Source, file: File) -> Iterator[pq.ParquetFile]:
+def _opened(source: Source, file: File) -> Iterator[Callable[..., pq.ParquetFile]]:
     with opened(source, file) as stream, explaining_damage(file, "parquet"):
         # Buffered, so that a row group larger than memory is read a little at a time.
-        yield pq.ParquetFile(stream, buffer_size=1 << 18, pre_buffer=False)
+        yield partial(pq.ParquetFile, stream, buffer_size=1 << 18, pre_buffer=False)
 
 
-def plan_parquet(site: Site, source: Source, found: SourceFiles) -> Plan:
-    planning = partial(_blocks_of, source, found.is_one_file, site.partition_size)
+def plan_parquet(site: Site, found: SourceFiles) -> Plan:
+    planning = partial(_blocks_of, found.source, found.is_one_file, site.partition_size)
     by_file = list(site.workers.map(planning, found.files))
-    empty = parts.join_typed(found.files, [blocks[0].schema.empty_table() for blocks in by_file])
-    parts.partition_columns(found.files, [0] * len(found.files), empty.column_names)
-    blocks = [replace(block, schema=empty.schema) for blocks in by_file for block in blocks]
-    every: list[Block] = list(blocks)
-    return Plan(every, blocks[0].cells(empty, 0))
+    schemas = [blocks[0].schema for blocks in by_file]
+    schema, notes = parts.joint_schema(found.files, schemas, found.source.union_by_name)
+    parts.partition_columns(found.files, [0] * len(found.files), schema.names)
+    blocks = [replace(block, schema=schema) for blocks in by_file for block in blocks]
+    empty = blocks[0].cells(_without_rows(schema), 0)
+    empty.origin.notes.extend(notes)
+    return Plan(list(blocks), empty)
+
+
+def _without_rows(schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_batches([], schema)
 
 
 def _blocks_of(source: Source, is_one_file: bool, size: int, file: File) -> list[ParquetBlock]:
     if file.is_zipped:
         raise source.address.error(f"Dask cannot read {file.label} while it is zipped. Unzip it.")
-    with _opened(source, file) as parquet:
+    with _opened(source, file) as opening:
+        unit = int96_unit(opening, file)
+        parquet = opening(coerce_int96_timestamp_unit=unit)
         schema, metadata = parquet.schema_arrow, parquet.metadata
+    refuse_duplicate_names(schema.names)
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     stored = sum(group.total_byte_size for group in groups) // max(metadata.num_rows, 1)
     # Repeated values take more room in memory than in the file.
@@ -86,7 +100,9 @@ def _blocks_of(source: Source, is_one_file: bool, size: int, file: File) -> list
         stretches[-1].append(number)
         sizes[-1] += group.num_rows
     return [
-        ParquetBlock(source, file, is_one_file, numbers, first, _evenly(rows, most_rows), schema)
+        ParquetBlock(
+            source, file, is_one_file, numbers, first, _evenly(rows, most_rows), schema, unit
+        )
         for numbers, rows, first in zip(stretches, sizes, accumulate([0, *sizes]), strict=False)
     ]
 

@@ -40,12 +40,12 @@ class Piece:
         return from_arrays(arrays, shape)
 
     def load_as_written(self, scratch: Scratch, shape: Table) -> Table:
-        """With the source's spellings, and so with its rows counted from this piece's start."""
+        """With the source's spellings, and what its cells held."""
         table = self.load(scratch, shape)
         names = [name for name in shape.columns if name in shape.origin.spellings]
-        arrays = self.read(
-            scratch, {f"{what} {name}" for name in names for what in ("spelled", "quoted")}
-        )
+        wanted = {f"{what} {name}" for name in names for what in ("spelled", "quoted")}
+        arrays = self.read(scratch, wanted | {f"held {name}" for name in shape.columns})
+        held = {name: arrays[f"held {name}"] for name in shape.columns if f"held {name}" in arrays}
         spellings = {
             name: replace(
                 shape.origin.spellings[name],
@@ -55,8 +55,8 @@ class Piece:
             for name in names
             if f"spelled {name}" in arrays
         }
-        origin = replace(shape.origin, spellings=spellings)
-        return Table(table.columns, table.source_rows - self.start, origin)
+        origin = replace(shape.origin, spellings=spellings, held=held, first_row=self.start)
+        return replace(table, origin=origin)
 
 
 def spelling_arrays(name: str, spelling: Spelling) -> Arrays:

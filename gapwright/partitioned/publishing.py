@@ -1,17 +1,17 @@
 """From pieces to the output."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial, reduce
 
 import pyarrow as pa
 
-from gapwright.io import Output
-from gapwright.io.arrow_files import write_parquet
+from gapwright.io import Publication
+from gapwright.io.arrow_files import as_stored, write_parquet
 from gapwright.io.csv_manner import Manner
 from gapwright.io.csv_writer import Dialect, csv_rows, write_csv
-from gapwright.io.part_folders import Draft, replacing_parts
+from gapwright.io.part_folders import Draft
+from gapwright.io.proof import Partition
 from gapwright.io.tables import table_to_arrow
-from gapwright.io.writing import dialect_of, writing_output
 from gapwright.partitioned.pieces import Outline, Piece
 from gapwright.partitioned.scratch import Scratch, new_name
 from gapwright.partitioned.site import Site
@@ -19,24 +19,23 @@ from gapwright.table import Table
 from gapwright.table.fingerprint import ColumnHash, combined
 
 
-def publish_pieces(
-    site: Site, table: Outline, output: Output, tag: str, before_commit: Callable[[], None]
-) -> None:
+def publish_pieces(site: Site, table: Outline, publication: Publication) -> None:
     """Only this process commits, so that losing the cluster cannot leave half an output."""
-    scratch, shape = site.scratch, table.shape
+    scratch, shape, output = site.scratch, table.shape, publication.output
     pieces = [piece for piece in table.pieces if piece.rows] or table.pieces[:1]
+    partitions = [
+        Partition(piece.rows, partial(piece.load_as_written, scratch, shape)) for piece in pieces
+    ]
     if output.parts:
-        with replacing_parts(output, before_commit) as draft:
+        with publication.writing_parts(shape, partitions) as draft:
             writing = partial(_write_part, scratch, shape, _schema(table), draft)
             list(site.workers.map(writing, enumerate(pieces)))
-            draft.keep_only(len(pieces))
         return
-    with writing_output(output, tag, before_commit) as sink:
+    with publication.writing_file(shape, partitions) as sink:
         if output.file_format == "parquet":
-            batches = (table_to_arrow(piece.load(scratch, shape)) for piece in pieces)
-            write_parquet(batches, _schema(table), sink)
+            write_parquet((as_stored(each.load()) for each in partitions), _schema(table), sink)
         else:
-            dialect = dialect_of(output)
+            dialect = Dialect.of(output)
             write_csv(table, sink, dialect, _csv_rows(site, shape, pieces, dialect))
 
 
@@ -52,7 +51,7 @@ def _write_part(
 ) -> None:
     number, piece = numbered
     with draft.writing(number) as sink:
-        write_parquet([table_to_arrow(piece.load(scratch, shape))], schema, sink)
+        write_parquet([as_stored(piece.load_as_written(scratch, shape))], schema, sink)
 
 
 def _csv_rows(

@@ -4,7 +4,6 @@ Each piece is first typed alone. Nearly always they agree. Where they do not, th
 cells are brought together and typed as a whole, by the same reader.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Self
@@ -14,12 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.io import ColumnSettings, Declarations
-from gapwright.io.markers import CAPITAL_CODE
+from gapwright.io.markers import shows_codes
 from gapwright.io.tables import read_column
 from gapwright.partitioned.blocks import Cells
 from gapwright.partitioned.pieces import NO_ROWS
 from gapwright.table import Kind, Origin, Rows
 from gapwright.table.column import as_mask, is_text, kind_of
+from gapwright.table.origin import NumberFormat
 from gapwright.table.parsing import LARGEST_EXACT_WHOLE_FLOAT
 
 _CELLS_THAT_STAND_FOR_NUMBERS = 200
@@ -32,44 +32,45 @@ class Reading:
     type: pa.DataType
     has_values: bool = True
     is_refused: bool = False
-    decimal_mark: str | None = None
+    number_format: NumberFormat | None = None
     date_format: str | None = None
     proves_format: bool = False
     """Only a day past the 12th cannot be a month."""
     exceeds_floats: bool = False
-    may_be_codes: bool = False
-    """Whether an NA in another piece could be one of these."""
+    needs_all_cells: bool = False
+    """Whether other pieces could show its strings to be numbers, or their NA to be a code."""
 
     @classmethod
     def of(cls, name: str, values: pa.Array, origin: Origin) -> Self:
         has_values = values.null_count < len(values)
-        exceeds_floats = may_be_codes = False
+        exceeds_floats = needs_all_cells = False
         if has_values and values.type == pa.int64():
             least, most = pc.min_max(values).values()
             exceeds_floats = max(-least.as_py(), most.as_py()) >= LARGEST_EXACT_WHOLE_FLOAT
         elif has_values and is_text(values.type):
-            first = values[pc.index(values.is_valid(), True).as_py()].as_py()
-            may_be_codes = bool(re.match(CAPITAL_CODE, first.strip()))
-        mark, date_format = origin.decimal_marks.get(name), origin.date_formats.get(name)
+            needs_all_cells = name in origin.near_misses or shows_codes(values)
+        number_format, date_format = origin.number_formats.get(name), origin.date_formats.get(name)
         proves_format = bool(date_format and has_values and pc.max(pc.day(values)).as_py() > 12)
         return cls(
             values.type,
             has_values,
             False,
-            mark,
+            number_format,
             date_format,
             proves_format,
             exceeds_floats,
-            may_be_codes,
+            needs_all_cells,
         )
 
     def differs_from(self, whole: "Reading") -> bool:
-        ours, theirs = ((each.type, each.decimal_mark, each.date_format) for each in (self, whole))
+        ours, theirs = ((each.type, each.number_format, each.date_format) for each in (self, whole))
         return self.has_values and (self.is_refused or ours != theirs)
 
     @property
     def is_plain_numbers(self) -> bool:
-        return self.has_values and self.type in (pa.int64(), pa.float64()) and not self.decimal_mark
+        return (
+            self.has_values and self.type in (pa.int64(), pa.float64()) and not self.number_format
+        )
 
 
 REFUSED = Reading(pa.null(), is_refused=True)
@@ -81,27 +82,30 @@ def agreed(readings: Sequence[Reading], settings: ColumnSettings) -> Reading | N
     if not telling:
         return next((each for each in readings if each.type != pa.null()), readings[0])
     types = {each.type for each in telling}
-    widest = max(telling, key=lambda each: (each.type == pa.float64(), bool(each.decimal_mark)))
+    widest = max(telling, key=lambda each: (each.type == pa.float64(), bool(each.number_format)))
     is_fractional = kind_of(widest.type) is Kind.FLOAT
-    marks = {
-        each.decimal_mark or "."
-        for each in telling
-        if each.decimal_mark or kind_of(each.type) is Kind.FLOAT
-    }
+    formats = {each.number_format for each in telling}
+    has_symbols = any(each and (each.prefix or each.suffix) for each in formats)
+    if not has_symbols:  # Plain whole numbers suit any mark.
+        formats = {
+            each.number_format or NumberFormat()
+            for each in telling
+            if each.number_format or kind_of(each.type) is Kind.FLOAT
+        }
     only_widens = types == {pa.int64(), pa.float64()} and not any(
         each.exceeds_floats for each in telling
     )
     is_in_doubt = (
         any(each.is_refused for each in telling)
         or (len(types) > 1 and not only_widens)
-        or len(marks) > 1
+        or len(formats) > 1
         or len({each.date_format for each in telling}) > 1
-        or all(each.may_be_codes for each in telling)
+        or any(each.needs_all_cells for each in telling)
         # As labels, 1.0 and 1.00 must stay apart.
         or (is_fractional and settings.kind in (Kind.CATEGORY, Kind.ORDINAL, Kind.ID))
     )
-    mark = next((each.decimal_mark for each in telling if each.decimal_mark), None)
-    return None if is_in_doubt else replace(widest, decimal_mark=mark)
+    number_format = next((each.number_format for each in telling if each.number_format), None)
+    return None if is_in_doubt else replace(widest, number_format=number_format)
 
 
 def proven_date_format(readings: Sequence[Reading]) -> Reading | None:
@@ -160,7 +164,8 @@ class Glossary:
         """`empty` has the whole source's origin, so that a refusal names the right line."""
         tallied = tallied.sort_by("row")
         facts = {each.name: getattr(empty.origin, each.name) for each in fields(Origin)}
-        facts |= {"decimal_marks": {}, "date_formats": {}, "repeats": np.asarray(tallied["count"])}
+        facts |= {"number_formats": {}, "date_formats": {}, "held": {}, "near_misses": set()}
+        facts["repeats"] = np.asarray(tallied["count"])
         distinct = tallied["cell"].combine_chunks()
         cells = empty.with_only(
             name, distinct, _DistinctCells(**facts, first_rows=np.asarray(tallied["row"]))

@@ -27,7 +27,7 @@ from gapwright.partitioned.pieces import (
 from gapwright.partitioned.scratch import Scratch
 from gapwright.partitioned.workers import Workers
 from gapwright.table import Column, Origin, Rows, Table
-from gapwright.table.parsing import as_text
+from gapwright.table.formatting import as_text
 from gapwright.table.table import concatenate
 
 Result = TypeVar("Result")

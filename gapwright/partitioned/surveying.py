@@ -8,7 +8,7 @@ import pyarrow as pa
 from gapwright.errors import DataError
 from gapwright.io import ColumnSettings, Declarations
 from gapwright.io.inference import keeping_quoted_spaces
-from gapwright.io.tables import read_column, without_sentinels
+from gapwright.io.tables import note_held, read_column, without_sentinels
 from gapwright.partitioned.blocks import Block, Cells
 from gapwright.partitioned.pieces import Piece, spelling_arrays
 from gapwright.partitioned.scratch import Arrays, Scratch
@@ -50,6 +50,8 @@ class Surveyor:
                 readings[name] = REFUSED
             else:
                 readings[name], arrays[f"values {name}"] = Reading.of(name, values, origin), values
+            if cells.typed is not None and name in origin.held:
+                arrays[f"held {name}"] = origin.held[name]
             if self.keep_spelling and name in origin.spellings:
                 arrays |= spelling_arrays(name, origin.spellings[name])
         dictionaries = {name: each.dictionary for name, each in origin.dictionaries.items()}
@@ -98,6 +100,10 @@ class Surveyor:
         else:
             raw = cells.column(name)
             values = keeping_quoted_spaces(name, raw, way.look_up(raw), cells.origin)
+        if cells.typed is not None and name not in cells.untyped:
+            note_held(name, cells.column(name), values, settings, cells.origin)
+            if (held := cells.origin.held.get(name)) is not None:
+                return {f"values {name}": values, f"held {name}": held}
         spelling = cells.origin.spellings.get(name)
         if spelling and self.keep_spelling and settings.missing:
             return {f"values {name}": values} | spelling_arrays(

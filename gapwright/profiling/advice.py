@@ -13,6 +13,7 @@ from gapwright.profiling.oddities import looks_like_codes
 from gapwright.profiling.reading import Reading
 from gapwright.table import Column, Floats, Kind, Rows
 from gapwright.table.column import CATEGORICAL, NUMERIC, TEMPORAL
+from gapwright.table.keys import is_named_as_key
 from gapwright.table.number_line import to_floats
 
 _MOST_GROUPS, _MOST_GROUPINGS, _ROWS_PER_GROUP = 50, 20, 10
@@ -47,7 +48,7 @@ class Adviser:
 
     def advise(self, column: Column) -> Advice:
         """For a column with gaps."""
-        if column.kind is Kind.ID:
+        if column.kind is Kind.ID or is_named_as_key(column.name):
             return Advice("keep", "an id is never invented")
         if column.kind is Kind.TEXT or column.is_opaque:
             return Advice("keep", "text is never invented")
@@ -56,7 +57,9 @@ class Adviser:
         if column.kind in TEMPORAL:
             return Advice("keep", "a typical date is seldom the right one")
         sampled = self._sample.columns[column.name]
-        if column.kind not in NUMERIC or looks_like_codes(sampled):
+        if column.kind is Kind.DURATION:
+            return Advice("median")
+        if column.kind not in NUMERIC or column.is_flag or looks_like_codes(sampled):
             if column.gap_count > _TOO_MANY_FOR_THE_MODE * len(column):
                 return Advice("sample", "draws keep its proportions")
             return Advice("mode")

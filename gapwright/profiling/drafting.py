@@ -16,6 +16,8 @@ from gapwright.profiling.reading import Reading
 from gapwright.profiling.yaml_text import comment, flow, key, scalar
 from gapwright.table import Column, Kind, parsing
 from gapwright.table.column import CATEGORICAL, NUMERIC, is_text
+from gapwright.table.formatting import as_text
+from gapwright.table.keys import is_named_as_key, is_named_as_postcode
 
 SCHEMA_FILE = "gapwright.schema.json"
 
@@ -83,8 +85,9 @@ class Draft:
     def _places(self) -> Iterator[str]:
         table, source = self.reading.table, dict(self.source)
         # Tomorrow's numbers may not prove the mark, as today's did.
-        marks = {table.origin.layout.decimal, *table.origin.decimal_marks.values()} - {None}
-        if len(marks) == 1 and (table.origin.decimal_marks or table.origin.layout.sep == ";"):
+        origin = table.origin
+        marks = {origin.layout.decimal, *(f.mark for f in origin.number_formats.values())} - {None}
+        if len(marks) == 1 and (origin.number_formats or origin.layout.sep == ";"):
             source.setdefault("decimal", marks.pop())
         yield f"source: {flow(source if len(source) > 1 else source['path'])}"
         yield f"output: {scalar(self.output)}"
@@ -115,8 +118,12 @@ class Draft:
     def _settings(self, column: Column) -> dict[str, Any]:
         origin = self.reading.table.origin
         settings: dict[str, Any] = {"type": column.kind}
+        if column.is_flag:  # Declared as floats, its fills would be fractions.
+            settings["type"] = Kind.INTEGER
+        if column.kind is Kind.INTEGER and is_named_as_postcode(column.name):
+            settings["type"] = Kind.CATEGORY  # Tomorrow's may begin with a zero.
         if column.levels is not None:
-            settings["levels"] = parsing.as_text(column.levels).to_pylist()
+            settings["levels"] = as_text(column.levels).to_pylist()
         if column.name in origin.date_formats:
             settings["format"] = origin.date_formats[column.name]
         if origin.schema is None and _would_turn_into_numbers(column):
@@ -162,7 +169,7 @@ class Draft:
         is_long = len(self.advice) > _MOST_RULES_SPELLED_OUT
         for name, advice in self.advice.items():
             column = table.columns[name]
-            is_default = any(
+            is_default = not is_named_as_key(name) and any(
                 advice.rule == method and column.kind in kinds
                 for method, kinds in defaults.values()
             )

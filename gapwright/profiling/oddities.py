@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 from gapwright.report.figures import position_label
 from gapwright.table import Column, Floats, Kind
 from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, is_text
+from gapwright.table.formatting import as_text
+from gapwright.table.keys import is_named_as_code
 from gapwright.table.number_line import to_floats
-from gapwright.table.parsing import as_text
 
 _NINES = re.compile(r"-?(9+|9+[78]|8{3,}|7{3,})(\.9+)?|-[1-9]")
 _EPOCHS = re.compile(r"(0001|1753|1900|1970)-01-01|1899-12-3[01]|(2099|2999|9999)-12-31")
 _PLACEHOLDERS = r"(?i)^(\?+|-+|\.|unknown|missing|undefined|n\.a\.?|n/d|not available|-9{2,})$"
-_CODE_LIKE_NAME = re.compile(r"(?i:(^|[_ .-])(code|zip|zipcode|postcode|id))$|[a-z](Code|I[dD])$")
 _MOST_CODES = 10
 _ENDS_EXAMINED = 3
 _QUANTILE_CELLS = 50_000
@@ -113,6 +113,4 @@ def looks_like_codes(column: Column) -> bool:
         return False
     distinct = pc.count_distinct(column.values).as_py()
     is_repetitive = len(column) - column.gap_count >= 5 * distinct
-    return bool(
-        _CODE_LIKE_NAME.search(column.name) or (1 < distinct <= _MOST_CODES and is_repetitive)
-    )
+    return is_named_as_code(column.name) or bool(1 < distinct <= _MOST_CODES and is_repetitive)

@@ -58,6 +58,7 @@ class RunRecord:
     model: str | None = None
     rows_in: int | None = None
     rows_out: int | None = None
+    rows_compared: int | None = None
     blank_rows_skipped: int = 0
     types: dict[str, str] = field(default_factory=dict)
     dropped_columns: list[str] = field(default_factory=list)
@@ -68,6 +69,7 @@ class RunRecord:
     filled: dict[str, int] = field(default_factory=dict)
     fallbacks: dict[str, int] = field(default_factory=dict)
     clipped: dict[str, int] = field(default_factory=dict)
+    precision: dict[str, dict[str, int]] = field(default_factory=dict)
     infinite: dict[str, int] = field(default_factory=dict)
     learned: dict[str, dict[str, Any]] = field(default_factory=dict)
     not_applicable: dict[str, int] = field(default_factory=dict)

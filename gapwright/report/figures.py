@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.table import Column
+from gapwright.table.formatting import as_text
 from gapwright.table.number_line import from_numbers
-from gapwright.table.parsing import as_text
 
 _LONGEST_LABEL = 60
 _SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, 1)

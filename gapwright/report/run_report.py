@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Protocol
 
 from gapwright.config import Config
+from gapwright.io.access import Readers
 from gapwright.io.locations import Location
 from gapwright.io.publishing import write_whole
 from gapwright.phrases import counted, percent
@@ -34,6 +35,7 @@ class EndedRun(Protocol):
     config: Config
     journal: Journal
     history: list[PastRun]
+    readers: Readers
 
     def visit(self, work: Callable[[Table, Table], Glimpse]) -> list[Glimpse]: ...
 
@@ -45,7 +47,7 @@ def write_report(run: EndedRun) -> list[str]:
     with _noting("The report has no pictures", notes):
         glimpse = _look_at_cells(run)
     with _noting("The report could not be written", notes):
-        write_whole(run.record.report, _page(run, glimpse, notes))
+        write_whole(run.record.report, _page(run, glimpse, notes), run.readers)
     return notes
 
 

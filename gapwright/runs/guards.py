@@ -1,26 +1,49 @@
 """Good data is never overwritten by accident."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 
 from gapwright.config import Config
-from gapwright.errors import ConfigError, explaining_os_errors
+from gapwright.errors import ConfigError, ResourceError, explaining_os_errors
 from gapwright.io import Output, Source, storage
 from gapwright.io.databases import reads_from
+from gapwright.io.excel_writer import refuse_losing_other_sheets
+from gapwright.io.listing import would_be_read
+from gapwright.io.part_folders import refuse_other_files
 from gapwright.io.publishing import write_whole
+from gapwright.io.source_files import SourceFiles
 from gapwright.runs.job import Job, short_hash
 
 
-def refuse_overwriting_source(source: Source, output: Output) -> None:
+def refuse_overwriting_source(source: Source, output: Output, params: Mapping[str, str]) -> None:
     if (
-        reads_from(source, output)
+        reads_from(source, output, params)
         if source.url or output.url
-        else storage.would_be_read(source, output)
+        else would_be_read(source, output)
     ):
         raise output.address.error(
             "The output is the source, or would be read as part of it, so its gaps would be lost "
             "for good. Choose another."
+        )
+
+
+def refuse_losing_other_data(output: Output) -> None:
+    """Replacing a workbook or a folder of parts may take away nothing else."""
+    if output.parts and output.is_local:
+        with explaining_os_errors(f"reach {output}"):
+            refuse_other_files(output)
+    elif output.file_format == "xlsx":
+        refuse_losing_other_sheets(output)
+
+
+def refuse_changed_source(found: SourceFiles) -> None:
+    """A file that is still being written has given only its first rows."""
+    if file := found.first_changed():
+        raise ResourceError(
+            f"The source changed during the run: {file.label} was written to, so nothing was "
+            "published. Run again once it is whole."
         )
 
 
@@ -53,14 +76,24 @@ def refuse_backfill_over_later_day(job: Job) -> None:
         config.output.replace is not None if config.output.url else storage.exists(config.output)
     )
     if exists and day_file.exists():
-        with explaining_os_errors(f"read {day_file}"):
-            published_for = json.loads(day_file.read_bytes())["run_date"]
-        if published_for > config.run_date.isoformat():
+        published_for = _published_day(day_file)
+        if published_for > config.run_date:
             raise config.output.address.error(
                 f"{config.output} was written for {published_for}, so a run for {config.run_date} "
                 "may not replace it. Put ${run_date} in the output's path or partition, or give "
                 f"another with --output. To replace it all the same, delete {day_file}."
             )
+
+
+def _published_day(day_file: Path) -> date:
+    try:
+        with explaining_os_errors(f"read {day_file}"):
+            return date.fromisoformat(json.loads(day_file.read_bytes())["run_date"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise ResourceError(
+            f"{day_file} is damaged, so it is not known which day the output was written for. "
+            "Restore it, or delete it to replace the output all the same."
+        ) from None
 
 
 def note_published_day(job: Job) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +11,12 @@ from filelock import FileLock
 
 from gapwright.config import Config, load_config
 from gapwright.config.loading import AnyPath
-from gapwright.errors import ConfigError
+from gapwright.errors import ConfigError, GapwrightError
 from gapwright.io import Source
+from gapwright.io.access import OWNER, Readers
+from gapwright.io.listing import find_files
 from gapwright.steps import Engine
+from gapwright.table.precision import Precision
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class Job:
     usual_source: Source | None = None
     """The configured source where the call names another, since the output may replace neither."""
     accept_drift: bool = False
+    looks_at_output: bool = True
+    """False of `fit` and `replay`, which need no output, where a dry run rehearses it."""
+    precision: Mapping[str, Precision] = field(default_factory=dict)
+    """What the output's table was found to hold, where it is not looked at again."""
 
     @classmethod
     def for_fit(
@@ -41,6 +48,7 @@ class Job:
             Path(path).absolute(),
             dry_run=True,
             store_model_at=model.absolute(),
+            looks_at_output=False,
         )
 
     @classmethod
@@ -89,6 +97,20 @@ class Job:
         """Held for a whole run. The system releases it if the process dies."""
         self.state_folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.state_folder / f"{self.folder_name}.lock")
+
+    def readers(self, through_folders: bool = True) -> Readers | None:
+        """Who may read the source and the model, if the file system can tell."""
+        source, model = self.config.source, self.config.model
+        try:
+            if source.sqlite_file:
+                files = [source.sqlite_file]
+            elif source.is_local:
+                files = [Path(file.path) for file in find_files(source)]
+            else:
+                return None
+            return Readers.of([*files, *([Path(model)] if model else [])], through_folders)
+        except (GapwrightError, OSError):  # Loading will say what is wrong.
+            return OWNER
 
     def new_engine(self) -> Engine:
         if (dask := self.config.engine) is None:

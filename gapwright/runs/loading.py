@@ -2,32 +2,35 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
 from gapwright.errors import ConfigError
+from gapwright.io.databases import inspect_table
+from gapwright.io.source_files import SourceFiles
 from gapwright.parallel import map_in_threads
 from gapwright.phrases import counted, listed
 from gapwright.runs import guards
 from gapwright.runs.run import Run
+from gapwright.settings import ColumnName, find_all
 from gapwright.steps.base import unknown_columns
 from gapwright.stored import read_model
 from gapwright.stored.archive import refuse_overwriting_other_file
-from gapwright.table import Column, Table
+from gapwright.table import Column, Selector, Table
 from gapwright.table.column import is_infinite
 from gapwright.table.lookalikes import labels_of, lookalikes
+from gapwright.table.origin import numbered
+from gapwright.table.precision import Precision
 
 
 def load(run: Run) -> None:
     config, job = run.config, run.job
     if job.store_model_at:
         refuse_overwriting_other_file(job.store_model_at)
-    if not job.dry_run:
-        guards.refuse_overwriting_source(config.source, config.output)
-        if job.usual_source and job.usual_source.is_resolvable:
-            guards.refuse_overwriting_source(job.usual_source, config.output)
-        guards.refuse_backfill_over_later_day(job)
+    precision = _look_at_output(run) if job.looks_at_output else job.precision
 
     declarations = config.declarations
     if config.model:
@@ -38,9 +41,14 @@ def load(run: Run) -> None:
             run.record.hashes["model"] = hashlib.file_digest(file, "sha256").hexdigest()
         declarations = declarations.fixing(run.model.types)
 
+    if config.source.path:
+        run.files = SourceFiles.of(config.source)
+        run.stand_ins |= run.files.stand_ins
     run.source, run.record.hashes["input"] = run.engine.read(
-        config.source, declarations, job.keeps_spelling, config.params
+        run.files or config.source, declarations, job.keeps_spelling, config.params
     )
+    _withhold_uncertain_names(run)
+    _limit_precision(run, precision)
     run.tables = [run.source]
     _note_source(run)
 
@@ -52,6 +60,45 @@ def load(run: Run) -> None:
         run.model.refuse_absent_predictors(run.model.recipe, run.source)
 
 
+def _look_at_output(run: Run) -> Mapping[str, Precision]:
+    """Stop before any work if it cannot be replaced. Returns how finely it stores each column."""
+    config, job = run.config, run.job
+    guards.refuse_overwriting_source(config.source, config.output, config.params)
+    if job.usual_source and job.usual_source.is_resolvable:
+        guards.refuse_overwriting_source(job.usual_source, config.output, config.params)
+    if not job.dry_run:
+        guards.refuse_backfill_over_later_day(job)
+    guards.refuse_losing_other_data(config.output)
+    return inspect_table(config.output) if config.output.url else {}
+
+
+def _withhold_uncertain_names(run: Run) -> None:
+    """A header of words above words is known to be one only if the config or the model says so."""
+    origin, config = run.source.origin, run.config
+    named: list[str] = [*find_all(ColumnName, config), *find_all(Selector, config)]
+    named += run.model.types if run.model else ()
+    is_known = origin.has_certain_names or any(origin.resolve(n) is not None for n in named)
+    # An earlier run's names are in the trend and in drift, and may have been a row of data too.
+    earlier = numbered(
+        name for each in run.history for name in each.source.types if each.source.is_all_labels
+    )
+    known = numbered(origin.names if is_known else ())
+    run.stand_ins |= {name: "an earlier column" for name in earlier if name not in known}
+    if not is_known:
+        run.stand_ins |= origin.stand_ins
+
+
+def _limit_precision(run: Run, precision: Mapping[str, Precision]) -> None:
+    limited = [each for each in run.source if each.name in precision]
+    run.source = run.source.with_columns(
+        replace(each, precision=precision[each.name]) for each in limited
+    )
+    run.record.precision = {
+        each.name: {k: v for k, v in asdict(precision[each.name]).items() if v is not None}
+        for each in limited
+    }
+
+
 def _note_source(run: Run) -> None:
     table, record, notes = run.source, run.record, run.journal.notes
     record.rows_in, record.missing_before = len(table), table.gap_counts()
@@ -60,6 +107,10 @@ def _note_source(run: Run) -> None:
     notes += table.origin.notes
     if table.origin.blank_rows:
         notes.append(f"Skipped {counted(table.origin.blank_rows, 'empty row')}.")
+    if shares := [name for name, each in table.origin.number_formats.items() if each.is_percentage]:
+        notes.append(
+            f"The percentages in {listed(sorted(shares))} are read as shares: 12% is 0.12."
+        )
     infinite: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
     labels: dict[str, set[str]] = defaultdict(set)

@@ -14,6 +14,7 @@ from gapwright.runs.job import Job
 from gapwright.runs.run import Run
 from gapwright.runs.stages import execute
 from gapwright.settings import Text
+from gapwright.table.precision import Precision
 
 _WHAT_DECIDES_THE_OUTPUT = {"seed", "key", "columns", "steps", "indicators", "imputations", "model"}
 
@@ -41,7 +42,11 @@ def replay(folder: Path, progress: Callable[[str], None]) -> Replay:
         engine = engine.model_copy(update={"scratch": Text(Job(config, recorded).state_folder)})
     with TemporaryDirectory() as runs:
         job = Job(
-            config.model_copy(update={"runs": runs, "engine": engine}), recorded, dry_run=True
+            config.model_copy(update={"runs": runs, "engine": engine}),
+            recorded,
+            dry_run=True,
+            looks_at_output=False,
+            precision={name: Precision(**each) for name, each in then.precision.items()},
         )
         run = Run(job, progress)
         with suppress(DataError):  # It is in the record, and the run may have failed then too.

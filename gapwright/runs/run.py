@@ -3,17 +3,21 @@
 import hashlib
 import json
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from filelock import Timeout
 
 from gapwright.checks.drift import Baseline, Snapshot
-from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors
+from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors, redacted
+from gapwright.io.access import OWNER
 from gapwright.io.publishing import replacing, write_whole
+from gapwright.io.source_files import SourceFiles
 from gapwright.records.folders import prune
 from gapwright.records.history import PastRun, baseline_runs, read_history, write_history
 from gapwright.records.record import RunRecord
@@ -43,6 +47,12 @@ class Run:
         self.learned: list[list[Any]] = []
         self.history: list[PastRun] = []
         """The dataset's recent runs, oldest first; once this one has ended, it is the last."""
+        self.files: SourceFiles | None = None
+        self.readers = OWNER
+        """Who may read the run's folder and its model."""
+        self.stand_ins: dict[str, str] = {}
+        """What Prefect and notices are told in place of phrases that may be cells."""
+        self.started = time.perf_counter()
         self._has_saved_evidence = False
         now = datetime.now(UTC)
         run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{secrets.token_hex(2)}"
@@ -66,6 +76,10 @@ class Run:
         self.doing = doing
         self._watcher(doing)
 
+    def public(self, text: str) -> str:
+        """The text as it may leave this machine."""
+        return redacted(text, self.stand_ins)
+
     @contextmanager
     def recorded(self) -> Iterator[None]:
         """Take the dataset's turn, and leave a run folder however the block ends."""
@@ -73,11 +87,14 @@ class Run:
             with self._writing_folder():
                 stack.enter_context(self._turn())
                 stack.callback(self.engine.close)
+                self.readers = self.job.readers() or OWNER
+                self.folder.parent.mkdir(parents=True, exist_ok=True)
+                self.folder.mkdir(self.readers.mode_in(self.folder.parent))
                 config_text = self.config.to_yaml()
                 self.record.hashes["config"] = hashlib.sha256(config_text.encode()).hexdigest()
-                write_whole(self.folder / "config.yaml", config_text)
+                self._write("config.yaml", config_text)
                 # Written first, so that a killed run leaves an honest record too.
-                write_whole(self.folder / "run.json", self.record.to_json())
+                self._write("run.json", self.record.to_json())
             try:
                 self.history = read_history(self.job.history_file)
                 yield
@@ -106,15 +123,22 @@ class Run:
         with explaining_os_errors(f"write the run's record in {self.config.runs}{done}"):
             yield
 
+    def _write(self, name: str, text: str) -> None:
+        write_whole(self.folder / name, text, self.readers)
+
+    @property
+    def fills_file(self) -> Path:
+        return self.folder / "fills.parquet"
+
     def save_evidence(self) -> None:
         """Write the fills and the checks' results. No output is published before they are safe."""
         if self._has_saved_evidence:
             return
         with self._writing_folder():
-            with replacing(self.folder / "fills.parquet") as sink:
+            with replacing(self.fills_file, readers=self.readers) as sink:
                 write_fills(self.journal.fills, sink, bool(self.config.imputations))
             report = {"suites": self.journal.validations}
-            write_whole(self.folder / "validation.json", json.dumps(report, indent=1, default=str))
+            self._write("validation.json", json.dumps(report, indent=1, default=str))
         self._has_saved_evidence = True
 
     def _finish(self) -> None:
@@ -136,7 +160,7 @@ class Run:
         record.learned = journal.learned
         record.finished_at = datetime.now(UTC).isoformat(timespec="milliseconds")
         with self._writing_folder():
-            write_whole(self.folder / "run.json", record.to_json())
+            self._write("run.json", record.to_json())
             if record.rows_in is not None:
                 self.history.append(PastRun.of(record))
                 if self.job.makes_history:
@@ -153,7 +177,7 @@ class Run:
         if troubles := write_report(self):
             self.record.notes += troubles
             with suppress(OSError):
-                write_whole(self.folder / "run.json", self.record.to_json())
+                self._write("run.json", self.record.to_json())
 
     @property
     def baseline(self) -> Baseline:

@@ -10,6 +10,12 @@ from functools import partial
 
 from gapwright.checks import FinalGate, verify_observed_cells
 from gapwright.config.model import step_chance
+from gapwright.errors import explaining_os_errors, withholding
+from gapwright.io import Publication, lakes
+from gapwright.io.access import ANYONE
+from gapwright.io.csv_writer import Dialect, translation_notes
+from gapwright.io.databases import refuse_misfits
+from gapwright.io.proof import Proof
 from gapwright.memory import sharing_one_heap
 from gapwright.methods.chance import Chance
 from gapwright.runs import guards
@@ -21,6 +27,7 @@ from gapwright.steps import Context
 from gapwright.steps.indicators import add_indicators
 from gapwright.steps.running import run_step
 from gapwright.stored import Model, Recipe, write_model
+from gapwright.table import Table
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class Stage:
         run.record.failed_stage = self.name
         started = time.perf_counter()
         try:
-            self.work(run)
+            with withholding(run.stand_ins):
+                self.work(run)
         finally:
             run.record.timings[self.name] = round(time.perf_counter() - started, 4)
         run.record.failed_stage = None
@@ -120,11 +128,18 @@ def _gate(run: Run) -> None:
         run.tables = [stack(run.tables)]
     if run.job.dry_run:  # Otherwise it is done beside the writing.
         _hash_output(run)
+    if run.job.dry_run and run.job.looks_at_output:
+        _fit_to_lake(run)
+        if run.config.output.url:
+            refuse_misfits(run.tables[0], run.config.output)
 
 
 def _store_model(run: Run) -> None:
     assert run.job.store_model_at is not None
-    write_model(Model.of(Recipe.of(run.config), run.source, run.learned), run.job.store_model_at)
+    if run.files:
+        guards.refuse_changed_source(run.files)
+    model = Model.of(Recipe.of(run.config), run.source, run.learned)
+    write_model(model, run.job.store_model_at, run.readers)
     run.record.model = str(run.job.store_model_at)
 
 
@@ -132,16 +147,40 @@ def _hash_output(run: Run) -> None:
     run.record.hashes["output"] = run.engine.hash(run.tables[0])
 
 
+def _fit_to_lake(run: Run) -> Table:
+    """The table in the types of the other days' outputs, if there are any."""
+    config, table = run.config, run.tables[0]
+    days = [config.params["run_date"], config.params["previous_date"]]
+    if config.output.url or (lake := lakes.neighbours_schema(config.output, days)) is None:
+        return table
+    declared = [
+        table.origin.resolve(name) or "" for name, each in config.columns.items() if each.kind
+    ]
+    lakes.refuse_other_types(table, lake, declared)
+    return lakes.with_types_of_empty_columns(table, lake)
+
+
 def _publish(run: Run) -> None:
+    output, table = run.config.output, _fit_to_lake(run)
+    proof = Proof(run.config.seed, len(run.source), run.config.imputations, run.started)
     with ThreadPoolExecutor(1) as background:
         chores = [background.submit(run.save_evidence), background.submit(_hash_output, run)]
 
         def before_commit() -> None:
             for chore in chores:
                 chore.result()
+            with explaining_os_errors(f"read {run.fills_file}"):
+                proof.check_fills(run.fills_file)
+            if run.files:
+                guards.refuse_changed_source(run.files)
+            if not output.parts:
+                guards.refuse_losing_other_data(output)
             guards.note_published_day(run.job)
 
         # Runs that share this tag hold one lock, so they never write at once.
         tag = short_hash(str(run.folder.parent))
-        run.engine.publish(run.tables[0], run.config.output, tag, before_commit)
-    run.record.published = True
+        readers = run.job.readers(through_folders=False) or ANYONE  # As a copy would have.
+        run.engine.publish(table, Publication(output, tag, readers, proof, before_commit))
+    run.record.published, run.record.rows_compared = True, proof.rows_compared
+    if run.job.keeps_spelling:
+        run.journal.notes += translation_notes(table, Dialect.of(output))

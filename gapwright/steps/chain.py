@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapwright.errors import DataError
+from gapwright.io.dates import round_to_format
+from gapwright.io.markers import blank_sentinels, blank_where, is_among
 from gapwright.methods import Fills, Method, Request, Training
 from gapwright.methods.keep import Keep
 from gapwright.parallel import map_in_threads
@@ -17,7 +22,7 @@ from gapwright.steps.journal import Journal
 from gapwright.storable import storable
 from gapwright.table import Column, Table
 from gapwright.table.applicability import refuse_undecided, with_applicability
-from gapwright.table.column import as_mask, is_infinite
+from gapwright.table.column import as_mask, is_infinite, is_text
 from gapwright.table.number_line import beyond_bounds, clip_to_bounds
 
 
@@ -87,9 +92,7 @@ def apply_chain(
             for name in gaps:
                 refuse_undecided(columns[name], table)
         answers = method.fill(part.learned, Request(table, gaps, context.chance.about(position)))
-        results = map_in_threads(
-            lambda answer: _accepted(columns[answer.column], answer), answers, rows=len(table)
-        )
+        results = map_in_threads(partial(_accepted, method, columns, table), answers, len(table))
         for column, fills in sorted(results, key=lambda result: result[0].name):
             assert fills.fallback is not None
             columns[column.name] = column
@@ -134,14 +137,37 @@ def _covered(column: Column, chain: Sequence[Method], journal: Journal) -> Colum
     return replace(column, filled=filled, methods=tuple(method.name for method in able))
 
 
-def _accepted(column: Column, answer: Fills) -> tuple[Column, Fills]:
-    """Take the finite answers, in row order and within the column's bounds."""
+def _accepted(
+    method: Method, columns: dict[str, Column], table: Table, answer: Fills
+) -> tuple[Column, Fills]:
+    """Take the finite answers, in row order, within the bounds and as the output will hold them."""
+    column = columns[answer.column]
     usable = np.flatnonzero(as_mask(answer.values.is_valid()) & ~is_infinite(answer.values))
     usable = usable[answer.rows[usable].argsort(kind="stable")]
-    rows, values = answer.rows[usable], answer.values.take(usable)
-    fallback = np.zeros(len(rows), bool) if answer.fallback is None else answer.fallback[usable]
+    values = answer.values.take(usable)
     beyond = int(beyond_bounds(column, values).sum())
     if beyond:
         values = clip_to_bounds(column, values)
+    if method.needs_observations:  # A constant is the user's own word.
+        values = _rounded(values, column, table.origin.date_formats.get(column.name))
+    if column.sentinels:  # It would be read as a gap again, so it is left to the next method.
+        values = _without_sentinels(values, column.sentinels)
+        usable, values = usable[as_mask(values.is_valid())], values.drop_null()
+    rows = answer.rows[usable]
+    fallback = np.zeros(len(rows), bool) if answer.fallback is None else answer.fallback[usable]
     fills = Fills(column.name, rows, values, fallback, answer.clipped + beyond)
     return column.with_fills(rows, values), fills
+
+
+def _rounded(values: pa.Array, column: Column, date_format: str | None) -> pa.Array:
+    if column.is_flag:
+        values = pc.greater(values, 0.5).cast(values.type)
+    if date_format:
+        values = round_to_format(values, date_format)
+    return column.precision.round(values) if column.precision else values
+
+
+def _without_sentinels(values: pa.Array, sentinels: Sequence[str]) -> pa.Array:
+    if is_text(values.type):
+        return blank_where(values, is_among(values, sentinels))
+    return blank_sentinels(values, sentinels)

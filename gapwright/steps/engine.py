@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from gapwright.checks import Suite, Verdict
-from gapwright.io import Declarations, Output, Source, publish_output, read_source
+from gapwright.io import Declarations, Publication, Source, publish_output, read_source
+from gapwright.io.source_files import SourceFiles
 from gapwright.methods import Method, Training
 from gapwright.table import Table
 from gapwright.table.fingerprint import hash_values
@@ -23,7 +24,7 @@ class Engine:
 
     def read(
         self,
-        source: Source,
+        source: Source | SourceFiles,
         declarations: Declarations,
         keep_spelling: bool,
         params: Mapping[str, str],
@@ -59,10 +60,8 @@ class Engine:
     def hash(self, table: Table) -> str:
         return hash_values(table)
 
-    def publish(
-        self, table: Table, output: Output, tag: str, before_commit: Callable[[], None]
-    ) -> None:
-        publish_output(table, output, tag, before_commit)
+    def publish(self, table: Table, publication: Publication) -> None:
+        publish_output(table, publication)
 
     def close(self) -> None:
         """After this, its tables can no longer be read."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gapwright.table import Mask, Rows
-from gapwright.table.parsing import as_text
+from gapwright.table.formatting import as_text
 
 _ROWS_PER_GROUP = 100_000
 _TEXT = pa.dictionary(pa.int32(), pa.large_string())

@@ -18,6 +18,7 @@ from gapwright.steps.chain import FittedChain, apply_chain, fit_chain
 from gapwright.steps.engine import Engine
 from gapwright.table import Column, Selector, Table, parsing
 from gapwright.table.column import FREE_FORM, NUMERIC, is_text
+from gapwright.table.keys import is_named_as_key
 
 
 class Rule(Settings):
@@ -37,7 +38,8 @@ class Rule(Settings):
 
     def takes_by_pattern(self, column: Column) -> bool:
         first = self.chain[0]
-        return isinstance(first, Keep) or (column.kind not in FREE_FORM and first.can_fill(column))
+        is_never_invented = column.kind in FREE_FORM or is_named_as_key(column.name)
+        return isinstance(first, Keep) or (not is_never_invented and first.can_fill(column))
 
     def as_written(self) -> Any:
         first, *rest = (
@@ -147,7 +149,11 @@ def _refuse_stray_word(method: Method, name: str, table: Table) -> None:
         raise DataError(
             f"{method.name} needs numbers, but {table.locate(row)} of column '{name}' is "
             f"not one. Correct the cell; or under columns write `{key}: {{missing: [THE VALUE]}}` "
-            "if it means a gap; or fill the column with mode.",
+            "if it means a gap; or fill the column with mode."
+            + (
+                ' If its commas are decimal marks, add `decimal: ","` to source.'
+                * ("," in str(text[row]))
+            ),
             f"The value is '{text[row]}'.",
         )
 

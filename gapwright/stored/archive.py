@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.errors import ConfigError, GapwrightError, explaining_os_errors
+from gapwright.io.access import OWNER, Readers
 from gapwright.io.publishing import replacing
 from gapwright.methods import all_methods
 from gapwright.storable import STORABLE, tag_of
@@ -35,11 +36,11 @@ def refuse_overwriting_other_file(path: Path) -> None:
     raise ConfigError(f"{path} exists and is not a model. Choose another path, or delete it first.")
 
 
-def write_model(model: Model, path: Path) -> None:
+def write_model(model: Model, path: Path, readers: Readers = OWNER) -> None:
     refuse_overwriting_other_file(path)
     with (
         explaining_os_errors(f"write {path}"),
-        replacing(path, tag=secrets.token_hex(4)) as sink,
+        replacing(path, tag=secrets.token_hex(4), readers=readers) as sink,
         zipfile.ZipFile(sink, "w") as archive,
     ):
         manifest = {

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gapwright.settings import Text
+from gapwright.table.precision import Precision
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -26,6 +27,7 @@ class Kind(StrEnum):
     ORDINAL = "ordinal"
     DATE = "date"
     DATETIME = "datetime"
+    DURATION = "duration"
     TEXT = "text"
     ID = "id"
 
@@ -34,7 +36,7 @@ ALL_KINDS = frozenset(Kind)
 NUMERIC = frozenset({Kind.INTEGER, Kind.FLOAT})
 TEMPORAL = frozenset({Kind.DATE, Kind.DATETIME})
 CATEGORICAL = frozenset({Kind.BOOLEAN, Kind.CATEGORY, Kind.ORDINAL})
-MEASURED = NUMERIC | TEMPORAL
+MEASURED = NUMERIC | TEMPORAL | {Kind.DURATION}
 ORDERED = MEASURED | {Kind.ORDINAL}
 FREE_FORM = frozenset({Kind.TEXT, Kind.ID})
 
@@ -70,6 +72,15 @@ def is_text(arrow_type: pa.DataType) -> bool:
     return bool(pa.types.is_string(arrow_type) or pa.types.is_large_string(arrow_type))
 
 
+def is_json(arrow_type: pa.DataType) -> bool:
+    return isinstance(arrow_type, pa.JsonType)
+
+
+def is_opaque(arrow_type: pa.DataType) -> bool:
+    """Whether the cells are lists, records or the like, which are only passed through."""
+    return pa.types.is_nested(arrow_type) or isinstance(arrow_type, pa.BaseExtensionType)
+
+
 @dataclass(frozen=True)
 class Condition:
     """One entry of `applies_when`: the values or the range that a deciding column must have."""
@@ -99,6 +110,12 @@ class Column:
     """The rows in which those conditions are known not to hold."""
     methods: tuple[str, ...] = ()
     """The chain of the last rule that covered the column."""
+    is_flag: bool = False
+    """Whether it is floats that are all 0 or 1, as pandas stores booleans with gaps."""
+    precision: Precision | None = None
+    """How finely the output can store it."""
+    sentinels: tuple[str, ...] = ()
+    """The values that are declared to mean "missing", and so can be no fill."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -110,9 +127,7 @@ class Column:
 
     @property
     def is_opaque(self) -> bool:
-        """Whether the cells are lists, records or the like, which are only passed through."""
-        arrow_type = self.values.type
-        return pa.types.is_nested(arrow_type) or isinstance(arrow_type, pa.BaseExtensionType)
+        return is_opaque(self.values.type)
 
     @property
     def is_measurable(self) -> bool:
@@ -150,11 +165,12 @@ class Column:
     def usable_count(self) -> int:
         return int(np.count_nonzero(self.usable))
 
-    def take(self, rows: Rows) -> Self:
+    def take(self, rows: Rows | slice) -> Self:
         filled, skipped = (
             None if mask is None else mask[rows] for mask in (self.filled, self.skipped)
         )
-        return replace(self, values=self.values.take(rows), filled=filled, skipped=skipped)
+        values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows)
+        return replace(self, values=values, filled=filled, skipped=skipped)
 
     def with_fills(self, rows: Rows, fills: pa.Array) -> Self:
         """Put `fills` in `rows`, which are in ascending order."""
@@ -184,4 +200,6 @@ def kind_of(arrow_type: pa.DataType) -> Kind:
         return Kind.DATE
     if pa.types.is_timestamp(arrow_type):
         return Kind.DATETIME
+    if pa.types.is_duration(arrow_type):
+        return Kind.DURATION
     return Kind.CATEGORY if is_text(arrow_type) or pa.types.is_null(arrow_type) else Kind.TEXT

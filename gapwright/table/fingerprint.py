@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gapwright.parallel import map_in_threads
 from gapwright.table.column import Column, text_bytes
-from gapwright.table.parsing import as_text
+from gapwright.table.formatting import as_text
 from gapwright.table.table import Table
 
 

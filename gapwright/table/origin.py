@@ -1,16 +1,20 @@
 """What the source looked like, so that messages can point into it and outputs can resemble it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from gapwright.phrases import as_yaml
 from gapwright.table.column import Mask, Rows
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """A column of a delimited file as it was written."""
+    """A column of a delimited file or a sheet, as it was written."""
 
     heading: str
     heading_is_quoted: bool
@@ -24,7 +28,7 @@ class Layout:
     """The habits of a delimited file that its output keeps, so that a diff stays quiet."""
 
     sep: str = ","
-    """Empty where the cells came from files with different ones."""
+    """Empty where the cells came from a sheet, or from files with different ones."""
     decimal: str | None = None
     """None where nothing in the file settles it."""
     newline: str = "\n"
@@ -33,10 +37,36 @@ class Layout:
 
 
 @dataclass(frozen=True)
+class NumberFormat:
+    """How a column writes its numbers, such as `$1,200.50` or `12,5 %`."""
+
+    mark: str = "."
+    prefix: str = ""
+    suffix: str = ""
+
+    @property
+    def is_percentage(self) -> bool:
+        return self.suffix.endswith("%")
+
+
+def numbered(names: Iterable[str]) -> dict[str, str]:
+    """`column 1` and so on, under each way in which a message may spell a name."""
+    return {
+        spelled: f"column {position}"
+        for position, name in enumerate(names, start=1)
+        for spelled in (name, as_yaml(name), repr(name)[1:-1])
+    }
+
+
+@dataclass(frozen=True)
 class Origin:
-    """Facts about the source that no step changes."""
+    """Facts about the source that no step changes. Its arrays have one item for each data row."""
 
     names: tuple[str, ...]
+    has_certain_names: bool = True
+    """False where the line that was taken for the header could be a row of data."""
+    first_row: int = 0
+    """The source row with which `spellings` and `held` begin, where they cover one partition."""
     lines: Rows | None = None
     """The line on which each data row starts, in a text file."""
     repeats: Rows | None = None
@@ -44,19 +74,34 @@ class Origin:
     blank_rows: int = 0
     layout: Layout = field(default_factory=Layout)
     spellings: dict[str, Spelling] = field(default_factory=dict)
+    held: dict[str, pa.Array] = field(default_factory=dict)
+    """What cells held, where their values do not tell: markers, NaN, times as text, and JSON."""
+    absent: dict[str, Mask] = field(default_factory=dict)
+    """The JSON objects that lack each key."""
+    sheet_cells: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """A sheet's cells as Python objects, since each has a type of its own."""
     schema: pa.Schema | None = None
     """How a typed source stored its columns."""
+    database_types: dict[str, str] = field(default_factory=dict)
+    """PostgreSQL's names for the types that Arrow holds as text."""
+    has_dates_as_text: bool = False
+    """True of JSON and SQLite, which have no type for them."""
     dictionaries: dict[str, pa.Array] = field(default_factory=dict)
     """A typed source's dictionary columns, emptied of rows, which keeps their levels."""
-
-    text_columns: frozenset[str] = frozenset()
-    """Those that a sheet holds as text, whatever that text looks like."""
     files: tuple[tuple[int, str], ...] = ()
     """The first row and the name of each file, where there are several."""
-    decimal_marks: dict[str, str] = field(default_factory=dict)
+
+    number_formats: dict[str, NumberFormat] = field(default_factory=dict)
     date_formats: dict[str, str] = field(default_factory=dict)
     """What typing found each column of numbers or dates to be written in, unless it was plain."""
+    near_misses: set[str] = field(default_factory=set)
+    """Columns typed as strings that, with more rows, could be numbers or dates with a marker."""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def stand_ins(self) -> dict[str, str]:
+        """What Prefect is told for each name, if the names could be the cells of a row."""
+        return {} if self.has_certain_names else numbered(self.names)
 
     def locate(self, row: int) -> str:
         """Point to a data row in the way its owner would look for it."""

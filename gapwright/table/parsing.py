@@ -3,7 +3,7 @@
 Cells of a source and values in a config go through the same parsers, so they always agree.
 """
 
-import json
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.table.column import is_text, text_bytes
+from gapwright.table.column import as_mask, text_bytes
 
 Parser = Callable[[pa.Array], pa.Array]
 
-_DIGITS_A_FLOAT_HOLDS = 17
+_DIGITS_IN_ANY_FLOAT = 15
+_SMALLEST_FULL_FLOAT = 1e-307
 LARGEST_EXACT_WHOLE_FLOAT = 2**53
 _TRUE = ("true", "t", "yes", "y", "on", "1")
 _FALSE = ("false", "f", "no", "n", "off", "0")
@@ -55,20 +56,47 @@ def without_nan(floats: pa.Array) -> pa.Array:
 
 
 def _would_lose_digits(text: pa.Array, floats: pa.Array) -> bool:
-    lengths = np.diff(text_bytes(text)[0])
-    if lengths.max(initial=0) < len(str(LARGEST_EXACT_WHOLE_FLOAT)):
+    starts, content = text_bytes(text)
+    is_suspect = np.diff(starts) > _DIGITS_IN_ANY_FLOAT
+    if is_suspect.any():
+        huge = text.filter(pc.greater_equal(pc.abs(floats), float(LARGEST_EXACT_WHOLE_FLOAT)))
+        if _any_match(huge, r"^[+-]?\d+$"):
+            return True
+    if content.max(initial=0) > ord("9"):  # An exponent can overflow or underflow in few digits.
+        is_extreme = pc.or_(pc.is_inf(floats), pc.less(pc.abs(floats), _SMALLEST_FULL_FLOAT))
+        rows = np.flatnonzero(as_mask(is_extreme))
+        is_suspect[rows] |= as_mask(pc.match_substring_regex(text.take(rows), "[1-9].*[eE]"))
+    if not is_suspect.any():
         return False
-    huge = text.filter(pc.greater_equal(pc.abs(floats), float(LARGEST_EXACT_WHOLE_FLOAT)))
-    if _any_match(huge, r"^[+-]?\d+$"):
+    suspects = text.filter(is_suspect)
+    shortest = floats.filter(is_suspect).cast(text.type)
+    # Most long numbers are the shortest text of their float, but for zeros at the end.
+    differs = pc.not_equal(*(pc.ascii_rtrim(each, "0.") for each in (suspects, shortest)))
+    return not all(map(_is_a_float, pc.unique(suspects.filter(differs)).to_pylist()))
+
+
+def _is_a_float(cell: str) -> bool:
+    """Whether the cell is a float's shortest text, or a float that a program printed in full.
+
+    An amount has too few decimals to be the second, and its last digit counts.
+
+    >>> [_is_a_float(each) for each in ("1e-05", "0.10000000000000001", "99999999999999.91")]
+    [True, True, False]
+    """
+    try:
+        written, number = Decimal(cell), float(cell)
+    except ArithmeticError:
+        return False
+    if written == Decimal(repr(number)):
         return True
-    # Trimming is much cheaper than a regular expression, and clears nearly every cell.
-    long = pc.ascii_trim(text.filter(lengths > _DIGITS_A_FLOAT_HOLDS + 1), "+-0.")
-    digits = pc.subtract(pc.binary_length(long), pc.count_substring(long, "."))
-    suspects = long.filter(pc.greater(digits, _DIGITS_A_FLOAT_HOLDS))
-    return _any_match(suspects, rf"^(\d\.?){{{_DIGITS_A_FLOAT_HOLDS}}}[0.]*[1-9]")
+    digits = len(written.as_tuple().digits)
+    is_printed = "e" in cell.lower() or (digits <= 17 and re.search(r"\.\d{9}", cell))
+    return bool(is_printed) and written == Decimal(f"{number:.{digits - 1}e}")
 
 
 def decimals(text: pa.Array) -> pa.Array:
+    if _any_match(text, r"[eE][+-]?0*[1-9]\d\d|\d{77}"):
+        raise ValueError("no decimal type holds these")
     try:
         exact = pa.array([None if cell is None else Decimal(cell) for cell in text.to_pylist()])
     except (ArithmeticError, TypeError) as error:
@@ -111,6 +139,21 @@ def datetimes(text: pa.Array) -> pa.Array:
             with suppress(pa.ArrowInvalid):
                 return text.cast(pa.timestamp(unit, zone))
     raise ValueError("not times")
+
+
+def durations(text: pa.Array) -> pa.Array:
+    """Such as `1 day, 0:00:05`, `90 min` or `PT5S`. A bare number has no unit."""
+    import pandas as pd
+
+    if _any_match(text, r"^[^:a-zA-Z]*$"):
+        raise ValueError("not durations")
+    try:
+        spans = pa.array(pd.to_timedelta(text.to_pandas()), from_pandas=True)
+    except OverflowError as error:
+        raise ValueError("too long") from error
+    if spans.null_count > text.null_count:
+        raise ValueError("not durations")
+    return spans if spans.type.unit == "ns" else spans.cast(pa.duration("us"))
 
 
 def first_parse(text: pa.Array, parsers: Iterable[Parser]) -> pa.Array | None:
@@ -160,6 +203,8 @@ def parse_value(text: str, arrow_type: pa.DataType) -> pa.Scalar:
             return yes_or_no(cell)[0]
         if pa.types.is_integer(arrow_type):
             return whole_numbers(cell).cast(arrow_type)[0]
+        if pa.types.is_duration(arrow_type):
+            return durations(cell).cast(arrow_type)[0]
         if pa.types.is_timestamp(arrow_type) and arrow_type.tz:
             moment = datetimes(cell)
             aware = moment if moment.type.tz else pc.assume_timezone(moment, arrow_type.tz)
@@ -176,30 +221,3 @@ def parse_values(texts: Iterable[str], arrow_type: pa.DataType) -> pa.Array:
         with suppress(ValueError):
             values.append(parse_value(text, arrow_type))
     return pa.array(values, arrow_type)
-
-
-def as_text(values: pa.Array) -> pa.Array:
-    """Typed values as text that reads back the same."""
-    arrow_type = values.type
-    if pa.types.is_timestamp(arrow_type):
-        written = values.cast(pa.large_string())
-        written = pc.replace_substring_regex(written, r"\.0+($|[Z+-])", r"\1")
-        return pc.replace_substring_regex(written, r"([+-]\d\d)(\d\d)$", r"\1:\2")
-    is_plain = pa.types.is_primitive(arrow_type) and not pa.types.is_duration(arrow_type)
-    if is_plain or is_text(arrow_type) or pa.types.is_decimal(arrow_type):
-        return values.cast(pa.large_string())
-    return pa.array([_written(cell) for cell in values.to_pylist()], pa.large_string())
-
-
-def _written(cell: object) -> str | None:
-    if isinstance(cell, list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=str)
-    if isinstance(cell, bytes):
-        return f"\\x{cell.hex()}"  # As PostgreSQL has it.
-    return None if cell is None else str(cell)
-
-
-def joined(parts: list[pa.Array | str], sep: str) -> pa.Array:
-    """Join row by row, a null as nothing."""
-    texts = [pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in [*parts, sep]]
-    return pc.binary_join_element_wise(*texts, null_handling="replace")

@@ -44,6 +44,13 @@ class Table:
     def locate(self, row: int) -> str:
         return self.origin.locate(int(self.source_rows[row]))
 
+    def held(self, name: str) -> pa.Array | None:
+        """What the source held in a column's unfilled cells, where their values do not tell it."""
+        if (held := self.origin.held.get(name)) is None:
+            return None
+        filled, rows = self.columns[name].filled, self.source_rows - self.origin.first_row
+        return held.take(pa.array(rows, mask=filled))
+
     def gap_counts(self) -> dict[str, int]:
         return {column.name: column.gap_count for column in self}
 
@@ -57,6 +64,12 @@ class Table:
 
     def only(self, names: Iterable[str]) -> Self:
         return self.without(self.columns.keys() - names)
+
+    def slice(self, first: int, count: int) -> Self:
+        """Up to `count` consecutive rows, without a copy."""
+        rows = slice(first, first + count)
+        columns = {column.name: column.take(rows) for column in self}
+        return replace(self, columns=columns, source_rows=self.source_rows[rows])
 
     def take(self, rows: Rows) -> Self:
         taken = map_in_threads(lambda column: column.take(rows), self, rows=len(rows))

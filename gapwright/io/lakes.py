@@ -1,0 +1,89 @@
+"""Outputs that are read together as one table, such as a file for each day, keep their types."""
+
+import glob
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import ipc
+
+from gapwright.errors import DataError
+from gapwright.io.locations import Output
+from gapwright.io.storage import reaching
+from gapwright.io.tables import workable
+from gapwright.phrases import as_yaml
+from gapwright.table import Table
+from gapwright.table.column import NUMERIC, TEMPORAL, Kind, is_json, is_opaque, kind_of
+
+_ANY_DAY = "[0-9]" * 4 + "-[0-9][0-9]" * 2
+_ANY_PARTITION = re.compile(r"(?<=/)([^/=]+)=[^/]*(?=/)")
+
+
+def neighbours_schema(output: Output, days: Sequence[str]) -> pa.Schema | None:
+    """That of the last other file whose path differs only in its day or its partitions' values."""
+    if output.file_format not in ("parquet", "feather") or output.resolved.endswith(".gz"):
+        return None
+    with reaching(output, "reach") as (system, path):
+        own = path.rstrip("/") + "/" * output.parts
+        pattern = glob.escape(own)
+        for day in days:
+            pattern = pattern.replace(day, _ANY_DAY)
+        pattern = _ANY_PARTITION.sub(r"\1=*", pattern)
+        if pattern == glob.escape(own):
+            return None
+        with suppress(PermissionError, pa.ArrowException):  # Neither says anything of the types.
+            found = system.glob(pattern + "part-000000-*.parquet" * output.parts)
+            for other in sorted(each for each in found if not each.startswith(own))[-1:]:
+                with system.open(other) as file:
+                    is_parquet = output.file_format == "parquet"
+                    return pq.read_schema(file) if is_parquet else ipc.open_file(file).schema
+    return None
+
+
+def refuse_other_types(table: Table, lake: pa.Schema, declared: Collection[str]) -> None:
+    """Stop if a column's type is not the lake's, unless the config declares it."""
+    for column in table:
+        if column.name not in lake.names or column.name in declared or column.is_untyped:
+            continue
+        ours, theirs = column.values.type, _type_in(lake, column.name)
+        if pa.types.is_null(theirs) or _are_alike(ours, theirs):
+            continue
+        kinds = {kind_of(ours), kind_of(theirs)}
+        kind = Kind.FLOAT if kinds <= NUMERIC else Kind.DATETIME if kinds <= TEMPORAL else Kind.TEXT
+        kind = kinds.pop() if len(kinds) == 1 else kind
+        raise DataError(
+            f"Column '{column.name}' is {_named(ours)}, but {_named(theirs)} in the files beside "
+            "the output, and they could not be read together. Correct the source; or under "
+            f"columns write `{as_yaml(column.name)}: {{type: {kind}}}`, and run the other days "
+            "again."
+        )
+
+
+def with_types_of_empty_columns(table: Table, lake: pa.Schema) -> Table:
+    """A column without any value has no type of its own, and takes the lake's."""
+    return table.with_columns(
+        replace(column, values=pa.nulls(len(column), _type_in(lake, column.name)))
+        for column in table
+        if column.is_untyped and column.name in lake.names
+    )
+
+
+def _type_in(lake: pa.Schema, name: str) -> pa.DataType:
+    return workable(pa.chunked_array([], lake.types[lake.names.index(name)])).type
+
+
+def _are_alike(ours: pa.DataType, theirs: pa.DataType) -> bool:
+    """Readers widen integers, times and records by themselves, but never round."""
+    if is_opaque(ours) or is_opaque(theirs):
+        return is_opaque(ours) == is_opaque(theirs) and is_json(ours) == is_json(theirs)
+    if pa.types.is_timestamp(ours) and pa.types.is_timestamp(theirs):
+        return bool(ours.tz) == bool(theirs.tz)
+    return bool(ours == theirs) or kind_of(ours) is kind_of(theirs) is not Kind.FLOAT
+
+
+def _named(arrow_type: pa.DataType) -> str:
+    """Without the names inside it, which may be cells."""
+    return "nested" if is_opaque(arrow_type) else str(arrow_type).removeprefix("large_")

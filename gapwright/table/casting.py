@@ -1,0 +1,64 @@
+"""Changing how values are stored, and comparing them, without losing anything."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.table.column import Mask, as_mask, is_opaque
+from gapwright.table.formatting import as_text
+
+
+def exact_cast(values: pa.Array, arrow_type: pa.DataType) -> pa.Array:
+    """The values in another type. Raises `ValueError` unless casting back gives the same ones."""
+    if values.type == arrow_type:
+        return values
+    if values.null_count == len(values):
+        return pa.nulls(len(values), arrow_type)
+    try:
+        cast = values.cast(arrow_type)
+        if pa.types.is_nested(values.type):
+            wider = dict(leaves(cast))
+            is_exact = all(
+                path in wider and equal_cells(exact_cast(each, wider[path].type), wider[path]).all()
+                for path, each in leaves(values)
+                if each.null_count < len(each)
+            )
+        elif pa.types.is_decimal(values.type):
+            is_exact = as_text(cast).cast(values.type).equals(values)
+        else:
+            is_exact = bool(equal_cells(cast.cast(values.type), values).all())
+    except pa.ArrowException as error:
+        raise ValueError(str(error)) from None
+    if not is_exact:
+        raise ValueError(f"{arrow_type} does not hold every value of this {values.type}")
+    return cast
+
+
+def leaves(
+    values: pa.Array, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], pa.Array]]:
+    """The plain arrays inside lists, maps and records, each with the names that lead to it."""
+    if pa.types.is_struct(values.type):
+        for each, child in zip(values.type, values.flatten(), strict=True):
+            yield from leaves(child, (*path, each.name))
+    elif pa.types.is_map(values.type):
+        yield from leaves(values.cast(pa.list_(values.type.field(0).type)), path)
+    elif pa.types.is_nested(values.type) and not pa.types.is_union(values.type):
+        yield from leaves(values.flatten(), path)
+    else:
+        yield path, values
+
+
+def equal_cells(ours: pa.Array, theirs: pa.Array) -> Mask:
+    """Which cells of two arrays of one type are the same. Null equals null, and NaN equals NaN."""
+    if pa.types.is_null(ours.type):
+        return as_mask(ours.is_null())
+    if is_opaque(ours.type) or pa.types.is_interval(ours.type):
+        if ours.equals(theirs):
+            return as_mask(pa.repeat(True, len(ours)))
+        ours, theirs = as_text(ours), as_text(theirs)
+    same = as_mask(pc.equal(ours, theirs)) | as_mask(pc.and_(ours.is_null(), theirs.is_null()))
+    if pa.types.is_floating(ours.type) and not same.all():
+        same |= as_mask(pc.and_(pc.is_nan(ours), pc.is_nan(theirs)))
+    return same
