@@ -70,12 +70,13 @@ def not_null_claim(column: Column, table: Table, fix: str = "") -> Claim:
 
 
 def with_gaps_as_nulls(column: Column) -> tuple[str, pa.Array]:
-    """The column itself, unless some of its empty cells are no gaps."""
-    if column.skipped is None:
+    """The column itself, unless some empty cells are no gaps, or pandas may not hold its values."""
+    if column.skipped is None and not (
+        column.is_opaque or pa.types.is_temporal(column.values.type)
+    ):
         return column.name, column.values
-    return f"{column.name} (where it applies)", pa.array(
-        np.ones(len(column), np.int8), mask=column.gaps
-    )
+    label = column.name if column.skipped is None else f"{column.name} (where it applies)"
+    return label, pa.array(np.ones(len(column), np.int8), mask=column.gaps)
 
 
 def unique_claim(key: Sequence[str], table: Table, fix: str = "") -> Claim:

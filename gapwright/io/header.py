@@ -132,7 +132,7 @@ def refuse_data_as_header(records: Sequence[Record], line: int, label: str) -> N
     """Stop if the first record has numbers above numbers, or labels that come again below."""
     first, rows = records[0], records[1:]
     names, values = _evidence(records)
-    if not names and not any(_filled(row) == _filled(first) for row in rows):
+    if not names and not any(_filled(row)[1:] == _filled(first)[1:] for row in rows):
         values += any(
             ours.strip() and ours.strip() == theirs.strip()
             for row in rows
@@ -157,7 +157,7 @@ def refuse_rows_of_labels(
         leading = list(takewhile((None, Sort.WORD).__contains__, sorts))
         words = [row for row, sort in enumerate(leading) if sort]
         below = list(filter(None, sorts[len(leading) :]))
-        if words and words[-1] < _MOST_ROWS_OF_LABELS and len(below) > 1 and Sort.WORD not in below:
+        if words and words[-1] < _MOST_ROWS_OF_LABELS and len(below) > 1 and len({*below}) == 1:
             found[position] = words
     if found:
         skip = [int(lines[row]) for row in range(max(map(max, found.values())) + 1)]

@@ -24,7 +24,7 @@ WORDS = frozenset({"None", "none", "NONE", "Nan", "NAN", "Null", "Na", "na"})
 """Missing among numbers, dates and booleans, but real answers or names among strings."""
 PLACEHOLDER = (
     "^[-.?:*_/#~!+\u2013\u2014…•· ]+$"
-    r"|^(?i:unknown|missing|undefined|not available|no data|n[./]? ?[ad]\.?|nil|tb[ad]|#\w+!?)$"
+    r"|^(?i:unknown|missing|undefined|not available|no data|n[./]? ?[ad]\.?|nil|tb[ad]|#[a-z_]+!?)$"
 )
 """What people write for "missing" among numbers. It is never taken for a gap unless declared."""
 _REGION = "^(EU|EMEA|APAC|APJ|LATAM|LAC|MEA|MENA|ANZ|AMER|ASIA|EUROPE|DACH)$"

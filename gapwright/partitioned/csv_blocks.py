@@ -145,7 +145,7 @@ def _blocks(
         ends = [*record_ends(head.content, head.sep)]
         ends += [len(head.content)] if len(first_bytes) == end or not ends else []
         header = replace(head, content=head.content[: ends[0]], is_end_of_file=False)
-        start = len(first_bytes) - (len(head.content) - ends[0])
+        start = len(first_bytes) - (len(head.content) - int(ends[0]))
         blocks = []
         for length, lines in _stretches(stream, start, end, size, head.sep, text):
             blocks.append(CsvBlock(text, header, start, length, is_one_file))

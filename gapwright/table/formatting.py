@@ -50,7 +50,7 @@ def _timestamps(values: pa.Array) -> pa.Array:
     if values.type.tz not in (None, "UTC"):
         # Local mean time was off by seconds, which an ISO offset cannot say.
         in_utc = values.cast(pa.timestamp(values.type.unit, "UTC"))
-        is_exact = pc.equal(pc.second(values), pc.second(in_utc))
+        is_exact = pc.equal(pc.second(pc.local_timestamp(values)), pc.second(in_utc))
         if is_exact.false_count:
             written = pc.if_else(is_exact, written, in_utc.cast(pa.large_string()))
     written = pc.replace_substring_regex(written, r"\.0+($|[Z+-])", r"\1")
