@@ -9,6 +9,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,6 +19,8 @@ from gapwright import GapwrightError
 from gapwright.runs import Job, Run, execute
 
 ROOT = Path(__file__).parents[1]
+KEEP = '[impute: {"*": keep}]'
+ENGINES = pytest.mark.parametrize("engine", ["", "engine: {partition_size: 16}"], ids=["", "dask"])
 
 
 def table(**columns):
@@ -72,6 +75,34 @@ class Project:
             self.run(*args, **kwargs)
         assert caught.value.exit_status == status, str(caught.value)
         return str(caught.value)
+
+    def put(self, files):
+        """A folder `in`, of text, bytes, or Parquet from a dictionary of columns."""
+        for name, content in files.items():
+            path = self.folder / "in" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, dict):
+                pq.write_table(pa.table(content), path)
+            else:
+                path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return self.folder / "in"
+
+    def workbook(self, merged=(), **sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+            for cells in merged:
+                sheet.merge_cells(cells)
+        book.save(self.folder / "in.xlsx")
+        return self.folder / "in.xlsx"
+
+    def rows(self):
+        """The CSV output, header included."""
+        with self.output.open(newline="", encoding="utf-8") as file:
+            return list(csv.reader(file, strict=True))
 
     def column(self, name):
         """One column of the CSV output, in the notation of `table`."""

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import openpyxl
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -85,17 +84,6 @@ def test_workbooks_keep_values(arrow):
     assert_same_values(round_trip(arrow, "o.xlsx"), arrow)
 
 
-def workbook(project, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(project.folder / "in.xlsx")
-    return project.folder / "in.xlsx"
-
-
 def test_a_sheet_as_people_keep_it(project):
     rows = [
         ["Deliveries"],
@@ -106,7 +94,7 @@ def test_a_sheet_as_people_keep_it(project):
         [None, "13", "#N/A", datetime(2026, 1, 3, 4)],
         ["04105", "14", "NA", None],
     ]
-    path = workbook(project, Notes=[["nothing"], [1]], Data=rows)
+    path = project.workbook(Notes=[["nothing"], [1]], Data=rows)
     project.run(path, KEEP, output="o.parquet")
     assert project.arrow().to_pydict() == {
         "zip": ["00731", None, "04105"],
@@ -114,7 +102,7 @@ def test_a_sheet_as_people_keep_it(project):
         "kg": [1.234, None, None],
         "day": [datetime(2026, 1, 2), datetime(2026, 1, 3, 4), None],
     }
-    workbook(project, Old=rows[:5], Data=rows)
+    project.workbook(Old=rows[:5], Data=rows)
     assert "They are Old, Data" in project.refusal(path, KEEP)
     assert project.run(path, KEEP, source="{path: in.xlsx, sheet: Old}").rows_out == 1
     assert "Did you mean 'Data'?" in project.refusal(
@@ -132,7 +120,7 @@ def test_a_sheet_as_people_keep_it(project):
     ],
 )
 def test_a_sheet_that_would_be_misread(project, rows, clue):
-    assert clue in project.refusal(workbook(project, Data=rows), KEEP)
+    assert clue in project.refusal(project.workbook(Data=rows), KEEP)
 
 
 def test_nothing_written_to_a_workbook_becomes_a_formula_or_loses_digits(project):
@@ -180,18 +168,8 @@ def test_damaged_json_lines(project, text, clue):
     assert clue in project.refusal(path)
 
 
-def put(project, files):
-    for name, content in files.items():
-        path = project.folder / "in" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(pa.table(content), path) if isinstance(content, dict) else path.write_text(
-            content
-        )
-    return project.folder / "in"
-
-
 def test_a_glob_is_typed_as_one_table(project):
-    put(project, {"b.csv": "x;zip\n2,5;007\n", "a.csv": "zip,x\n10,1\n", "sub/c.csv": "other\n1\n"})
+    project.put({"b.csv": "x;zip\n2,5;007\n", "a.csv": "zip,x\n10,1\n", "sub/c.csv": "other\n1\n"})
     project.run(project.folder / "in/*.csv", output="o.parquet")
     assert project.arrow().to_pydict() == {"zip": ["10", "007"], "x": [1, 2.5]}
 
@@ -208,7 +186,7 @@ def test_a_folder_of_hive_partitions(project, suffix, one, other):
         f"day=2026-01-01/shop=a%2C b/0.{suffix}": one,
         f"day=2026-01-02/shop=__HIVE_DEFAULT_PARTITION__/0.{suffix}": other,
     }
-    folder = put(project, files | {"_SUCCESS": "", "README.md": "notes"})
+    folder = project.put(files | {"_SUCCESS": "", "README.md": "notes"})
     record = project.impute(folder, '"*": mode')
     assert project.output.read_text() == 'x,day,shop\n1,2026-01-01,"a, b"\n1,2026-01-02,"a, b"\n'
     assert record.types["day"] == "date" and "README.md" in record.notes[-1]
@@ -227,7 +205,7 @@ def test_a_folder_of_hive_partitions(project, suffix, one, other):
     ],
 )
 def test_files_that_do_not_belong_together(project, files, status, clue):
-    assert clue in project.refusal(put(project, files), status=status)
+    assert clue in project.refusal(project.put(files), status=status)
 
 
 @pytest.mark.parametrize(
@@ -235,7 +213,7 @@ def test_files_that_do_not_belong_together(project, files, status, clue):
     [("in", "in/deep/clean.csv"), ("in/*.csv", "in/clean.csv"), ("in/**/*.csv", "in/a/b.csv")],
 )
 def test_an_output_that_the_source_would_read_is_refused(project, source, output):
-    put(project, {"a.csv": table(x="1")})
+    project.put({"a.csv": table(x="1")})
     assert "read as part of it" in project.refusal(project.folder / source, output=output, status=2)
     assert project.run(project.folder / "in/*.csv", output="in/clean.parquet").published
 
@@ -243,7 +221,7 @@ def test_an_output_that_the_source_would_read_is_refused(project, source, output
 def test_a_name_with_brackets_is_no_glob(project):
     assert (
         project.run(
-            put(project, {"[old]/a [1].csv": "x\n1\n"}) / "[old]/a [1].csv",
+            project.put({"[old]/a [1].csv": "x\n1\n"}) / "[old]/a [1].csv",
             source="'in/[old]/a [1].csv'",
         ).rows_out
         == 1
