@@ -1,6 +1,5 @@
 """The only module that imports Great Expectations."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from great_expectations.validator.validator import Validator
 from gapwright.checks.claims import Claim, Scope
 from gapwright.checks.expectation import COLUMN_ARGUMENTS
 from gapwright.errors import ConfigError, Problem
+from gapwright.quiet import ignoring_warnings
 from gapwright.table import Table
 from gapwright.table.column import is_text
 
@@ -106,7 +106,7 @@ def _series(values: pa.Array) -> Any:
 
 def _validate(configurations: list[Any], frame: pd.DataFrame) -> list[dict[str, Any]]:
     engine: Any = PandasExecutionEngine()
-    with warnings.catch_warnings(action="ignore"):
+    with ignoring_warnings():
         validator: Any = _QuietValidator(engine, batches=[Batch(data=frame)])
         results = validator.graph_validate(configurations, {"result_format": _RESULT_FORMAT})
     # Both are in cycles, which would keep every batch's cells until the next full collection.

@@ -1,6 +1,5 @@
 """What `linear`, `forest`, `boost` and `mixture` share: one model per column, on shared clues."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from gapwright.methods.predictive import Lesson, Predictive, Query
 from gapwright.numeric.clues import MOST_CLASSES, Clues, Inputs, Reading
 from gapwright.numeric.encoding import Design
 from gapwright.parallel import map_in_threads
+from gapwright.quiet import ignoring_warnings
 from gapwright.storable import storable
 from gapwright.table import Floats, Rows
 
@@ -113,7 +113,7 @@ class Panel:
             )
 
         # scikit-learn's advice on convergence is nothing that a user could act on.
-        with warnings.catch_warnings(action="ignore"):
+        with ignoring_warnings():
             return cls(
                 clues, dict(zip(targets, map_in_threads(train_column, targets), strict=True))
             )

@@ -4,7 +4,6 @@ import logging
 import pickle
 import time
 import traceback
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +15,7 @@ import pyarrow as pa
 
 from gapwright.errors import ConfigError, GapwrightError, ResourceError, as_gapwright_error
 from gapwright.parallel import core_count
+from gapwright.quiet import ignoring_warnings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -96,7 +96,7 @@ class Workers:
             yield result
 
     def _submit(self, *call: Any) -> Any:
-        with self._explaining_loss(), warnings.catch_warnings(action="ignore"):
+        with self._explaining_loss(), ignoring_warnings():
             return self._client.submit(*call, pure=False)
 
     def _result(self, future: Any) -> Any:
