@@ -1,20 +1,30 @@
 """`gapwright.Imputer`: the flow's own steps as a scikit-learn transformer."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gapwright.config.model import step_chance
-from gapwright.errors import ConfigError
-from gapwright.io.frames import frame_to_arrow, with_fills
+from gapwright.errors import ConfigError, DataError
+from gapwright.io.frames import (
+    array_to_frame,
+    arrow_to_frame,
+    frame_to_array,
+    frame_to_arrow,
+    with_fills,
+)
 from gapwright.io.tables import table_from_arrow
+from gapwright.phrases import listed
 from gapwright.steps import Context, Journal
 from gapwright.steps.base import unknown_columns
 from gapwright.steps.chain import note_findings
@@ -31,12 +41,15 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     `rules` is a config's `impute` step; one method, or a list as a chain, stands for `"*"`.
     `columns`, `key` and `seed` are as in a config. There is no final gate here: a gap that no rule
     fills stays. An array is taken as columns `x0`, `x1` and so on, and comes back as an array.
+    Named columns are matched by name, and an array's by position.
     After `fit`, `learned_` has what a run's record would say of each column's model.
 
     >>> frame = pd.DataFrame({"kg": [1, 1, 9, 9, 9], "kind": ["cat", "cat", "cow", "cow", None]})
     >>> Imputer({"kind": {"method": "knn", "k": 1}}).fit_transform(frame)["kind"].tolist()
     ['cat', 'cat', 'cow', 'cow', 'cow']
     """
+
+    _was_fitted_on_array = False
 
     def __init__(
         self,
@@ -58,6 +71,8 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit_transform(self, X: Data, y: object = None) -> Any:  # noqa: N803
         """The same as `fit(X).transform(X)`, and often twice as fast."""
         frame = _as_frame(X)
+        if not _has_names(X):
+            frame.columns = pd.Index(_array_names(frame.shape[1]))
         recipe = Recipe.parse(
             {
                 "seed": self.seed,
@@ -72,21 +87,68 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise ConfigError.listing(problems)
         table, learned = _run(recipe, source, None)
         self._adopt(Model.of(recipe, source, learned), recipe)
-        return _like(X, frame, table)
+        self._was_fitted_on_array = not _has_names(X)
+        return self._result(X, frame, table)
 
     def transform(self, X: Data) -> Any:  # noqa: N803
         check_is_fitted(self)
         frame, recipe = _as_frame(X), self._recipe
-        if not isinstance(X, pd.DataFrame):
-            if frame.shape[1] != self.n_features_in_:
-                raise ValueError(
-                    f"X has {frame.shape[1]} features, but Imputer is expecting "
-                    f"{self.n_features_in_} features as input."
-                )
-            frame.columns = pd.Index(self.feature_names_in_)
-        source = table_from_arrow(frame_to_arrow(frame), recipe.reading.fixing(self.model_.types))
+        arrow = frame_to_arrow(frame).rename_columns(self._names_of(frame, _has_names(X)))
+        source = table_from_arrow(
+            _narrowed(arrow, self.model_, recipe), recipe.reading.fixing(self.model_.types)
+        )
         self.model_.refuse_absent_predictors(recipe, source)
-        return _like(X, frame, _run(recipe, source, self.model_.learned)[0])
+        return self._result(X, frame, _run(recipe, source, self.model_.learned)[0])
+
+    def _names_of(self, frame: pd.DataFrame, has_names: bool) -> list[str]:
+        """What the model calls each of the frame's columns."""
+        fitted, given = list(self.model_.types), list(map(str, frame.columns))
+        is_numbered = frame.columns.equals(pd.RangeIndex(len(given)))
+        if not has_names or (is_numbered and self._was_fitted_on_array):
+            if len(given) != len(fitted):
+                raise ValueError(
+                    f"X has {len(given)} features, but Imputer is expecting {len(fitted)} "
+                    "features as input."
+                )
+            return fitted
+        if self._was_fitted_on_array and not set(fitted) <= set(given):
+            raise DataError(
+                "Imputer was fitted on an array, so it cannot match columns by name. Fit it on a "
+                "DataFrame, or pass an array with the columns in the fitted order."
+            )
+        if set(fitted).isdisjoint(given):
+            raise DataError(
+                f"X has none of the columns that Imputer was fitted on: {listed(fitted)}. Rename "
+                "its columns, or refit."
+            )
+        return given
+
+    def _result(self, given: Data, frame: pd.DataFrame, table: Table) -> Any:
+        """The frame with the table's fills, and without the columns that a step dropped."""
+        result, positions = frame.copy(deep=False), {}  # pandas copies a column before a write.
+        for position, name in enumerate(table.origin.names):
+            if (column := table.columns.get(name)) is not None:
+                positions[name] = position
+                if column.filled is not None and column.filled.any():
+                    cells = frame.iloc[:, position].rename(name)
+                    result.isetitem(position, with_fills(cells, column))  # type: ignore[arg-type]
+        is_frame = isinstance(given, pd.DataFrame)
+        names = list(positions)
+        if not is_frame or self._is_output_relabelled():
+            names = list(self.get_feature_names_out())
+            if differing := sorted(positions.keys() ^ set(names)):
+                raise DataError(
+                    "The result's columns go by position, so X needs exactly those that "
+                    f"Imputer was fitted on, but they differ in {listed(differing)}. Select those "
+                    "columns, or refit."
+                )
+        result = result.iloc[:, [positions[name] for name in names]]
+        return result if is_frame else frame_to_array(result)
+
+    def _is_output_relabelled(self) -> bool:
+        """Under `set_output`, scikit-learn writes the fitted names over the result's own."""
+        own = getattr(self, "_sklearn_output_config", {})
+        return bool(own.get("transform", get_config()["transform_output"]) != "default")
 
     def save(self, path: str | PathLike[str]) -> None:
         """Store the fitted model as JSON and plain arrays, for `load` or a config's `model`."""
@@ -103,6 +165,7 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             rules, reading["columns"] or None, reading["key"] or None, model.written["seed"]
         )
         imputer._adopt(model, model.recipe)
+        imputer._was_fitted_on_array = list(model.types) == _array_names(len(model.types))
         return imputer
 
     def _adopt(self, model: Model, recipe: Recipe) -> None:
@@ -139,21 +202,40 @@ def _run(
     return table, learned
 
 
+def _has_names(data: Data) -> bool:
+    return hasattr(data, "columns")
+
+
+def _array_names(width: int) -> list[str]:
+    return [f"x{position}" for position in range(width)]
+
+
 def _as_frame(data: Data) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
-    array = np.asarray(data)
-    if array.ndim != 2:
-        raise ValueError(f"Expected a DataFrame or a 2D array, but got {array.ndim} dimensions.")
-    return pd.DataFrame(array).add_prefix("x").infer_objects()
+    if not _has_names(data):
+        return array_to_frame(data)
+    if not hasattr(data, "__arrow_c_stream__"):
+        raise ValueError(f"Cannot read a {type(data).__name__}. Convert it to a pandas DataFrame.")
+    return arrow_to_frame(pa.table(data))
 
 
-def _like(given: Data, frame: pd.DataFrame, table: Table) -> Any:
-    result = frame.copy(deep=False)  # pandas copies a column before anything writes to it.
-    columns = [table.columns.get(str(label)) for label in frame.columns]
-    for position, column in enumerate(columns):
-        if column is not None and column.filled is not None and column.filled.any():
-            result.isetitem(position, with_fills(frame.iloc[:, position], column))  # type: ignore[arg-type]
-    if None in columns:
-        result = result.loc[:, [column is not None for column in columns]]
-    return result if isinstance(given, pd.DataFrame) else result.to_numpy(copy=True)
+def _narrowed(arrow: pa.Table, model: Model, recipe: Recipe) -> pa.Table:
+    """Float64 columns as float32 where the model has that. Only the methods see these values."""
+    narrow_names = {name for name, each in model.types.items() if each.storage.type == pa.float32()}
+    sentinels = []
+    for text in recipe.reading.sentinels:
+        with suppress(ValueError):
+            sentinels.append(float(text))
+    for position, (name, cells) in enumerate(zip(arrow.column_names, arrow.columns, strict=True)):
+        stored = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+        if stored == pa.float64() and name in narrow_names:
+            wide = cells.cast(pa.float64()).to_numpy()
+            with np.errstate(over="ignore"):
+                narrow = wide.astype(np.float32)
+                # An observed value that is rounded to a sentinel would be filled over.
+                collides = np.isin(narrow, np.array(sentinels, np.float32)) & (narrow != wide)
+            collides &= ~np.isin(wide, sentinels)
+            narrow[collides] = np.nextafter(narrow[collides], np.float32(np.inf))
+            arrow = arrow.set_column(position, name, pa.array(narrow, from_pandas=True))
+    return arrow

@@ -1,8 +1,12 @@
 """Tables as pandas DataFrames."""
 
+from decimal import Decimal
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
 
 from gapwright.errors import DataError
 from gapwright.io.tables import table_to_arrow
@@ -17,6 +21,17 @@ _NULLABLE = {
         for name in (f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))
     },
 }
+
+
+def arrow_to_frame(arrow: pa.Table) -> pd.DataFrame:
+    """Every value as it is: a type that NumPy would alter gets one of pandas' own dtypes."""
+
+    def dtype_of(arrow_type: pa.DataType) -> Any:
+        is_altered = pa.types.is_nested(arrow_type) or pa.types.is_date(arrow_type)
+        return pd.ArrowDtype(arrow_type) if is_altered else _NULLABLE.get(arrow_type)
+
+    frame: pd.DataFrame = arrow.to_pandas(types_mapper=dtype_of, ignore_metadata=True)
+    return frame
 
 
 def table_to_frame(table: Table) -> pd.DataFrame:
@@ -39,23 +54,95 @@ def frame_to_arrow(frame: pd.DataFrame) -> pa.Table:
 
 def _to_arrow(series: pd.Series) -> pa.Array:
     try:
-        return pa.array(series, from_pandas=True)
+        return pa.array(_dense(series), from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError) as error:
+        cause = (
+            "mixes kinds of value, such as numbers and strings"
+            if series.dtype == object or isinstance(series.dtype, pd.CategoricalDtype)
+            else f"has the dtype {series.dtype}, which Arrow cannot hold"
+        )
         raise DataError(
-            f"Column '{series.name}' mixes kinds of value, such as numbers and strings. Convert it "
-            'with pd.to_numeric or .astype("str"), or leave it out.',
+            f"Column '{series.name}' {cause}. Convert it with pd.to_numeric or "
+            '.astype("str"), or leave it out.',
             str(error),
         ) from None
 
 
+def _dense(series: pd.Series) -> pd.Series:
+    cells: Any = series.array
+    if not isinstance(cells, pd.arrays.SparseArray):
+        return series
+    dense = pd.Series(cells.sp_values, cells.sp_index.indices)
+    if dense.dtype.kind in "iub" and pd.isna(cells.fill_value):
+        dense = dense.convert_dtypes()  # pandas' own to_dense would pass these through floats.
+    dense = dense.reindex(pd.RangeIndex(len(cells)), fill_value=cells.fill_value)
+    return dense.set_axis(series.index).rename(series.name)
+
+
+def array_to_frame(data: ArrayLike) -> pd.DataFrame:
+    """A 2D array, or a list of rows, with each column in its own dtype. A masked cell is a gap."""
+    # NumPy would give a list's numbers and strings one dtype.
+    array = np.asarray(data, None if hasattr(data, "__array__") else object)
+    if array.ndim != 2:
+        raise ValueError(f"Expected a DataFrame or a 2D array, but got {array.ndim} dimensions.")
+    frame = pd.DataFrame(array, dtype=object if array.dtype == object else None)
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        frame = frame.convert_dtypes() if array.dtype.kind in "iub" else frame
+        frame = frame.mask(np.ma.getmaskarray(data))
+    for position, cells in frame.items() if array.dtype == object else ():
+        inferred = cells.infer_objects()
+        if inferred.dtype.kind != "f" or _are_same(cells, inferred):
+            frame[position] = inferred
+    return frame
+
+
+def frame_to_array(frame: pd.DataFrame) -> NDArray[Any]:
+    """A new array in which a gap is NaN. It holds objects if no dtype holds every value."""
+    dtypes = {
+        getattr(dtype, "numpy_dtype", dtype) if dtype.kind in "iufb" else dtype
+        for dtype in frame.dtypes
+    }
+    is_plain = all(isinstance(dtype, np.dtype) for dtype in frame.dtypes)
+    if len(dtypes) == 1 and (is_plain or not frame.isna().any(axis=None)):
+        (dtype,) = dtypes
+        return frame.to_numpy(dtype if isinstance(dtype, np.dtype) else object, copy=True)
+    are_floats = all(
+        cells.dtype.kind == "f" or (cells.dtype.kind in "iu" and _fit_floats(cells))
+        for _, cells in frame.items()
+    )
+    array = np.full(frame.shape, np.nan, float if are_floats else object)
+    for position, (_, cells) in enumerate(frame.items()):
+        is_known = cells.notna().to_numpy()
+        known = cells[is_known]
+        array[is_known, position] = known if are_floats else np.fromiter(known.tolist(), object)
+    return array
+
+
 def with_fills(series: pd.Series, column: Column) -> pd.Series:
-    """A copy of the series that the column was read from, with its fills and its own dtype."""
+    """A copy of the series that the column was read from, with its fills and no other change.
+
+    The dtype is kept, unless it cannot hold the fills.
+
+    Raises:
+        DataError: No dtype holds both the fills and the observed values exactly.
+    """
+    if isinstance(series.dtype, pd.SparseDtype):
+        filled = with_fills(_dense(series), column)
+        if filled.hasnans and not isinstance(filled.dtype, np.dtype):
+            return filled
+        sparse = pd.arrays.SparseArray(filled.to_numpy(), fill_value=series.dtype.fill_value)
+        return pd.Series(sparse, series.index, name=series.name)
     assert column.filled is not None
     rows = np.flatnonzero(column.filled)
     fills, cells = column.values.take(rows), series.array.copy()
     if isinstance(cells, pd.Categorical):
-        levels = pd.Index(fills.to_pandas())
-        cells = cells.add_categories(levels.difference(cells.categories))
+        are_words = isinstance(cells.categories.dtype, pd.StringDtype)
+        levels = pd.Index((as_text(fills) if are_words else fills).to_pandas())
+        known = cells.categories
+        if len(new := levels.difference(known)):
+            cells = cells.add_categories(new)
+        if not _are_same(known, cells.categories[: len(known)]):
+            raise _no_dtype_holds(series)
         cells[rows] = levels
     elif series.dtype == object:
         cells[rows] = fills.to_pylist()
@@ -63,16 +150,52 @@ def with_fills(series: pd.Series, column: Column) -> pd.Series:
         cells[rows] = as_text(fills).to_pylist()
     else:
         exact = fills.to_pandas(types_mapper=_NULLABLE.get, date_as_object=False)
-        if _outgrows_dtype(exact, series):
-            return pd.Series(column.values.to_pandas().array, series.index, name=series.name)
-        cells[rows] = exact.astype(series.dtype).array
+        wide = _wide_enough(series, exact)
+        cells = cells if wide is series else wide.array.copy()
+        cells[rows] = exact.astype(wide.dtype).array
     return pd.Series(
         cells, series.index, series.dtype if series.dtype == object else None, series.name
     )
 
 
-def _outgrows_dtype(fills: pd.Series, series: pd.Series) -> bool:
-    if series.dtype.kind == "f":  # pandas calls any column of nothing but NaN floats.
-        return fills.dtype.kind not in "fiu" and bool(series.isna().all())
-    # `type: float` on integers asks for fills that their dtype would cut short.
-    return fills.dtype.kind == "f" and series.dtype.kind in "iu" and bool((fills % 1).any())
+def _wide_enough(series: pd.Series, fills: pd.Series) -> pd.Series:
+    """The same values, in a dtype that holds the fills too."""
+    if series.dtype.kind not in "iuf":
+        return series
+    if fills.dtype.kind not in "iuf" and series.isna().all():
+        # pandas calls any column of nothing but NaN floats.
+        return fills[:0].reindex(pd.RangeIndex(len(series)))
+    if fills.dtype.kind not in "iufb":
+        if not isinstance(fills.iloc[0], Decimal):  # Such as 20270131, declared a date.
+            raise _no_dtype_holds(series)
+        fills = fills.astype(float)
+    if series.dtype.kind == "f" or fills.dtype.kind == "b":
+        return series
+    numpy_dtype: Any = getattr(series.dtype, "numpy_dtype", series.dtype)
+    limits = np.iinfo(numpy_dtype)
+    are_whole = fills.dtype.kind != "f" or bool((fills % 1 == 0).all())
+    if are_whole and limits.min <= int(fills.min()) and int(fills.max()) <= limits.max:
+        return series
+    if not (_fit_floats(series) and _fit_floats(fills)):
+        raise _no_dtype_holds(series)
+    return series.astype(float)
+
+
+def _fit_floats(numbers: pd.Series) -> bool:
+    """Whether float64 holds each exactly."""
+    large = numbers.dropna()
+    large = large[large.astype(float).abs() >= 2**53]
+    return _are_same(large, large.astype(float))
+
+
+def _are_same(before: pd.Series | pd.Index, after: pd.Series | pd.Index) -> bool:
+    """Compared in Python, since NumPy would round an integer to compare it with a float."""
+    return before.dropna().tolist() == after.dropna().tolist()
+
+
+def _no_dtype_holds(series: pd.Series) -> DataError:
+    return DataError(
+        f"The fills of column '{series.name}' do not fit its dtype, {series.dtype}, and a dtype "
+        "that holds them would change an observed value. Declare the type that the column has, "
+        "or convert the column first."
+    )
