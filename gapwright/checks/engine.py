@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from great_expectations.core.batch import Batch
@@ -30,16 +32,30 @@ class _QuietValidator(Validator):  # type: ignore[misc]
         return False
 
 
+class _TwoValuedEngine(PandasExecutionEngine):  # type: ignore[misc]
+    """A comparison with a gap fails its row, as with NaN. Nullable dtypes give NA instead."""
+
+    def resolve_metrics(self, *arguments: Any, **keywords: Any) -> Any:
+        resolved = super().resolve_metrics(*arguments, **keywords)
+        for metric, value in resolved.items():
+            if metric.metric_name.endswith(".condition"):
+                is_unexpected, *domain = value
+                if isinstance(is_unexpected, pd.Series) and is_unexpected.hasnans:
+                    resolved[metric] = (is_unexpected.fillna(True).astype(bool), *domain)
+        return resolved
+
+
 def run_claims(claims: Sequence[Claim], table: Table, severity: str) -> list[dict[str, Any]]:
     """GX's result for each claim, in order."""
     results = []
     for first in range(0, len(claims), _CLAIMS_AT_ONCE):
-        batches: dict[Scope, tuple[_Aliases, list[Any]]] = defaultdict(lambda: (_Aliases(), []))
+        batches: dict[Any, tuple[_Aliases, list[Any]]] = defaultdict(lambda: (_Aliases(), []))
         for position, claim in enumerate(claims[first : first + _CLAIMS_AT_ONCE], first):
-            aliases, batch = batches[claim.scope]
+            # Columns of different lengths would be padded with gaps to share a frame.
+            aliases, batch = batches[claim.scope, *set(map(len, claim.data.values()))]
             expectation = _expectation(claim, aliases.arguments(claim), position, severity)
             batch.append(expectation.configuration)
-        for scope, (aliases, batch) in batches.items():
+        for (scope, *_), (aliases, batch) in batches.items():
             results += _validate(batch, _frame(scope, aliases.arrays, table))
     # GX does not keep the order of the suite.
     results.sort(key=lambda result: result["expectation_config"]["meta"]["position"])
@@ -105,11 +121,22 @@ def _series(values: pa.Array) -> Any:
 
 
 def _validate(configurations: list[Any], frame: pd.DataFrame) -> list[dict[str, Any]]:
-    engine: Any = PandasExecutionEngine()
+    engine: Any = _TwoValuedEngine()
     with ignoring_warnings():
         validator: Any = _QuietValidator(engine, batches=[Batch(data=frame)])
         results = validator.graph_validate(configurations, {"result_format": _RESULT_FORMAT})
     # Both are in cycles, which would keep every batch's cells until the next full collection.
     vars(engine).clear()
     vars(validator).clear()
+    for result in results:
+        result.result = _durations_as_text(result.result)
     return [result.to_json_dict() for result in results]
+
+
+def _durations_as_text(found: Any) -> Any:
+    """GX cannot write a duration as JSON."""
+    if isinstance(found, dict):
+        return {key: _durations_as_text(value) for key, value in found.items()}
+    if isinstance(found, list | tuple | set):
+        return list(map(_durations_as_text, found))
+    return str(found) if isinstance(found, timedelta | np.timedelta64) else found

@@ -1,5 +1,6 @@
 """An entry of `expect`: any GX expectation, named in the config."""
 
+import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,15 +25,22 @@ _REFUSED_ARGUMENTS = {
     "row_condition": "GX runs a row_condition as code, so a config may not hold one. Remove it.",
     "severity": "Set severity on the check step, not on one expectation.",
 }
+_ABSTRACT = {"expect_multicolumn_values_to_be_unique"}
+"""GX imports these, but does not register them."""
+_SQL_ONLY = {
+    "like_pattern": "Use its counterpart for a regex, such as expect_column_values_to_match_regex.",
+    "query_results": "Remove it.",
+    "other_table": "Give limits with `rows`.",
+}
 
 
 @cache
 def _known_types() -> frozenset[str]:
-    """Read from GX's file names, since importing it would take `lint` seconds."""
+    """Those that GX registers. Read from its source, since importing it takes `lint` seconds."""
     spec = find_spec("great_expectations")
     assert spec is not None and spec.origin is not None
-    modules = Path(spec.origin).parent.glob("expectations/core/expect_*.py")
-    return frozenset(module.stem for module in modules)
+    imports = Path(spec.origin).parent.joinpath("expectations/core/__init__.py").read_text("utf-8")
+    return frozenset(re.findall(r"^from \.(expect_\w+) import", imports, re.M)) - _ABSTRACT
 
 
 class Expectation(Settings):
@@ -48,6 +56,9 @@ class Expectation(Settings):
     def _is_known(cls, name: Text) -> Text:
         if name not in _known_types():
             raise ValueError(f"Unknown expectation '{name}'. {suggestion(name, _known_types())}")
+        for words, fix in _SQL_ONLY.items():
+            if words in name:
+                raise ValueError(f"GX runs {name} only inside a database. {fix}")
         return name
 
     @model_validator(mode="after")
@@ -87,7 +98,7 @@ class Expectation(Settings):
                 f" for {counted(count, 'row')}." if count else "."
             )
 
-        data = {column.name: column.values for column in columns}
+        data = {column.name: self._cells(column.values) for column in columns}
         return Claim(
             self.type,
             arguments,
@@ -98,6 +109,15 @@ class Expectation(Settings):
             columns=tuple(data),
             remake=self.claim,
         )
+
+    def _cells(self, values: pa.Array) -> pa.Array:
+        """Gaps give integers and booleans another dtype in pandas, which must decide nothing."""
+        if pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
+            if "_type" in self.type:
+                return values.drop_null()
+            if self.type.endswith(_ON_SPREAD):
+                return values.cast(pa.float64(), safe=False)
+        return values
 
     @property
     def _scope(self) -> Scope:
@@ -117,6 +137,7 @@ class Expectation(Settings):
 
 
 _ABOUT_NAMES = ("expect_column_to_exist",)
+_ON_SPREAD = ("_stdev_to_be_between", "_z_scores_to_be_less_than", "_to_not_be_outliers")
 _LIMITS_ON_CELLS = ("_values_to_be_between", "_min_to_be_between", "_max_to_be_between")
 
 
