@@ -103,8 +103,36 @@ def test_the_record_of_the_current_output_outlasts_failures_and_dry_runs(project
         project.rerun(dry_run=True)
     for _ in range(2):
         project.refusal(sales(38), DRAW, "keep_runs: 1")
-    kept = [(record["status"], record["dry_run"]) for record in project.records()]
-    assert kept == [("succeeded", False), ("succeeded", True), ("failed", False)]
+    left = [(record["status"], record["dry_run"]) for record in project.records()]
+    assert left == [("succeeded", False), ("succeeded", True), ("failed", False)]
+
+
+def kept(project):
+    return [record["run_id"] for record in project.records()]
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out-${run_date}.csv"])
+def test_the_live_outputs_record_outlasts_runs_that_publish_elsewhere(project, output):
+    live = project.run(sales(3), DRAW, "keep_runs: 1", output=output).run_id
+    other = project.folder / "out2.csv"
+    project.rerun(output=other)
+    last = project.rerun(source=project.source, output=other).run_id
+    assert kept(project) == [live, last]
+    other.unlink()
+    live = project.rerun().run_id
+    assert kept(project) == [live]
+
+
+def test_dated_outputs_are_pruned_but_a_backfill_spares_the_latest_day(project):
+    project.write(sales(3), DRAW, "keep_runs: 1", output="${run_date}/out.csv")
+    ids = [project.rerun(params={"run_date": f"2026-03-0{day}"}).run_id for day in (4, 5, 5, 1, 2)]
+    assert kept(project) == [ids[2], ids[4]]
+
+
+def test_each_parameters_output_keeps_its_record(project):
+    project.write(sales(3), DRAW, "keep_runs: 1\nparams: {shop: 1}", output="${shop}.csv")
+    ids = [project.rerun(params={"shop": shop}).run_id for shop in (1, 2, 2)]
+    assert kept(project) == [ids[0], ids[2]]
 
 
 def test_a_name_that_looks_like_a_parameter_is_replayed(project):

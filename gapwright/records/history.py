@@ -7,9 +7,13 @@ first run.
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from datetime import date
 from pathlib import Path
 from typing import Self
+
+from pydantic import BaseModel
 
 from gapwright.checks.drift import MOST_RUNS, Snapshot
 from gapwright.errors import ResourceError, explaining_os_errors
@@ -41,18 +45,41 @@ class PastRun:
         )
 
 
+class _Version(BaseModel, strict=True, defer_build=True):
+    format_version: int
+
+
+class _History(_Version):
+    runs: list[PastRun]
+
+
 def read_history(path: Path) -> list[PastRun]:
     """In the order in which they ran."""
-    if not path.exists():
-        return []
-    try:
-        with explaining_os_errors(f"read {path}"):
-            runs = json.loads(path.read_bytes())["runs"]
-        return [PastRun(**each | {"source": Snapshot(**each["source"])}) for each in runs]
-    except (ValueError, KeyError, TypeError):
-        raise ResourceError(
-            f"{path} is damaged, so there is no baseline. Restore it, or delete it to start anew."
-        ) from None
+    with explaining_os_errors(f"read {path}"):
+        if not path.exists():
+            return []
+        content = path.read_bytes()
+    with suppress(ValueError):
+        if _Version.model_validate_json(content).format_version > FORMAT_VERSION:
+            raise ResourceError(
+                f"A newer Gapwright wrote {path}. Upgrade, or delete it to start a new baseline."
+            )
+        runs = _History.model_validate_json(content).runs
+        if all(map(_is_consistent, runs)):
+            return runs
+    raise ResourceError(
+        f"{path} is damaged, so there is no baseline. Restore it, or delete it to start anew."
+    )
+
+
+def _is_consistent(run: PastRun) -> bool:
+    source = run.source
+    return (
+        date.fromisoformat(run.run_date).isoformat() == run.run_date
+        and source.gaps.keys() == source.types.keys()
+        and 0 <= source.rows < 2**63
+        and all(0 <= gaps <= source.rows for gaps in source.gaps.values())
+    )
 
 
 def write_history(path: Path, runs: Sequence[PastRun]) -> None:
