@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gapwright.config.model import step_chance
+from gapwright.config.paths import refuse_url
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.frames import (
     array_to_frame,
@@ -153,11 +154,13 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: str | PathLike[str]) -> None:
         """Store the fitted model as JSON and plain arrays, for `load` or a config's `model`."""
         check_is_fitted(self)
+        refuse_url(path, "A model's path")
         write_model(self.model_, Path(path))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Open a model from `save` or from `gapwright fit`, ready to transform."""
+        refuse_url(path, "A model's path")
         model = read_model(Path(path))
         reading, steps = model.written["reading"], model.written["steps"]
         rules = {label: rule for step in steps for label, rule in step.get("impute", {}).items()}

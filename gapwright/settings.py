@@ -1,8 +1,8 @@
 """The building blocks of everything that a config declares: steps, methods and their fields."""
 
 import re
-from collections.abc import Iterator
-from decimal import Decimal, InvalidOperation
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
@@ -65,6 +65,15 @@ class Section(dict[str, Any]):
     """A mapping of a config file, which remembers its place."""
 
     place: Place | None = None
+    cleared: dict[str, Any] = {}
+    """The keys that were given as null. They are not among its items, but may be misspelled."""
+
+    @classmethod
+    def like(cls, other: "Section", items: Mapping[str, Any] | None = None) -> Self:
+        """Other items, in the same place."""
+        section = cls(items or {})
+        section.place, section.cleared = other.place, other.cleared
+        return section
 
 
 class Settings(BaseModel):
@@ -83,16 +92,19 @@ class Settings(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _reword_errors(cls, given: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        if isinstance(given, Section) and given.cleared:
+            unknown = given.cleared.keys() - cls._keys()
+            given = Section.like(given, given | {key: given.cleared[key] for key in unknown})
         try:
             settings = handler(given)
         except ValidationError as invalid:
-            keys = [field.alias or name for name, field in cls.model_fields.items()]
+            keys = cls._keys()
             raise ValidationError.from_exception_data(
                 cls.__name__,
                 [
                     {
                         "type": PydanticCustomError(
-                            "worded", "{text}", {"text": _worded(error, keys)}
+                            "worded", "{text}", {"text": _encodable(_worded(error, keys))}
                         ),
                         "loc": error["loc"],
                         "input": error["input"],
@@ -102,9 +114,17 @@ class Settings(BaseModel):
                     if error["type"] != "too_short" or not error["input"]
                 ],
             ) from None
+        except (OverflowError, RecursionError):  # As `re` raises for a{99999999999}.
+            raise ValueError(
+                "A value here is too large, or too deeply nested. Correct it."
+            ) from None
         if isinstance(given, Section):
             settings._place = given.place
         return settings
+
+    @classmethod
+    def _keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
 
     @classmethod
     def parse(cls, given: Any) -> Self:
@@ -153,6 +173,10 @@ def _worded(error: ErrorDetails, keys: list[str]) -> str:
     return f"{error['msg'].replace('Input', 'The value')}, but got {_shown(given)}."
 
 
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
 def _shown(given: object) -> str:
     if isinstance(given, dict):
         return "keys and values"
@@ -165,6 +189,8 @@ def _place_of(given: Any, path: tuple[int | str, ...]) -> Place | None:
     """Follow an error's path through the file, passing over the parts that shorthand leaves out."""
     place: Place | None = getattr(given, "place", None)
     for part in path:
+        if isinstance(given, Section):
+            given = given.cleared | given
         if isinstance(given, dict) and part in given:
             place = next(getattr(key, "place", place) for key in given if key == part)
             given = given[part]
@@ -217,11 +243,11 @@ def _ratio(given: object) -> Decimal:
     try:
         number = Decimal(text.removesuffix("%"))
         ratio = number / 100 if text.endswith("%") else number
-        if 0 <= ratio <= 1:
+        if 0 <= ratio <= 1 and ratio.adjusted() > -100:  # 1e-999999 would take ages as a fraction.
             return ratio
         if 1 < ratio <= 100 and not text.endswith("%"):
             raise ValueError(f"A ratio lies between 0 and 1. Did you mean {text}%?")
-    except InvalidOperation:
+    except ArithmeticError:
         pass
     raise ValueError(f"Expected a ratio such as 0.4 or 40%, but got {_shown(given)}.")
 

@@ -1,3 +1,5 @@
+import json
+import random
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -7,8 +9,9 @@ import pytest
 import yaml
 from support import ROOT, table
 
-from gapwright import ConfigError
+from gapwright import ConfigError, Imputer
 from gapwright.config import json_schema, load_config
+from gapwright.config.cron import prefect_accepts
 
 PATHS = "source: in.csv\noutput: out.csv\n"
 
@@ -80,6 +83,21 @@ steps:
         ("steps: []\nschedule: {interval: 1h, timezone: Europe/Olso}", "'Europe/Oslo'?"),
         ("steps: []\nseed:", "has no value"),
         ("steps: &a [*a]", "aliases"),
+        ("steps: []\nschedule: {cron: 0 2 * * 5L}", "weekday L5"),
+        ("steps: []\nshedule: null", "job.yaml:4: shedule: Unknown key 'shedule'. Did you mean"),
+        ("steps: null", "'steps' is required"),
+        ("steps: []\nruns: memory://bucket/runs", "job.yaml:4: runs: This cannot be a URL"),
+        ("steps: []\nmodel: s3://bucket/a.gw", "job.yaml:4: model: This cannot be a URL"),
+        ("steps: []\ncolumns: {x: {missing: [?]}}", "needs quotes"),
+        ("steps: []\ncolumns: {x: {missing: [#N/A, :]}}", "needs quotes"),
+        ("steps: []\ncolumns:\n  x:\n    missing: -", "needs quotes"),
+        ("steps: []\nruns: ~nobody-here/runs", "job.yaml:4: runs: This path cannot be followed"),
+        ('steps: []\nruns: "a\\0"', "NUL"),
+        (f"steps: []\nextends: {'x' * 300}", "File name too long"),
+        ('steps: []\nname: "\\U99999999"', "no character"),
+        ('steps: []\nname: "\\ud800"', "half of a character"),
+        ("steps: [drop_rows: {missing_above: 1e999999999%}]", "Expected a ratio"),
+        ("steps: [check: {columns: {x: {matches: 'a{99999999999}'}}}]", "too large"),
     ],
 )
 def test_mistakes_get_their_fix(load, text, clue):
@@ -135,10 +153,12 @@ def test_bad_params(load, params, clue):
         load(PATHS + "steps: []\nparams: {region: eu}", params=params)
 
 
+@pytest.mark.parametrize("cron", ["0 2 * * *", "'${when}'"])
 @pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
-def test_today_is_in_the_schedules_zone(load, zone):
+def test_today_is_in_the_schedules_zone(load, zone, cron):
     before = datetime.now(ZoneInfo(zone)).date()
-    config = load(PATHS + f"steps: []\nschedule: {{cron: 0 2 * * *, timezone: {zone}}}")
+    schedule = f"schedule: {{cron: {cron}, timezone: {zone}}}"
+    config = load(PATHS + f"steps: []\nparams: {{when: 0 2 * * *}}\n{schedule}")
     assert config.run_date in (before, datetime.now(ZoneInfo(zone)).date())
 
 
@@ -171,3 +191,104 @@ def test_examples_fit_the_schema_and_survive_being_recorded(path, load):
 def test_the_schema_refuses_mistakes(step):
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"source": "a.csv", "output": "b.csv", "steps": [step]}, json_schema())
+
+
+def test_a_config_written_as_json(load):
+    written = {"source": "a.csv", "output": "b.csv", "steps": [], "name": "😀", "notify": None}
+    config = load(json.dumps(written))
+    assert (config.name, config.notify) == ("😀", None)
+
+
+@pytest.mark.parametrize("null", ["null", "~"])
+def test_null_is_the_same_as_leaving_a_key_out(load, null):
+    text = """
+        {source: {path: in.csv, sheet: NIL}, output: out.csv, extends: NIL, name: NIL, seed: NIL,
+         key: NIL, model: NIL, runs: NIL, schedule: NIL, engine: NIL, params: {run_date: NIL},
+         columns: {x: {min: NIL}, y: NIL}, steps: [impute: {x: {method: knn, k: NIL}}]}
+    """.replace("NIL", null)
+    plain = load(PATHS + "columns: {x: {}}\nsteps: [impute: {x: knn}]")
+    assert load(text).to_yaml() == plain.to_yaml()
+    jsonschema.validate(yaml.safe_load(text) | {"params": {}}, json_schema())
+
+
+def test_where_null_is_a_value(load):
+    text = """
+        source: {path: in.csv, sep: ~, missing: ~}
+        output: {url: "sqlite:///a.db", table: t, replace: {day: 1, shop: null}}
+        name: "null"
+        params: {shop: null}
+        columns:
+          a: {missing: [null, ~]}
+          b: {missing: NULL, applies_when: {c: null}}
+          c: {literal: [null]}
+          d: {literal: null}
+        steps:
+          - check:
+              columns: {a: {between: [0, null]}}
+              expect: [{type: expect_column_mean_to_be_between, column: null, max_value: null}]
+    """
+    first = load(text)
+    for config in (first, load(first.to_yaml())):
+        a, b, c, d = config.columns.values()
+        assert (a.missing, b.missing) == (("null", "~"), ("NULL",))
+        assert c.literal == d.literal == b.applies_when["c"].values == ("null",)
+        assert (config.source.sep, config.source.missing) == ("~", ("~",))
+        assert config.name == config.params["shop"] == config.output.replace["shop"] == "null"
+        check = config.steps[0].check
+        assert check.columns["a"].between == ("0", "null")
+        assert check.expect[0].arguments == {"column": "null", "max_value": "null"}
+
+
+def test_cron_is_judged_as_prefect_judges_it():
+    from prefect.client.schemas.schedules import CronSchedule  # Late, so that it has its own home.
+
+    def prefect_takes(cron):
+        try:
+            return CronSchedule(cron=cron).cron == cron
+        except Exception:
+            return False
+
+    fields = "0 5 7 31 60 */15 */0 1-5 5-1 1,2 L 5L L5 15W 5#2 5#6 ? R H SAT-SUN mon DEC x - 1/2"
+    draw, fields = random.Random(0), ["*"] * 40 + fields.split()
+    crons = [" ".join(draw.choices(fields, k=draw.choice([4, 5, 5, 5, 6, 7]))) for _ in range(2000)]
+    crons += ["0 2 * * 5L", "0 2 * * SAT-SUN", "0 0 30 2 *", "@daily", "@reboot", ""]
+    assert [cron for cron in crons if prefect_accepts(cron) != prefect_takes(cron)] == []
+    assert 100 < sum(map(prefect_accepts, crons)) < 1900
+
+
+def test_lint_loads_neither_prefect_nor_gx(project):
+    steps = "[check: {expect: [{type: expect_table_row_count_to_equal, value: 1}]}]"
+    project.write(table(x="1"), steps, "schedule: {cron: 0 2 * * SAT-SUN}")
+    script = """
+        import atexit, sys
+        atexit.register(lambda: print({"prefect", "great_expectations"} & sys.modules.keys()))
+        from gapwright.cli import main
+        main()
+    """
+    assert project.call("lint", "job.yaml", code=script).stdout == "job.yaml is valid.\nset()\n"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "fit job.yaml -o s3://bucket/a.gw",
+        "init in.csv -o s3://bucket/a.yaml",
+        "profile in.csv --html s3://bucket/a.html",
+    ],
+)
+def test_an_option_for_a_local_file_refuses_a_url(project, call):
+    project.write(table(x="1"))
+    result = project.call(*call.split())
+    assert (result.returncode, "cannot be a URL" in result.stderr) == (2, True)
+    assert not list(project.folder.glob("s3*"))
+
+
+def test_a_url_never_becomes_a_local_folder(project, load):
+    project.write(table(x="1"))
+    result = project.call("run", "job.yaml", "--no-prefect", "--json", "--output", "memory://a.csv")
+    assert json.loads(result.stdout)["output"] == "memory://a.csv"
+    with pytest.raises(ConfigError, match="as a string"):
+        load_config(project.config, output=Path("memory://a.csv"))
+    with pytest.raises(ConfigError, match="cannot be a URL"):
+        Imputer("mean").fit([[1.0]]).save("memory://a.gw")
+    assert not list(project.folder.glob("memory*"))

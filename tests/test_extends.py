@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from support import table
 
@@ -91,3 +93,53 @@ def test_a_folder_means_its_datasets(project):
         (project.folder / name).write_text(text)
     found = [path.name for path in find_configs([project.folder])]
     assert found == ["eu.YML", "one.yaml", "typo.yaml", "us.yaml"]
+
+
+def test_null_clears_what_is_inherited(extend):
+    base = BASE + "notify: {block: a}\nkeep_runs: 3"
+    config = extend(
+        "source: {path: in.csv, sep: ~, missing: null}\nschedule: null\nnotify: ~\nseed: null\n"
+        "keep_runs: null\nparams: {unit: null}\ncolumns: {x: {max: null}}",
+        base,
+    )
+    assert (config.schedule, config.notify, config.keep_runs, config.seed) == (None, None, None, 0)
+    assert (config.source.sep, config.source.missing) == (None, ())
+    assert (config.columns["x"].min, config.columns["x"].max) == ("0", None)
+    assert "unit" not in config.params
+    config = extend("source: in.csv\nschedule: {interval: null, timezone: ~}\ncolumns: {x: null}")
+    assert (str(config.schedule), config.columns) == ("0 2 * * *", {})
+
+
+def test_a_base_may_say_null_too(extend):
+    base = "{extends: null, source: null, notify: null, schedule: null, steps: [], output: o.csv}"
+    config = extend("source: in.csv\nschedule: {interval: 1h}", base)
+    assert (config.source.file.name, config.notify, str(config.schedule)) == (
+        "in.csv",
+        None,
+        "every 1h",
+    )
+
+
+def test_subfolders_that_hold_configs_are_named(project):
+    whole = "{source: a.csv, steps: [], output: %s.csv}"
+    files = {
+        "top.yaml": "{extends: shared/base.yaml, source: ../in.csv, output: top.csv}",
+        "shared/base.yaml": "steps: []",
+        "eu/north/oslo.yml": whole % "oslo",
+        "us/one.yaml": whole % "one",
+        "_old/two.yaml": whole % "two",
+        "tools/other.yaml": "version: 2",
+    }
+    for name, text in files.items():
+        (path := project.folder / "configs" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    (project.folder / "in.csv").write_text(table(x="1"))
+    note = "Subfolders are not searched. To include the configs in %s, name them too.\n"
+
+    result = project.call("run", "configs", "--no-prefect", "--json")
+    assert json.loads(result.stdout)["published"]
+    assert result.stderr == "Note: " + note % "configs/eu/north, configs/us"
+    result = project.call("lint", "configs", "configs/us")  # By now there is a recorded config too.
+    assert (result.returncode, result.stderr) == (0, "Note: " + note % "configs/eu/north")
+    result = project.call("lint", "configs/eu")
+    assert (result.returncode, result.stderr.endswith(note % "configs/eu/north")) == (2, True)

@@ -120,9 +120,12 @@ def run(
     configs: Configs,
     param: Params = None,
     source: Annotated[
-        Path | None, typer.Option(help="Clean this file instead. Needs --output or --dry-run.")
+        str | None,
+        typer.Option(metavar="PATH", help="Clean this file instead. Needs --output or --dry-run."),
     ] = None,
-    output: Annotated[Path | None, typer.Option(help="Publish to this file instead.")] = None,
+    output: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Publish to this file instead.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Do all but publish.")] = False,
     accept_drift: Annotated[
         bool, typer.Option("--accept-drift", help="Take today's source as the new normal.")
@@ -220,14 +223,18 @@ def fit(
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to store.")
     ],
     param: Params = None,
-    source: Annotated[Path | None, typer.Option(help="Learn from this file instead.")] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Learn from this file instead.")
+    ] = None,
     verbose: Verbose = False,
 ) -> None:
     """Learn every step for all the columns that a rule covers, and store that as a model."""
+    from gapwright.config.paths import refuse_url
     from gapwright.runs import Job, Run, execute
 
     terminal = Terminal(verbose)
     with terminal.reporting_errors():
+        refuse_url(model, "--output")
         run = Run(Job.for_fit(config, model, _parse_params(param), source), terminal.progress)
         with terminal.reporting_run(run.record):
             execute(run)

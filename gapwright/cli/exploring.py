@@ -1,15 +1,17 @@
 """`profile` and `init`: what they show."""
 
+import re
 import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from gapwright.cli.terminal import Terminal
+from gapwright.config.paths import refuse_url
 from gapwright.errors import ConfigError, DataError, explaining_os_errors
 from gapwright.io.publishing import write_whole
 from gapwright.phrases import counted, listed, percent
@@ -18,6 +20,7 @@ from gapwright.profiling.starting import default_config, write_draft
 from gapwright.report.glimpse import foremost
 
 _MOST_COLUMNS, _MOST_FINDINGS = 40, 15
+_ITEM = r"""\s*('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|[^\s,'"][^,]*)\s*(?:,|$)"""
 _BAR_WIDTH = 20
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
@@ -29,6 +32,7 @@ def show_profile(
     html: Path | None,
     terminal: Terminal,
 ) -> None:
+    refuse_url(html, "--html")
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"--html would replace {html} with a page. End its name in .html.")
     with _reading(file, terminal):
@@ -53,6 +57,7 @@ def show_profile(
 def draft_config(
     file: str, settings: Sequence[str], config: Path | None, terminal: Terminal
 ) -> None:
+    refuse_url(config, "--output")
     config = config or default_config(file)
     with _reading(file, terminal):
         draft = write_draft(file, _source_options(settings), config)
@@ -93,11 +98,24 @@ def _source_options(settings: Sequence[str]) -> dict[str, Any]:
         name, equals, value = setting.partition("=")
         if not equals or name == "path":
             raise ConfigError(f"--set takes KEY=VALUE, such as footer=1, but got '{setting}'.")
-        try:
-            options[name] = yaml.load(value, yaml.BaseLoader) if value[:1] == "[" else value
-        except yaml.YAMLError:
-            raise ConfigError(f"'{value}' is no list. Write one as [a, b].") from None
+        options[name] = _items(value) if value[:1] == "[" else value
     return options
+
+
+def _items(text: str) -> list[str]:
+    """A list in brackets. Unlike in YAML, only an item with a comma or outer spaces needs quotes.
+
+    >>> _items("[#N/A, ?, 'a, b', n a,]")
+    ['#N/A', '?', 'a, b', 'n a']
+    """
+    inside = text.rstrip()[1:-1]
+    if text.rstrip().endswith("]") and re.fullmatch(rf"(?:{_ITEM})*+\s*", inside):
+        with suppress(yaml.YAMLError, ValueError, OverflowError):
+            items = (found[1].strip() for found in re.finditer(_ITEM, inside))
+            return [
+                yaml.load(each, yaml.BaseLoader) if each[0] in "'\"" else each for each in items
+            ]
+    raise ConfigError(f"'{text}' is no list. Write one as [a, b].")
 
 
 def _bar(share: float, encoding: str) -> str:

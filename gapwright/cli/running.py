@@ -4,11 +4,13 @@ import gc
 import logging
 import os
 import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gapwright.cli.terminal import Terminal
+from gapwright.phrases import printable
 
 if TYPE_CHECKING:
     from gapwright.runs import Job, Run
@@ -63,11 +65,13 @@ def _run_without_prefect(run: "Run") -> None:
 
 def load_jobs(paths: Sequence[Path], terminal: Terminal, **options: Any) -> list["Job"]:
     """The valid configs among these files and folders. `options` are those of `Job.load`."""
-    from gapwright.config.finding import find_configs
+    from gapwright.config.finding import find_configs, passed_over
     from gapwright.runs import Job
 
-    jobs = []
-    for path in find_configs(paths):
+    jobs, files = [], find_configs(paths)
+    if note := passed_over(paths, files):
+        print(printable(f"Note: {note}"), file=sys.stderr)  # Standard output may be JSON.
+    for path in files:
         with terminal.reporting_errors():
             jobs.append(Job.load(path, **options))
     return jobs

@@ -7,8 +7,12 @@ from typing import Any
 import yaml
 
 from gapwright import limits
+from gapwright.config.clearing import Null
 from gapwright.errors import ConfigError, Place, Problem
 from gapwright.settings import Section, Text
+
+_BARE_SYMBOL = r"(?m)(: |[\[,] *)([%@`]|[-?:] *([,\]]|$))|[\[,] *[|>]"
+_QUOTE_IT = 'A value that begins with a symbol needs quotes, as in missing: ["?", "#N/A"].'
 
 
 def read_document(path: Path) -> tuple[Any, list[Problem]]:
@@ -31,6 +35,11 @@ def read_document(path: Path) -> tuple[Any, list[Problem]]:
         raise ConfigError.listing([_syntax_problem(error, path)]) from None
     except (yaml.YAMLError, RecursionError):
         raise ConfigError(f"{path} is not YAML in UTF-8. Save it as UTF-8 text.") from None
+    except (ValueError, OverflowError):
+        raise ConfigError(
+            f"{path} holds an escape that is no character. Use single quotes around text that "
+            "holds a backslash."
+        ) from None
     if root is None:
         raise ConfigError(f"{path} is empty. A config needs source, steps and output.")
     converter = _Converter(str(path))
@@ -51,10 +60,25 @@ def _syntax_problem(error: yaml.MarkedYAMLError, path: Path) -> Problem:
         fix = "The file holds no-break spaces, as pasted text can. Replace them with plain ones."
     elif "escape" in f"{error.context} {error.problem}":
         fix = "Use single quotes around text that holds a backslash."
+    elif re.search(_BARE_SYMBOL, snippet) or re.search(r"[\[,] ?#\S", mark.buffer or ""):
+        fix = _QUOTE_IT
     else:
         opened = error.context_mark.line + 1 if error.context_mark else mark.line + 1
         fix = f"Check the indentation, brackets and quotes from line {opened}."
     return Problem(f"Invalid YAML: {error.problem}. {fix}", Place(str(path), mark.line + 1))
+
+
+def _text_of(node: yaml.ScalarNode, place: Place) -> str:
+    """JSON escapes a character past U+FFFF as two halves, which PyYAML leaves apart."""
+    text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    if has_broken_character(text):
+        raise Text.at("", place).error("An escape here is half of a character. Correct it.")
+    return text
+
+
+def has_broken_character(text: str) -> bool:
+    """A lone surrogate, but for those with which Python holds a path that is not UTF-8."""
+    return bool(re.search(r"[\ud800-\udc7f\udd00-\udfff]", text))
 
 
 class _Converter:
@@ -79,7 +103,9 @@ class _Converter:
                 self.convert(item, f"{key}[{i}]", depth + 1) for i, item in enumerate(node.value)
             ]
         assert isinstance(node, yaml.ScalarNode)
-        return Text.at(node.value, place) if node.value or node.style else None
+        if node.tag == "tag:yaml.org,2002:null" and node.value in ("null", "~"):
+            return Null.at(node.value, place)
+        return Text.at(_text_of(node, place), place) if node.value or node.style else None
 
     def _section(self, node: yaml.MappingNode, place: Place, depth: int) -> Section:
         section, merged = Section(), Section()
@@ -93,7 +119,7 @@ class _Converter:
                 )
                 self.problems.append(Problem(text, Place(self._file, line, place.key)))
                 continue
-            name = key_node.value
+            name = _text_of(key_node, Place(self._file, line, place.key))
             here = Place(self._file, line, f"{place.key}.{name}" if place.key else name)
             value = self.convert(value_node, here.key, depth + 1)
             shared = value if isinstance(value, list) else [value]
@@ -103,10 +129,11 @@ class _Converter:
             elif name in section:
                 text = f"This key is given twice, on lines {lines[name]} and {line}. Remove one."
                 self.problems.append(Problem(text, here))
+            elif value is None and not name:  # YAML reads a lone ? as an empty key.
+                self.problems.append(Problem(_QUOTE_IT, place))
             elif value is None:
-                self.problems.append(
-                    Problem("This key has no value. Give it one, or remove it.", here)
-                )
+                text = "This key has no value. Give it one, write null to clear it, or remove it."
+                self.problems.append(Problem(text, here))
             else:
                 section[Text.at(name, here)], lines[name] = value, line
         section |= {name: value for name, value in merged.items() if name not in section}

@@ -1,9 +1,12 @@
 """`extends`: a config laid over the settings that it shares with others."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from gapwright.config.clearing import Null, without_nulls
 from gapwright.config.document import read_document
+from gapwright.config.paths import explaining_bad_path
 from gapwright.errors import ConfigError, Problem
 from gapwright.settings import Section, Text
 
@@ -19,27 +22,30 @@ def read_extended(file: Path) -> tuple[Section, list[Problem]]:
     data, problems = read_section(file)
     base_file = base_of(data, file)
     if base_file is None:
-        return data, problems
+        return without_nulls(data), problems
     extends = data.pop("extends")
-    if not base_file.is_file():
-        raise extends.error(f"There is no file at {base_file}. The path is relative to this file.")
+    with explaining_bad_path(extends):
+        if not base_file.is_file():
+            raise extends.error(
+                f"There is no file at {base_file}. The path is relative to this file."
+            )
     base, base_problems = read_section(base_file)
-    if "extends" in base:
+    if _stated(base, ["extends"]):
         raise extends.error(
             f"{extends} extends a file itself, and extends goes one level deep. Merge the two."
         )
     base.pop("name", None)
     for key in ("source", "output"):
-        if key in base and key in data:
+        if _stated(base, [key]) and _stated(data, [key]):
             base[key], data[key] = _as_mapping(base[key]), _as_mapping(data[key])
             if {_is_database(base[key]), _is_database(data[key])} == {True, False}:
                 del base[key]  # A file's options mean nothing to a database, nor the reverse.
     for key, rivals in _RIVALS.items():
         ours, theirs = data.get(key), base.get(key)
-        if isinstance(ours, dict) and isinstance(theirs, dict) and ours.keys() & rivals:
+        if isinstance(theirs, dict) and _stated(ours, rivals):
             for rival in rivals:
                 theirs.pop(rival, None)
-    return _merged(base, data), problems + base_problems
+    return without_nulls(_merged(base, data)), problems + base_problems
 
 
 def read_section(file: Path) -> tuple[Section, list[Problem]]:
@@ -54,7 +60,16 @@ def read_section(file: Path) -> tuple[Section, list[Problem]]:
 def base_of(data: Section, file: Path) -> Path | None:
     """Validation reports an `extends` that is not a path."""
     extends = data.get("extends")
-    return file.parent / Path(extends).expanduser() if isinstance(extends, Text) else None
+    if not isinstance(extends, Text) or isinstance(extends, Null):
+        return None
+    with explaining_bad_path(extends):
+        return file.parent / Path(extends).expanduser()
+
+
+def _stated(section: Any, keys: Iterable[str]) -> set[str]:
+    """Those of the keys that it gives, other than as null."""
+    given = section if isinstance(section, dict) else {}
+    return {key for key in keys if key in given and not isinstance(given[key], Null)}
 
 
 def _as_mapping(location: Any) -> Any:
@@ -63,7 +78,7 @@ def _as_mapping(location: Any) -> Any:
 
 def _is_database(location: Any) -> bool | None:
     """None where it gives only options."""
-    keys = location.keys() & {"path", "url"} if isinstance(location, dict) else set()
+    keys = _stated(location, ["path", "url"])
     return "url" in keys if keys else None
 
 
@@ -71,6 +86,9 @@ def _merged(base: Any, own: Any) -> Any:
     if not (isinstance(base, Section) and isinstance(own, Section)):
         return own
     merged = Section({key: value for key, value in base.items() if key not in own})
-    merged |= {key: _merged(base.get(key), value) for key, value in own.items()}
+    inherited = _stated(base, own)
+    for key, value in own.items():
+        if not (isinstance(value, Null) and key in inherited):
+            merged[key] = _merged(base.get(key), value)
     merged.place = own.place or base.place
     return merged

@@ -14,6 +14,7 @@ from gapwright.config.imputations import ready_for_imputations
 from gapwright.config.model import Config
 from gapwright.config.notify import Notify
 from gapwright.config.params import Substitution, resolve_params
+from gapwright.config.paths import explaining_bad_path, is_url
 from gapwright.config.schedule import Schedule
 from gapwright.errors import ConfigError, Problem
 from gapwright.io.locations import anchor, format_of
@@ -34,7 +35,9 @@ def load_config(
     """
     file = Path(path)
     data, problems = read_extended(file)
-    values, param_problems = resolve_params(_defaults(data), params or {}, _zone(data))
+    values, param_problems = resolve_params(
+        _defaults(data), params or {}, _zone(data, params or {})
+    )
     substitution = Substitution(values)
     lineage = _lineage(data, params or {})
     declared = data.pop("params", {})
@@ -43,7 +46,10 @@ def load_config(
     data["params"] = declared | values if isinstance(declared, dict) else declared
     for key, override in (("source", source), ("output", output)):
         if override is not None:
-            data[key] = _with_path(data.get(key), anchor(fspath(override), Path.cwd()))
+            if is_url(override) and "://" not in fspath(override):
+                raise ConfigError(f"The {key} is a URL that has lost a slash. Give it as a string.")
+            with explaining_bad_path(Text(fspath(override))):
+                data[key] = _with_path(data.get(key), anchor(fspath(override), Path.cwd()))
 
     problems += param_problems + substitution.problems
     try:
@@ -56,24 +62,31 @@ def load_config(
         _refuse_what_dask_lacks(config)
     if config.imputations:
         config = ready_for_imputations(config)
+    return _with_absolute_paths(config.with_lineage(lineage), file)
 
+
+def _with_absolute_paths(config: Config, file: Path) -> Config:
     def folder_of(path: Text) -> Path:
         """A path is relative to the file that states it."""
         return Path(path.place.file if path.place else file).absolute().parent
 
-    model, runs, engine = config.model, config.runs, config.engine
+    def anchored(path: Text) -> Text:
+        with explaining_bad_path(path):
+            return Text.at(anchor(path, folder_of(path)), path.place)
+
+    source, output, engine = config.source, config.output, config.engine
+    with explaining_bad_path(source.address):
+        source = source.relative_to(folder_of(source.address))
+    with explaining_bad_path(output.address):
+        output = output.relative_to(folder_of(output.address))
+        _ = output.identity  # It follows links, which may go round in a circle.
+    with explaining_bad_path(config.runs):
+        runs = Text(Path(anchored(config.runs)).resolve())
     if engine and engine.scratch:
-        engine = engine.model_copy(
-            update={"scratch": Text(anchor(engine.scratch, folder_of(engine.scratch)))}
-        )
-    return config.with_lineage(lineage).model_copy(
-        update={
-            "source": config.source.relative_to(folder_of(config.source.address)),
-            "output": config.output.relative_to(folder_of(config.output.address)),
-            "model": model and Text.at(anchor(model, folder_of(model)), model.place),
-            "engine": engine,
-            "runs": Text(Path(anchor(runs, folder_of(runs))).resolve()),
-        }
+        engine = engine.model_copy(update={"scratch": anchored(engine.scratch)})
+    model = config.model and anchored(config.model)
+    return config.model_copy(
+        update={"source": source, "output": output, "model": model, "engine": engine, "runs": runs}
     )
 
 
@@ -120,9 +133,12 @@ def _lineage(data: Section, given: Mapping[str, object]) -> str:
     return json.dumps([place, values], sort_keys=True)
 
 
-def _zone(data: Section) -> ZoneInfo | None:
+def _zone(data: Section, given: Mapping[str, object]) -> ZoneInfo | None:
+    """The schedule may use parameters too, so they are first worked out without it."""
     with suppress(ConfigError):
-        return Schedule.parse(data["schedule"]).zone if "schedule" in data else None
+        if "schedule" in data:
+            values, _ = resolve_params(_defaults(data), given, None)
+            return Schedule.parse(Substitution(values).apply(data["schedule"])).zone
     return None
 
 

@@ -5,12 +5,15 @@ from datetime import date
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic_core import PydanticSerializationError
 
 from gapwright.config.engine import EngineSetting
 from gapwright.config.notify import Notify
 from gapwright.config.params import escaped
+from gapwright.config.paths import is_url
 from gapwright.config.schedule import Schedule
+from gapwright.errors import ConfigError
 from gapwright.io import ColumnSettings, Declarations, Output, Source
 from gapwright.methods.chance import Chance
 from gapwright.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
@@ -85,6 +88,13 @@ class Config(Settings):
 
     _lineage: str = ""
 
+    @field_validator("runs", "model")
+    @classmethod
+    def _is_local(cls, path: Text | None) -> Text | None:
+        if path and is_url(path):
+            raise ValueError("This cannot be a URL. Give a path on a local or mounted disk.")
+        return path
+
     @property
     def lineage(self) -> str:
         """What runs share if their sources are comparable: source and params, the date aside."""
@@ -113,7 +123,10 @@ class Config(Settings):
 
     def to_yaml(self) -> str:
         """The config with its defaults and parameters filled in, which runs as it is."""
-        data: dict[str, Any] = self.model_dump(mode="json", by_alias=True, exclude_none=True)
+        try:
+            data: dict[str, Any] = self.model_dump(mode="json", by_alias=True, exclude_none=True)
+        except (UnicodeError, PydanticSerializationError):
+            raise ConfigError("A name in the config is not valid Unicode. Correct it.") from None
         return yaml.safe_dump(
             escaped(data), sort_keys=False, allow_unicode=True, default_flow_style=None
         )

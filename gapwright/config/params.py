@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from gapwright.config.document import has_broken_character
 from gapwright.errors import ConfigError, Problem
 from gapwright.phrases import suggestion
 from gapwright.settings import Section, Text
@@ -23,6 +24,10 @@ def resolve_params(
     for name, value in overrides.items():
         if name not in known:
             raise ConfigError(f"The config has no parameter '{name}'. {suggestion(name, known)}")
+        if has_broken_character(value):
+            raise ConfigError(
+                f"The value given for '{name}' holds half of a character. Correct it."
+            )
         if "${" in value:
             raise ConfigError(f"The value given for '{name}' may not hold ${{...}}. Spell it out.")
 
@@ -33,6 +38,11 @@ def resolve_params(
     except (ValueError, OverflowError):
         raise ConfigError(f"run_date is '{stated}'. Write it as a date, like 2027-01-31.") from None
     substitution = Substitution(dates)
+    substitution.problems += [
+        value.problem("A parameter's name may not hold ${...}. Rename it.")
+        for name, value in defaults.items()
+        if "${" in name
+    ]
     values = {name: substitution.apply(value) for name, value in defaults.items()}
     return values | overrides | dates, substitution.problems
 
@@ -62,9 +72,8 @@ class Substitution:
 
     def apply(self, data: Any) -> Any:
         if isinstance(data, Section):
-            section = Section({self.apply(key): self.apply(value) for key, value in data.items()})
-            section.place = data.place
-            return section
+            items = {self.apply(key): self.apply(value) for key, value in data.items()}
+            return Section.like(data, items)
         if isinstance(data, list):
             return [self.apply(item) for item in data]
         if isinstance(data, Text) and "${" in data:

@@ -1,13 +1,13 @@
 """The `schedule` key."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from cronsim import CronSim, CronSimError
 from pydantic import field_validator, model_validator
 
+from gapwright.config.cron import prefect_accepts
 from gapwright.phrases import suggestion
 from gapwright.settings import Settings, Text
 
@@ -16,7 +16,7 @@ class Schedule(Settings):
     """When the dataset is due. Its time zone decides which day `${run_date}` is."""
 
     cron: str | None = None
-    """Five fields, such as "0 2 * * *"."""
+    """Five fields, such as "0 2 * * *", in Prefect's dialect."""
     interval: Text | None = None
     """A number of seconds, or a number with s, m, h or d."""
     timezone: str | None = None
@@ -25,12 +25,11 @@ class Schedule(Settings):
     @field_validator("cron")
     @classmethod
     def _is_cron(cls, cron: str) -> str:
-        try:
-            if len(cron.split()) != 5:
-                raise CronSimError("Wrong number of fields")
-            CronSim(cron, datetime.now())
-        except CronSimError as error:
-            raise ValueError(f'{error}. Expected five fields, such as "0 2 * * *".') from None
+        if not prefect_accepts(cron):
+            raise ValueError(
+                f"Prefect does not take the cron '{cron}'. Give five fields (minute, hour, day, "
+                'month and weekday), such as "0 2 * * *". The last Friday is the weekday L5.'
+            )
         return cron
 
     @field_validator("interval")

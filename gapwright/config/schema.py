@@ -7,6 +7,8 @@ from gapwright.config.model import Config
 from gapwright.methods import Method, all_methods
 from gapwright.steps import Impute
 
+_ANNOTATIONS = ("title", "description", "default")
+
 
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema()
@@ -27,8 +29,22 @@ def json_schema() -> dict[str, Any]:
         "additionalProperties": {"anyOf": [one, {"type": "array", "items": one, "minItems": 1}]},
     }
     definitions["StepEntry"] |= {"minProperties": 1, "maxProperties": 1}
+    for mapping in (schema, *definitions.values(), *mappings):
+        if mapping is not definitions["StepEntry"]:
+            _allow_null(mapping)
     schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["extends"]}]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _allow_null(mapping: dict[str, Any]) -> None:
+    """`null` clears a key, or one entry of a mapping such as `columns`."""
+    null = {"type": "null"}
+    for key, described in mapping.get("properties", {}).items():
+        if isinstance(entry := described.get("additionalProperties"), dict):
+            described["additionalProperties"] = {"anyOf": [entry, null]}
+        if key not in mapping.get("required", ()) and null not in described.get("anyOf", ()):
+            notes = {name: described.pop(name) for name in _ANNOTATIONS if name in described}
+            mapping["properties"][key] = {"anyOf": [described, null], **notes}
 
 
 def _mapping_schema(method: type[Method], definitions: dict[str, Any]) -> dict[str, Any]:
