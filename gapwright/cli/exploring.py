@@ -109,7 +109,7 @@ def _items(text: str) -> list[str]:
     ['#N/A', '?', 'a, b', 'n a']
     """
     inside = text.rstrip()[1:-1]
-    if text.rstrip().endswith("]") and re.fullmatch(rf"(?:{_ITEM})*+\s*", inside):
+    if text.rstrip().endswith("]") and re.fullmatch(rf"(?:{_ITEM})*\s*", inside):
         with suppress(yaml.YAMLError, ValueError, OverflowError):
             items = (found[1].strip() for found in re.finditer(_ITEM, inside))
             return [

@@ -123,7 +123,9 @@ class _Converter:
             here = Place(self._file, line, f"{place.key}.{name}" if place.key else name)
             value = self.convert(value_node, here.key, depth + 1)
             shared = value if isinstance(value, list) else [value]
-            if name == "<<" and all(isinstance(each, Section) for each in shared):
+            if key_node.tag == "tag:yaml.org,2002:merge" and all(
+                isinstance(each, Section) for each in shared
+            ):
                 for each in reversed(shared):
                     merged |= each
             elif name in section:
