@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs, so that `--help` is quick."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -57,6 +58,10 @@ def _options(
     ] = False,
 ) -> None:
     """Holds the options that come before a command."""
+    try:
+        Path.home()
+    except RuntimeError:  # As for a container's bare user id. GX and Prefect would fail to load.
+        os.environ["HOME"] = "/nonexistent"
 
 
 @app.command()
