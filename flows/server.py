@@ -7,7 +7,6 @@ twice. These start first, in a child process, and load while this process does.
 
 import atexit
 import os
-import secrets
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gapwright.errors import ResourceError
+from gapwright.prefect_home import refuse_unreadable_home, usual_home
+
+from .password import is_trusted, new_password
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -26,23 +28,22 @@ _SECONDS_TO_STOP = 20
 
 
 class ChildServer:
-    """Listens on loopback until this process ends.
+    """Listens on loopback, behind a password, until this process ends.
 
-    With a `port` it has the UI and the scheduler. Without, it is behind a password that only this
+    With a `port` it has the UI and the scheduler. Without a `password`, it has one that only this
     process knows.
     """
 
-    def __init__(self, port: int | None = None) -> None:
-        self.password = f"gapwright:{secrets.token_urlsafe()}" if port is None else None
+    def __init__(self, port: int | None = None, password: str | None = None) -> None:
+        self._port, self.password = port, password or new_password()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the server)
         command = [sys.executable, "-P", "-m", f"{__package__}.server_main"]
-        secret = {"PREFECT_SERVER_API_AUTH_STRING": self.password} if self.password else {}
         self._process = subprocess.Popen(
             command if port is None else [*command, str(port)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=os.environ | secret,
+            env=os.environ | {"PREFECT_SERVER_API_AUTH_STRING": self.password},
             # Ctrl-C must not reach it before the interrupted run is recorded.
             start_new_session=True,
         )
@@ -60,7 +61,7 @@ class ChildServer:
             return url
         self._log.seek(0)
         last_words = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
-        fix = "run with --no-prefect" if self.password else "choose a free --port"
+        fix = "run with --no-prefect" if self._port is None else "choose a free --port"
         raise ResourceError(
             "Gapwright's own Prefect server did not start. Check that PREFECT_HOME (by default "
             f"~/.prefect) is writable, or {fix}.",
@@ -76,16 +77,11 @@ class ChildServer:
         self._log.close()
 
 
-def usual_home() -> Path:
-    """Prefect's folder, as far as can be told without importing Prefect."""
-    return Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
-
-
 def serving_lock(home: Path) -> "BaseFileLock":
     """A full server holds this for as long as the address that it wrote down is good."""
     from filelock import FileLock  # Only now, since a run starts its server before all else.
 
-    return FileLock(home / "gapwright-server.lock")
+    return FileLock(home / "gapwright-server.lock", mode=0o600)
 
 
 def address_file(home: Path) -> Path:
@@ -94,7 +90,9 @@ def address_file(home: Path) -> Path:
 
 def served_url(home: Path) -> str | None:
     """The address of the server that `gapwright serve` has up for this Prefect home."""
-    with suppress(FileNotFoundError):
+    with suppress(OSError, UnicodeError):
+        if not is_trusted(address_file(home)):  # The password is sent to this address.
+            return None
         url = address_file(home).read_text("ascii")
         try:
             with serving_lock(home).acquire(timeout=0):
@@ -110,6 +108,7 @@ _server: ChildServer | None = None
 
 def start_server() -> None:
     """Get the embedded server going if it may be needed. It leaves by itself if it is not."""
+    refuse_unreadable_home()
     if not (os.environ.get("PREFECT_API_URL") or served_url(usual_home())):
         embedded_server()
 

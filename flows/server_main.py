@@ -6,13 +6,15 @@ import os
 import signal
 import socket
 import sys
-from contextlib import AsyncExitStack, nullcontext
+from contextlib import AsyncExitStack, nullcontext, suppress
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any
 
+from gapwright.prefect_home import usual_home
+
 from .same_origin import same_origin_only
-from .server import address_file, serving_lock, usual_home
+from .server import address_file, serving_lock
 
 _SETTINGS = {
     "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
@@ -30,6 +32,7 @@ class _Process:
 
     def run(self) -> None:
         gc.disable()
+        os.umask(0o077)  # Whoever can write the database can have the service run anything.
         os.environ.update(_SETTINGS)
         if self._is_embedded:  # Automations need a server that stays up, and are slow to start.
             os.environ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"
@@ -67,11 +70,16 @@ class _Process:
         from filelock import FileLock
         from prefect.server.api.server import create_app
 
-        home.mkdir(parents=True, exist_ok=True)
+        try:
+            home.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            sys.exit(f"{home} cannot be made: {error.strerror}.")
+        if not self._is_embedded:
+            _make_private(home)
         app = create_app(ephemeral=self._is_embedded)
         async with AsyncExitStack() as services:
             # Servers that start together would race to migrate the one database.
-            with FileLock(home / "gapwright-start.lock"):
+            with FileLock(home / "gapwright-start.lock", mode=0o600):
                 self._has_begun_writing.set()
                 await services.enter_async_context(app.router.lifespan_context(app))
 
@@ -92,6 +100,13 @@ class _Process:
             gc.enable()
             await asyncio.to_thread(self._should_end.wait)
         os._exit(0)
+
+
+def _make_private(home: Path) -> None:
+    """An earlier server, or a killed one, may have left these open to other accounts."""
+    for file in (*home.glob("prefect.db*"), *home.glob("gapwright-*.lock"), address_file(home)):
+        with suppress(OSError):
+            file.chmod(0o600)
 
 
 async def _warm_up(app: Any, url: str) -> None:

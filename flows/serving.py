@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, cast
 from uuid import UUID
 
@@ -16,14 +18,16 @@ from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.runner import Runner
+from prefect.settings import get_current_settings
 from prefect.states import Cancelled, Crashed
 
-from gapwright.errors import ConfigError, explaining_os_errors
+from gapwright.errors import ConfigError, ResourceError, explaining_os_errors
 from gapwright.runs import Job
 
 from .connection import connected, ui_address
 from .deployed import announce_state
 from .deploying import Attempt, deployment_of, explaining_prefect_errors
+from .password import password_file, read_or_create_password, read_password
 from .server import ChildServer
 
 _SECONDS_BETWEEN_POLLS = 5
@@ -32,12 +36,17 @@ _PAGE = 200
 
 
 def serve(
-    jobs: Sequence[Job], port: int, attempt: Attempt, when_ready: Callable[[str | None], None]
+    jobs: Sequence[Job],
+    port: int,
+    attempt: Attempt,
+    when_ready: Callable[[str | None, Path | None], None],
 ) -> None:
-    """`when_ready` is given the UI's address."""
-    with connected(lambda: ChildServer(port)):
+    """`when_ready` is given the UI's address, and the file with its password if that is ours."""
+    with connected(lambda: _start_server(port)), TemporaryDirectory(prefix="gapwright-") as scratch:
         # Pausing at shutdown would make a later restart unable to tell an operator's pause.
         runner = Runner(query_seconds=_SECONDS_BETWEEN_POLLS, pause_on_shutdown=False)
+        # Prefect's own is under /tmp/runner_storage, which belongs to whichever account came first.
+        runner._tmp_dir = Path(scratch, "runner")
         served = []
         for job in jobs:
             with attempt(job), explaining_prefect_errors():
@@ -51,9 +60,26 @@ def serve(
         if not served:
             raise ConfigError("There is nothing to serve. Correct the errors above.")
         signal.signal(signal.SIGINT, runner.handle_sigterm)
-        when_ready(ui_address())
+        when_ready(ui_address(), _password_file_in_use())
         with explaining_prefect_errors():
             asyncio.run(runner.start())
+
+
+def _start_server(port: int) -> ChildServer:
+    settings = get_current_settings()
+    own = settings.server.api.auth_string
+    password = own.get_secret_value() if own else read_or_create_password(settings.home)
+    return ChildServer(port, password)
+
+
+def _password_file_in_use() -> Path | None:
+    settings = get_current_settings()
+    with suppress(ResourceError):
+        if (used := settings.api.auth_string) and used.get_secret_value() == read_password(
+            settings.home
+        ):
+            return password_file(settings.home)
+    return None
 
 
 def _skip_missed_runs(client: SyncPrefectClient, deployment_id: UUID) -> None:

@@ -55,7 +55,10 @@ def prefect_server(home):
         f"--port={port}",
     ]
     server = subprocess.Popen(
-        command, env=os.environ | settings, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        command,
+        env=os.environ | settings,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     )
     try:
         for _ in range(600):
@@ -82,9 +85,11 @@ def wait_for(find, seconds=90):
 class Api:
     """Prefect's REST API, used as its UI uses it."""
 
-    def __init__(self, address):
-        self.address = address
-        self.client = httpx.Client(base_url=f"{address}/api", trust_env=False, timeout=60)
+    def __init__(self, address, password=None):
+        self.address, auth = address, password and tuple(password.split(":", 1))
+        self.client = httpx.Client(
+            base_url=f"{address}/api", auth=auth, trust_env=False, timeout=60
+        )
 
     def post(self, path, body=None):
         response = self.client.post(path, json=body or {}).raise_for_status()

@@ -1,5 +1,6 @@
 """`gapwright serve` with its own server. The tests share it, and run in order."""
 
+import json
 import os
 import re
 import signal
@@ -7,6 +8,7 @@ import socket
 import sqlite3
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import httpx
 import psutil
@@ -15,6 +17,8 @@ from browser import chromium
 from playwright.sync_api import expect
 from prefect_support import Api, everything_in, wait_for, webhook
 from support import Project, finished, sales
+from websockets.exceptions import WebSocketException
+from websockets.sync.client import connect
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -56,7 +60,10 @@ class Service:
             line = self.process.stdout.readline()
             assert line, self.process.stderr.read()
             self.greeting += line
-        self.api = Api(re.search(r"http://\S+", self.greeting)[0])
+        self.password = self.env.get("PREFECT_SERVER_API_AUTH_STRING") or (
+            Path(re.search(r"log in, .* is in (.*)", self.greeting)[1]).read_text().strip()
+        )
+        self.api = Api(re.search(r"http://\S+", self.greeting)[0], self.password)
 
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)
@@ -74,6 +81,7 @@ class Service:
         family = self.family()
         self.process.send_signal(how)
         result = finished(self.process)
+        assert self.password.partition(":")[2] not in self.greeting + result.stdout + result.stderr
         assert [each for each in family if is_alive(each)] == []
         return result
 
@@ -108,9 +116,18 @@ def service(tmp_path_factory):
     os.mkfifo(project.folder / "in" / "pipe")
     with ExitStack() as stack:
         hook, received = stack.enter_context(webhook())
-        home = project.folder / "home"
+        (home := project.folder / "home").mkdir()
+        home.chmod(0o755)
+        (temporary := project.folder / "tmp").mkdir()
+        (temporary / "runner_storage").touch()  # As unusable as another account's folder.
         service = Service(
-            project, {"PREFECT_HOME": str(home), "HOOK": hook, "TOKEN": "MARKEDSECRET"}
+            project,
+            {
+                "PREFECT_HOME": str(home),
+                "TMPDIR": str(temporary),
+                "HOOK": hook,
+                "TOKEN": "MARKEDSECRET",
+            },
         )
         service.home, service.received = home, received
         service.start()
@@ -153,6 +170,46 @@ def test_the_server_is_for_this_machine_and_its_own_pages(service):
     assert status(Host="elsewhere.example") == 403
 
 
+def test_the_api_refuses_a_client_without_the_password(service):
+    for password in (None, "gapwright:", "gapwright:guess"):
+        client = Api(service.api.address, password).client
+        assert client.post("/deployments/filter", json={}).status_code == 401
+        assert client.get("/admin/settings").status_code == 401
+
+
+@pytest.mark.parametrize(
+    "path", ["events/in", "events/out", "logs/out", "task_runs/subscriptions/scheduled"]
+)
+def test_so_do_its_websockets(service, path):
+    def greeting(token, subprotocols=("prefect",)):
+        url = f"{service.api.address.replace('http', 'ws')}/api/{path}"
+        with (
+            suppress(WebSocketException),
+            connect(url, subprotocols=subprotocols, proxy=None) as ws,
+        ):
+            ws.send(json.dumps({"type": "auth", "token": token}))
+            return json.loads(ws.recv(timeout=30))["type"]
+        return "refused"
+
+    assert greeting(service.password) == "auth_success"
+    assert {greeting(None), greeting("gapwright:guess"), greeting(None, None)} == {"refused"}
+
+
+def open_to_others(home):
+    """Prefect's own client keeps failures' messages in `storage`."""
+    files = {path.name: path.stat().st_mode & 0o077 for path in home.iterdir()}
+    assert {"prefect.db", "gapwright-server.password", "gapwright-server.url"} < files.keys()
+    return {name for name, mode in files.items() if mode} - {"storage"}
+
+
+def test_the_password_and_the_database_are_for_their_owner_alone(service):
+    assert open_to_others(service.home) == set()
+    secret = service.password.partition(":")[2]
+    assert len(secret) >= 32
+    assert not [line for _, line in service.facts("cmdline") if secret in " ".join(line)]
+    assert secret not in service.api.client.get("/admin/settings").text
+
+
 def test_a_drifted_tuesday_keeps_mondays_output(service):
     api, output = service.api, service.project.folder / "out" / "oslo.csv"
     assert api.ending(api.start("sales", run_date="2027-03-01"))["type"] == "COMPLETED"
@@ -174,6 +231,8 @@ def test_the_ui_says_why(service):
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1280, "height": 1000})
         page.goto(service.received[0][1]["url"])
+        page.get_by_placeholder("admin:pass").fill(service.password)
+        page.get_by_role("button", name="Login").click()
         page.get_by_role("tab", name="Artifacts").click()
         verdict = page.get_by_text("Failed at 'check: missing_drift, same_columns'.").first
         expect(verdict).to_contain_text("'discount' is 38% missing", timeout=30_000)
@@ -208,6 +267,44 @@ def test_run_uses_the_server_while_it_is_up(service):
     assert service.api.ending(link.rpartition("/")[2])["type"] == "COMPLETED"
 
 
+def test_so_does_python_and_a_command_that_is_pointed_at_it(service):
+    script = """
+        import gapwright
+        print(gapwright.run("configs/sales.yaml", {"run_date": "2027-03-02"}).flow_run_url)
+    """
+    other = {"PREFECT_API_AUTH_STRING": "for:another-server"}
+    result = service.project.call(code=script, env=service.env | other)
+    assert service.api.ending(result.stdout.strip().rpartition("/")[2])["type"] == "COMPLETED"
+    pointed = {"PREFECT_API_URL": service.api.address.replace("127.0.0.1", "localhost") + "/api"}
+    for env in (service.env, service.env | pointed):
+        result = service.project.call("deploy", "configs/sales.yaml", "--pool=x", env=env)
+        assert "Prefect has no work pool 'x'" in result.stderr
+
+
+def test_a_password_in_the_servers_url_is_used_and_never_shown(service):
+    def run(password):
+        url = service.api.address.replace("//", f"//{password}@") + "/api"
+        env = service.env | {"PREFECT_API_URL": url, "PREFECT_HOME": str(service.home) + "2"}
+        result = service.project.call(
+            "run", "configs/sales.yaml", "--param=run_date=2027-03-09", "--verbose", env=env
+        )
+        return result.returncode, result.stdout + result.stderr
+
+    known, secret = len(service.notices("sales")), service.password.partition(":")[2]
+    _, shown = run(service.password)
+    assert f"Prefect {service.api.address}/runs/flow-run/" in shown
+    notice = service.notices("sales")[known]
+    assert notice["url"] == service.records("sales")[-1]["flow_run_url"]
+    assert secret not in f"{shown} {notice} {service.records('sales')}"
+    for password, cause in [
+        ("me:MARKED%zz@SECRET", "refuses the password"),
+        ("me:1/MARKED", "PREFECT_API_AUTH_STRING instead"),
+    ]:
+        code, shown = run(password)
+        assert (code, cause in shown, "MARKED" in shown) == (3, True, False), shown
+        assert "MARKED" not in str(service.notices("sales"))
+
+
 def test_a_killed_run_is_announced_and_blocks_nothing(service):
     killed, process = service.stuck_run()
     process.kill()
@@ -240,7 +337,11 @@ def test_a_restart_after_a_power_cut(service):
     _make_overdue(service.home, missed)
 
     service.received.clear()
+    password = service.password
+    for name in ("prefect.db", "gapwright-server.url"):
+        (service.home / name).chmod(0o664)
     service.start()
+    assert (service.password, open_to_others(service.home)) == (password, set())
     api = service.api
     assert api.deployment("ticking")["paused"]
     assert [each["active"] for each in api.deployment("sales")["schedules"]] == [False]
@@ -270,8 +371,23 @@ def test_sigterm_in_mid_run_leaves_nothing_running(service):
         service.api.get("/health")
 
 
-def test_nor_does_ctrl_c(service):
+def test_the_users_own_password_wins(service):
+    service.generated, usual = service.password, service.env
+    service.env = usual | {"PREFECT_SERVER_API_AUTH_STRING": "me:MARKEDOWN"}
     service.start()
+    service.env = usual
+    assert "log in" not in service.greeting
+    assert service.api.deployment("sales")["name"] == "sales"
+    assert Api(service.api.address, service.generated).client.get("/hello").status_code == 401
+    for env, answer in [
+        ({}, "refuses the password"),
+        ({"PREFECT_API_AUTH_STRING": "me:MARKEDOWN"}, "no work pool"),
+    ]:
+        result = service.project.call("deploy", "configs/sales.yaml", "--pool=x", env=usual | env)
+        assert answer in result.stderr
+
+
+def test_ctrl_c_leaves_nothing_running_either(service):
     result = service.stop(signal.SIGINT)
     assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "Stopped.")
 
@@ -280,6 +396,7 @@ def test_no_cell_or_secret_is_in_prefects_database(service):
     stored = everything_in(service.home)
     assert "38% missing" in stored and "Succeeded" in stored
     assert "MARKED" not in stored
+    assert service.generated.partition(":")[2] not in stored
 
 
 def test_a_port_that_is_taken(service):

@@ -10,17 +10,19 @@ from pathlib import Path
 from gapwright.cli.running import load_jobs, prepare_process
 from gapwright.cli.terminal import Terminal, short_path
 from gapwright.errors import ConfigError
+from gapwright.prefect_home import refuse_unreadable_home
 from gapwright.runs import Job, refuse_clashes
 
 
 def serve_configs(paths: Sequence[Path], port: int, terminal: Terminal) -> None:
-    prepare_process(terminal.verbose)
-    jobs = _sound_jobs(paths, terminal)
+    jobs = _prepared_jobs(paths, terminal)
 
-    def when_ready(ui_address: str | None) -> None:
+    def when_ready(ui_address: str | None, password_file: Path | None) -> None:
         gc.set_threshold(10_000)  # Start-up is over, and this process may live for months.
         terminal.exit_status = 0  # What was broken has been reported, and the rest is served.
         terminal.say(f"\nThe Prefect UI is at {ui_address}", "bold")
+        if password_file:
+            terminal.say(f"To log in, paste the whole line that is in {password_file}")
         terminal.say("Waiting for runs. Press Ctrl-C to stop.")
 
     with suppress(KeyboardInterrupt, SystemExit):  # A signal may come before the runner starts.
@@ -31,8 +33,7 @@ def serve_configs(paths: Sequence[Path], port: int, terminal: Terminal) -> None:
 
 
 def deploy_configs(paths: Sequence[Path], pool: str, terminal: Terminal) -> None:
-    prepare_process(terminal.verbose)
-    jobs = _sound_jobs(paths, terminal)
+    jobs = _prepared_jobs(paths, terminal)
 
     from gapwright.flows import deploy
 
@@ -45,6 +46,12 @@ def _registering(done: str, terminal: Terminal, job: Job) -> Iterator[None]:
     with terminal.reporting_errors(f"{job.config.name} is left out"):
         yield
         terminal.say(f"{done} {job.config.name}: {job.config.schedule or 'on demand'}")
+
+
+def _prepared_jobs(paths: Sequence[Path], terminal: Terminal) -> list[Job]:
+    prepare_process(terminal.verbose)
+    refuse_unreadable_home()
+    return _sound_jobs(paths, terminal)
 
 
 def _sound_jobs(paths: Sequence[Path], terminal: Terminal) -> list[Job]:
