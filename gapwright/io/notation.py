@@ -10,8 +10,6 @@ import pyarrow.compute as pc
 from gapwright.table.formatting import joined
 from gapwright.table.origin import NumberFormat
 
-from gapwright.quiet import ignoring_warnings
-
 ROWS_THAT_SETTLE_THE_MARK = 500
 _SPACE = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _SPACES = f"'\N{RIGHT SINGLE QUOTATION MARK}{_SPACE}"
