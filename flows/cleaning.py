@@ -36,8 +36,8 @@ def build_flow(config: str | PathLike[str]) -> Flow[..., RunRecord]:
 
     def clean(
         params: dict[str, Any] | None = None,
-        source: Path | None = None,
-        output: Path | None = None,
+        source: str | Path | None = None,
+        output: str | Path | None = None,
         dry_run: bool = False,
         accept_drift: bool = False,
     ) -> RunRecord:

@@ -33,13 +33,19 @@ def run_on(config_file, folder, engine, **options):
     return run.record, None
 
 
-def assert_engines_agree(config_file, *partition_sizes, with_examples=True, **options):
+def assert_engines_agree(
+    config_file, *partition_sizes, with_examples=True, with_reasons=True, **options
+):
+    """Without `with_reasons`, a source with several faults may be refused for any of them."""
     folder = Path(config_file).parent
     ours, our_error = run_on(config_file, folder / "on-memory", None, **options)
     for size in partition_sizes:
         theirs, error = run_on(
             config_file, folder / "on-dask", Dask(partition_size=size), **options
         )
+        if error and our_error and not with_reasons:
+            assert error.exit_status == our_error.exit_status, error
+            continue
         assert _words(error, with_examples) == _words(our_error, with_examples)
         for field in SAME_IN_THE_RECORD + ([] if error else ["methods"]):
             assert getattr(theirs, field) == getattr(ours, field), field

@@ -1,4 +1,4 @@
-"""A guess that would change a cell or lose a row stops the run. What is not ambiguous just works."""
+"""A guess that would change a cell or lose a row stops the run. The unambiguous just works."""
 
 import gzip
 from decimal import Decimal

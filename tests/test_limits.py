@@ -1,18 +1,22 @@
-"""Past each limit the refusal is clear, under a cap on memory and on processor time."""
+"""Past each limit the refusal is clear, and comes before the memory is spent."""
 
-import os
+import gzip
+import json
+import sys
 import zipfile
 
 import openpyxl
 import pytest
+from support import KEEP
 
 from gapwright import limits
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
 CAPPED = """
-    import resource
+    import atexit, resource, sys
     resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
     resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
+    atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
     from gapwright.cli import main
     main()
 """
@@ -23,6 +27,7 @@ def refusal(project, status):
         "run", project.config, "--no-prefect", code=CAPPED, env={"OMP_NUM_THREADS": "2"}
     )
     assert result.returncode == status, result.stderr
+    assert int(result.stdout.split()[-1]) < 1_000_000  # Kilobytes, at the peak.
     return result.stderr
 
 
@@ -61,9 +66,65 @@ def test_a_workbook_that_unpacks_too_far(project):
     assert "unpacks to over 1,024 MiB" in refusal(project, 1)
 
 
-def test_a_stray_cell_in_the_far_corner(project):
+@pytest.mark.parametrize("corner", ["XFD1048576", "AU1048576", "XFD3000"])
+def test_a_stray_cell_far_from_the_table(project, corner):
     book = openpyxl.Workbook()
-    book.active["A1"] = book.active["XFD1048576"] = "x"
+    book.active["A1"] = book.active[corner] = "x"
     book.save(project.folder / "in.xlsx")
     project.write(project.folder / "in.xlsx")
-    assert "column XFD" in refusal(project, 1)
+    assert "Delete stray cells" in refusal(project, 1)
+
+
+def test_formatting_far_from_the_table_is_no_cell(project):
+    book = openpyxl.load_workbook(path := project.workbook(Data=[["a", "b"], [1, 2]]))
+    book.active["XFD1048576"].number_format = "0.0"
+    book.save(path)
+    assert project.run(path).rows_out == 1
+
+
+def json_lines(project, rows):
+    (project.folder / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return project.folder / "in.jsonl"
+
+
+@pytest.mark.parametrize(
+    ("keys", "clue"), [(60_000, "50,000 columns"), (40_000, "40,000 different")]
+)
+def test_json_with_a_key_for_each_row(project, keys, clue):
+    project.write(json_lines(project, ({f"k{n}": 1} for n in range(keys))))
+    assert clue in refusal(project, 1)
+
+
+def test_json_with_a_nested_key_for_each_row_is_kept_as_json(project):
+    rows = [{"deep": {f"k{n}": n}} for n in range(5000)]
+    project.write(json_lines(project, rows), output="out.jsonl")
+    refusal(project, 0)
+    assert list(map(json.loads, project.output.read_text().splitlines())) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "filler", "engine"),
+    [
+        ("in.csv.gz", b"a,b\n1,", b"x", "memory"),
+        ("in.csv.gz", b"a,b\n1,", b"x", "dask"),
+        ("in.csv.gz", b'a,b\n1,"', b'x""\n', "memory"),
+        ("in.jsonl.gz", b'{"a":"', b"x", "memory"),
+    ],
+)
+def test_a_zipped_file_with_one_huge_cell(project, name, start, filler, engine):
+    member = gzip.compress(filler * ((1 << 24) // len(filler)))
+    (project.folder / name).write_bytes(gzip.compress(start) + member * 256)  # 4 GiB.
+    project.write(project.folder / name, extra=f"engine: {engine}")
+    assert "over the limit" in refusal(project, 1)
+
+
+def test_a_wide_file_reserves_no_more_than_it_needs(project):
+    header, row = ",".join(f"c{n}" for n in range(5000)), ",".join(["1.25"] * 5000)
+    project.write("\n".join([header, *[row] * 30, ""]), KEEP)
+    refusal(project, 0)
+    assert project.output.read_bytes() == project.source.read_bytes()
+
+
+def test_a_wide_header_above_a_million_short_rows(project):
+    project.write(",".join(f"c{n}" for n in range(5000)) + "\n1" * 1_000_000)
+    assert "nearly all empty" in refusal(project, 1)

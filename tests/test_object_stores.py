@@ -5,6 +5,7 @@ from services import s3_server
 from support import table
 
 from gapwright import ConfigError, ResourceError
+from gapwright.errors import TransientError
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("weed"), reason="needs SeaweedFS's weed on the PATH"
@@ -71,6 +72,56 @@ def test_an_upload_that_breaks_off_leaves_the_old_object(project, store, monkeyp
         project.rerun()
     assert "upload_part" in parts
     assert store.cat_file("lake/big.csv") == b"yesterday"
+
+
+def test_objects_that_only_mark_a_folder_are_passed_over(project, store):
+    store.pipe({"lake/marked/a/0.csv": b"x\n4\n", "lake/marked/a_$folder$": b""})
+    for key in ("marked/", "marked/a/"):
+        store.call_s3("put_object", Bucket="lake", Key=key, Body=b"")
+    for path in ("s3://lake/marked", "s3://lake/marked/", "s3://lake/marked/*/*"):
+        assert project.run("", source=f"{{path: '{path}', format: csv}}").rows_out == 1
+
+
+def test_a_delta_table_in_the_store_is_refused(project, store):
+    store.pipe({"lake/delta/day=1/a.csv": b"x\n4\n", "lake/delta/_delta_log/0.json": b"{}"})
+    for source in ("s3://lake/delta", "s3://lake/delta/*/*.csv", "s3://lake/delta/day=1"):
+        assert "Delta Lake" in project.refusal("", source=source, status=2)
+
+
+@pytest.mark.parametrize("source", ["s3://lake/two", "s3://lake/two/*/*.csv"])
+def test_a_prefix_that_cannot_be_listed_stops_the_run(project, store, monkeypatch, source):
+    import s3fs
+
+    store.pipe({"lake/two/a/0.csv": b"x\n1\n", "lake/two/b/0.csv": b"x\n2\n"})
+    listing = s3fs.S3FileSystem._iterdir
+
+    async def breaking(self, *arguments, **options):
+        async for entry in listing(self, *arguments, **options):
+            if entry["name"].endswith("b/0.csv"):
+                raise ConnectionResetError
+            yield entry
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_iterdir", breaking)
+    with pytest.raises(TransientError, match="Could not read"):
+        project.run("", source=source)
+
+
+def test_one_object_needs_no_right_to_list(project, tmp_path):
+    rights = {"dummy": ["Admin", "Read", "Write", "List"], "blind": ["Read", "Write"]}
+    (data := tmp_path / "s3").mkdir()
+    with s3_server(data, rights) as settings:
+        code = (
+            "import s3fs; s = s3fs.S3FileSystem(); s.mkdir('own'); s.pipe('own/a.csv', b'x\\n1\\n')"
+        )
+        assert project.call(code=code, env=settings).returncode == 0
+        blind = settings | {"AWS_ACCESS_KEY_ID": "blind"}
+        project.write("", source="s3://own/a.csv", output="s3://own/b.csv")
+        for _ in range(2):
+            result = project.call("run", project.config, "--no-prefect", env=blind)
+            assert result.returncode == 0, result.stderr
+        project.write("", source="s3://own/*.csv")
+        result = project.call("run", project.config, "--no-prefect", env=blind)
+        assert (result.returncode, "PermissionError" in result.stderr) == (3, True)
 
 
 def test_a_failed_check_uploads_nothing(project, store):

@@ -46,6 +46,22 @@ def test_a_write_that_fails_part_way_keeps_the_old_output(published):
     assert not hidden_files(published)
 
 
+@posix_only
+def test_a_full_disk_leaves_nothing_of_a_workbook(published):
+    limited = """
+        import resource
+        from gapwright.cli import main
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+        main()
+    """
+    (scratch := published.folder / "scratch").mkdir()
+    arguments = ("run", published.config, "--no-prefect", "--output", "out.xlsx")
+    result = published.call(*arguments, code=limited, env={"TMPDIR": str(scratch)})
+    assert (result.returncode, "File too large" in result.stderr) == (3, True)
+    assert "Unexpected" not in result.stderr and "Traceback" not in result.stderr
+    assert not [*scratch.iterdir(), *hidden_files(published), *published.folder.glob("*.xlsx")]
+
+
 def test_nothing_is_published_unless_its_fills_are_on_record(published, monkeypatch):
     def full_disk(*_):
         raise OSError(28, "No space left on device")

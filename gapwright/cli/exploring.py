@@ -13,7 +13,9 @@ import yaml
 from gapwright.cli.terminal import Terminal
 from gapwright.config.paths import refuse_url
 from gapwright.errors import ConfigError, DataError, explaining_os_errors
+from gapwright.io.access import OWNER
 from gapwright.io.publishing import write_whole
+from gapwright.io.source_files import readers_of
 from gapwright.phrases import counted, listed, percent
 from gapwright.profiling import Profile, Reading
 from gapwright.profiling.starting import default_config, write_draft
@@ -36,10 +38,12 @@ def show_profile(
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"--html would replace {html} with a page. End its name in .html.")
     with _reading(file, terminal):
-        profile = Profile.of(Reading.of_file(file, _source_options(settings), params))
+        reading = Reading.of_file(file, _source_options(settings), params)
+        profile = Profile.of(reading)
     if html:
         with explaining_os_errors(f"write {html}"):
-            write_whole(html, profile.to_html())
+            readers = reading.source and readers_of(reading.source)  # The page shows cells.
+            write_whole(html, profile.to_html(), readers or OWNER)
     if terminal.as_json:
         print(profile.to_json(indent=None))
         return
@@ -89,7 +93,7 @@ def _reading(file: str, terminal: Terminal) -> Iterator[None]:
         if not any(words in error.message for words in ("to source", "{path: ...")):
             raise
         hint = "Without a config, give a key of source as an option: --set KEY=VALUE."
-        raise type(error)(f"{error.message}\n{hint}", error.detail) from error
+        raise type(error)(f"{error.args[0]}\n{hint}", error.detail) from error
 
 
 def _source_options(settings: Sequence[str]) -> dict[str, Any]:

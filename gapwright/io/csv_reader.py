@@ -176,7 +176,8 @@ def _find_sep(content: bytes, file: File) -> str:
     from clevercsv import Detector
 
     sample = b"\n".join(content[:_HEAD_BYTES].splitlines()[: header.RECORDS_SAMPLED])
-    dialect = Detector().detect(sample.decode(errors="replace"), delimiters=candidates)
+    text = sample.replace(b"\0", b"").decode(errors="replace")
+    dialect = Detector().detect(text, delimiters=candidates)
     if dialect is None or dialect.delimiter not in candidates:
         raise DataError(
             f"The cells of {file.label} could be separated by "
@@ -215,6 +216,8 @@ def from_header_on(content: bytes, source: Source, file: File) -> Delimited:
         if len(content) > _HEAD_BYTES and not records:
             raise overlong(f"The header of {file.label}")
         raise DataError(f"{file.label} is empty: it has no header. Check the export that made it.")
+    if "\0" in "".join(records[at]):  # As UTF-16 has, which only its byte-order mark gives away.
+        raise not_in_encoding(file.label, source.encoding, 1 + skipped + above[at])
     content, records, line = (
         _without_lines(content, above[at]),
         records[at:],
@@ -299,7 +302,10 @@ def _split(text: Delimited) -> list[pa.ChunkedArray]:
     if len(labels) > 100 and limits.is_too_sparse(
         len(labels) * text.content.count(b"\n"), len(text.content)
     ):
-        raise DataError(f"{text.label} is nearly all empty lines. Check the export that made it.")
+        raise DataError(
+            f"{text.label} is nearly all empty: its lines are far shorter than its header. Check "
+            "the export that made it."
+        )
     table = arrow_csv.read_csv(
         pa.BufferReader(text.content),
         arrow_csv.ReadOptions(column_names=labels, block_size=limits.ROW_BYTES),

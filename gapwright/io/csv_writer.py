@@ -144,7 +144,8 @@ class _ColumnWriter:
         text = pa.array([spelling.heading if spelling else self.column.name], pa.large_string())
         was_quoted = spelling is not None and spelling.heading_is_quoted
         is_alone_and_empty = len(self.table.columns) == 1 and not str(text[0])
-        return str(_quoted(text, was_quoted | is_alone_and_empty | self._is_special(text))[0])
+        needs_quotes = is_alone_and_empty or str(text[0]).startswith(codecs.BOM_UTF8.decode())
+        return str(_quoted(text, was_quoted | needs_quotes | self._is_special(text))[0])
 
     def cells(self, batch: slice) -> pa.Array:
         table, column = self.table, self.column.take(batch)

@@ -1,6 +1,7 @@
 """A workbook's sheet as cells of text, which are then typed as a delimited file's are."""
 
 import io
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date, time, timedelta
 from itertools import repeat
@@ -130,7 +131,7 @@ def _chosen_sheet(book: Any, source: Source, file: File) -> Any:
     return tables[0]
 
 
-def as_cell_text(cells: tuple[Any, ...], mark: str = ".") -> pa.Array:
+def as_cell_text(cells: Collection[Any], mark: str = ".") -> pa.Array:
     """A sheet's cells as text, with null for an empty one."""
     return pa.array(map(_written, cells, repeat(mark)), pa.string(), size=len(cells))
 

@@ -25,7 +25,7 @@ from gapwright.io.unpacking import unzipped_chunks
 from gapwright.io.unwritable import refuse_far_dates
 from gapwright.phrases import listed
 from gapwright.table import Column, Table
-from gapwright.table.column import is_text
+from gapwright.table.column import as_mask, is_text
 from gapwright.table.formatting import as_text
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_575, 16_384, 32_767
@@ -127,8 +127,10 @@ def _cells(column: Column, table: Table) -> list[Any]:
         )
     cells = list(text.to_pylist())
     if is_text(values.type) and (own := table.origin.sheet_cells.get(column.name)) is not None:
-        for row in np.flatnonzero(column.observed):  # Such as numbers among words.
-            cells[row] = own[table.source_rows[row]]
+        own = own[table.source_rows]  # Such as numbers among words.
+        is_as_read = as_mask(pc.equal(as_cell_text(own).cast(values.type), values))
+        for row in np.flatnonzero(is_as_read & column.observed):
+            cells[row] = own[row]
     return cells
 
 

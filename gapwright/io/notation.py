@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from decimal import Decimal
+from decimal import Context, Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -123,7 +123,7 @@ def write_amount(number: str, number_format: NumberFormat) -> str:
     >>> write_amount("0.075", NumberFormat(",", "", "%"))
     '7,5%'
     """
-    amount = Decimal(number).scaleb(2 * number_format.is_percentage)
+    amount = Decimal(number).scaleb(2 * number_format.is_percentage, Context(len(number)))
     digits = f"{amount.copy_abs():f}"
     if not number_format.is_percentage and re.search(r"\.\d$", digits):
         digits += "0"

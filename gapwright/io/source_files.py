@@ -1,11 +1,14 @@
 """The files that make up a source."""
 
 import posixpath
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
-from gapwright.errors import ConfigError, withholding
+from gapwright.errors import ConfigError, GapwrightError, withholding
+from gapwright.io.access import OWNER, Readers
 from gapwright.io.files import File
 from gapwright.io.listing import find_files
 from gapwright.io.locations import UNREAD_TABLES, Format, Source, format_of, suffix_of
@@ -46,6 +49,21 @@ class SourceFiles:
             now = {file.path: file for file in find_files(self.source)}
             return next((file for file in self.files if now.get(file.path, file) != file), None)
         return None
+
+
+def readers_of(
+    source: Source, others: Sequence[Path] = (), through_folders: bool = True
+) -> Readers | None:
+    """Who may read the source and the other files. None where no file system can tell."""
+    try:
+        if source.sqlite_file:
+            return Readers.of([source.sqlite_file, *others], through_folders)
+        if source.is_local:
+            files = [Path(file.path) for file in find_files(source)]
+            return Readers.of([*files, *others], through_folders)
+    except (GapwrightError, OSError):  # Reading it will say what is wrong.
+        return OWNER
+    return None
 
 
 def _is_empty_part(file: File, file_format: Format) -> bool:

@@ -91,7 +91,7 @@ class Method(Settings, ABC):
     def why_not(self, column: Column) -> str:
         """Explain a refusal by `can_fill`."""
         kinds = ", ".join(kind for kind in Kind if kind in self.kinds)
-        held = f"holds {column.values.type}" if column.is_opaque else f"is of type {column.kind}"
+        held = "holds nested values" if column.is_opaque else f"is of type {column.kind}"
         return f"{self.name} fills {kinds}, but '{column.name}' {held}."
 
     def fit(self, training: Training) -> Any:

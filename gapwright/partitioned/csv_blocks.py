@@ -56,7 +56,6 @@ class CsvBlock:
     start: int
     length: int
     is_one_file: bool
-    may_end_in_totals: bool = False
     layout: Layout | None = None
     names: tuple[str, ...] = ()
     """Of all the files together."""
@@ -73,7 +72,7 @@ class CsvBlock:
         del rows
         assert origin.lines is not None
         count = len(origin.lines)
-        if self.may_end_in_totals and count:
+        if self.header.is_end_of_file and count:
             totals.refuse_totals(origin, self.text.source, self.file.label)
         if not self.is_one_file:
             origin = parts.with_every_column(
@@ -161,11 +160,11 @@ def _blocks(
     )
     grid.refuse_second_header(origin, source, file.label, declarations)
     assert origin.lines is not None
-    blocks[-1] = replace(
-        blocks[-1],
-        header=replace(blocks[-1].header, is_end_of_file=not is_whole),  # Or it has been judged.
-        may_end_in_totals=len(origin.lines) >= grid.FEWEST_ROWS_WITH_EXTRAS,
-    )
+    if not is_whole:
+        last = blocks[-1]
+        blocks[-1] = replace(last, header=replace(last.header, is_end_of_file=True))
+    elif len(origin.lines) >= grid.FEWEST_ROWS_WITH_EXTRAS:
+        totals.refuse_totals(origin, source, file.label)
     layout = replace(origin.layout, ends_with_newline=last_byte in (b"\n", b"\r"))
     return blocks, _first_rows(replace(origin, layout=layout), ROWS_THAT_SETTLE_THE_MARK)
 

@@ -13,12 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.io import ColumnSettings, Declarations
+from gapwright.io.dates import LOOKS_LIKE_A_DATE
 from gapwright.io.markers import shows_codes
 from gapwright.io.tables import read_column
 from gapwright.partitioned.blocks import Cells
 from gapwright.partitioned.pieces import NO_ROWS
 from gapwright.table import Kind, Origin, Rows
 from gapwright.table.column import as_mask, is_text, kind_of
+from gapwright.table.formatting import as_text
 from gapwright.table.origin import NumberFormat
 from gapwright.table.parsing import LARGEST_EXACT_WHOLE_FLOAT
 
@@ -73,7 +75,11 @@ class Reading:
         )
 
 
-REFUSED = Reading(pa.null(), is_refused=True)
+def refused(cells: pa.Array) -> Reading:
+    """The reading of a piece that could not be typed alone."""
+    head = as_text(cells.drop_null()[:_CELLS_THAT_STAND_FOR_NUMBERS])
+    has_dates = bool(pc.match_substring_regex(head, LOOKS_LIKE_A_DATE).true_count)
+    return Reading(pa.date32() if has_dates else pa.null(), is_refused=True)
 
 
 def agreed(readings: Sequence[Reading], settings: ColumnSettings) -> Reading | None:
@@ -111,7 +117,10 @@ def agreed(readings: Sequence[Reading], settings: ColumnSettings) -> Reading | N
 def proven_date_format(readings: Sequence[Reading]) -> Reading | None:
     """The reading of the pieces that prove one, unless others hold something else than dates."""
     proven = {each for each in readings if each.proves_format}
-    are_dates = all(each.date_format or each.is_refused or not each.has_values for each in readings)
+    are_dates = all(
+        each.date_format or (each.is_refused and each.type != pa.null()) or not each.has_values
+        for each in readings
+    )
     return proven.pop() if len(proven) == 1 and are_dates else None
 
 

@@ -12,7 +12,7 @@ from gapwright.io.tables import note_held, read_column, without_sentinels
 from gapwright.partitioned.blocks import Block, Cells
 from gapwright.partitioned.pieces import Piece, spelling_arrays
 from gapwright.partitioned.scratch import Arrays, Scratch
-from gapwright.partitioned.settling import REFUSED, Glossary, Reading, tally
+from gapwright.partitioned.settling import Glossary, Reading, refused, tally
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Surveyor:
             try:
                 values = read_column(values_of, name, settings, self.declarations)
             except DataError:  # The other pieces may settle it.
-                readings[name] = REFUSED
+                readings[name] = refused(cells.column(name))
             else:
                 readings[name], arrays[f"values {name}"] = Reading.of(name, values, origin), values
             if cells.typed is not None and name in origin.held:

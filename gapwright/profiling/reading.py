@@ -43,6 +43,7 @@ class Reading:
     name: str
     table: Table
     doubts: dict[str, list[Doubt]]
+    source: Source | None = None
 
     @classmethod
     def of_file(
@@ -52,13 +53,14 @@ class Reading:
         if not is_config(path):
             source = Source.parse({**options, "path": path})
             declarations = _Inquiring(missing=source.missing)
-            return cls._of(PurePath(path).name, read_source(source, declarations)[0], declarations)
+            table, _ = read_source(source, declarations)
+            return cls._of(PurePath(path).name, table, declarations, source)
         if options:
             raise ConfigError(f"A config says how to read its source. Set that in {path}.")
         config = load_config(path, params)
         declarations = _Inquiring(**dict(config.declarations))
         table, _ = read_source(config.source, declarations, params=config.params)
-        return cls._of(config.name, table, declarations)
+        return cls._of(config.name, table, declarations, config.source)
 
     @classmethod
     def of_frame(cls, frame: "pd.DataFrame", options: Mapping[str, Any]) -> Self:
@@ -67,7 +69,9 @@ class Reading:
         return cls._of("DataFrame", table, declarations)
 
     @classmethod
-    def _of(cls, name: str, table: Table, declarations: _Inquiring) -> Self:
+    def _of(
+        cls, name: str, table: Table, declarations: _Inquiring, source: Source | None = None
+    ) -> Self:
         doubts = declarations.doubts()
         settled = [
             replace(table.columns[column], kind=doubt.taken["type"])
@@ -75,7 +79,7 @@ class Reading:
             for doubt in own
             if "type" in doubt.taken
         ]
-        return cls(name, table.with_columns(settled), doubts)
+        return cls(name, table.with_columns(settled), doubts, source)
 
     @cached_property
     def sample(self) -> Table:

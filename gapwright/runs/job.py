@@ -11,10 +11,10 @@ from filelock import FileLock
 
 from gapwright.config import Config, load_config
 from gapwright.config.loading import AnyPath
-from gapwright.errors import ConfigError, GapwrightError
+from gapwright.errors import ConfigError
 from gapwright.io import Source
-from gapwright.io.access import OWNER, Readers
-from gapwright.io.listing import find_files
+from gapwright.io.access import Readers
+from gapwright.io.source_files import readers_of
 from gapwright.steps import Engine
 from gapwright.table.precision import Precision
 
@@ -100,17 +100,8 @@ class Job:
 
     def readers(self, through_folders: bool = True) -> Readers | None:
         """Who may read the source and the model, if the file system can tell."""
-        source, model = self.config.source, self.config.model
-        try:
-            if source.sqlite_file:
-                files = [source.sqlite_file]
-            elif source.is_local:
-                files = [Path(file.path) for file in find_files(source)]
-            else:
-                return None
-            return Readers.of([*files, *([Path(model)] if model else [])], through_folders)
-        except (GapwrightError, OSError):  # Loading will say what is wrong.
-            return OWNER
+        model = [Path(self.config.model)] if self.config.model else []
+        return readers_of(self.config.source, model, through_folders)
 
     def new_engine(self) -> Engine:
         if (dask := self.config.engine) is None:
