@@ -150,8 +150,11 @@ def refuse_rows_of_labels(
 ) -> None:
     """Stop if the first rows have words above a column's numbers, as units and questions are."""
     found: dict[int, list[int]] = {}
+    values, has_brackets = 0, False
     for position, cells in enumerate(columns, start=1):
-        if not cells or Sort.WORD not in map(sort_of, cells[:_MOST_ROWS_OF_LABELS]):
+        first = [sort_of(cell) for cell in cells[:_MOST_ROWS_OF_LABELS]]
+        values += bool(first) and first[0] not in (None, Sort.WORD)
+        if Sort.WORD not in first:
             continue
         sorts = [None if cell.strip() in markers else sort_of(cell) for cell in cells]
         leading = list(takewhile((None, Sort.WORD).__contains__, sorts))
@@ -159,7 +162,9 @@ def refuse_rows_of_labels(
         below = list(filter(None, sorts[len(leading) :]))
         if words and words[-1] < _MOST_ROWS_OF_LABELS and len(below) > 1 and len({*below}) == 1:
             found[position] = words
-    if found:
+            has_brackets |= cells[words[0]].strip()[0] in "[({"
+    # A row that is mostly values is data with a stray word, which typing refuses by itself.
+    if len(found) > values or len(found) > 1 or has_brackets:
         skip = [int(lines[row]) for row in range(max(map(max, found.values())) + 1)]
         raise DataError(
             f"Line {skip[0]} of {label} looks like units or a second header: it has words above "

@@ -48,8 +48,13 @@ def column_of(name: str, cells: list[Any], rows: Rows) -> tuple[pa.Array, pa.Arr
 
 
 def as_written(cells: list[Any]) -> pa.Array:
-    """Each cell as compact JSON."""
-    return pa.array([None if c is None else orjson.dumps(c) for c in cells], pa.large_string())
+    """Each of one or more cells as compact JSON, and None as null."""
+    # All in one call, between line breaks, of which compact JSON has none.
+    spaced: list[Any] = [Fragment(b"\n")] * (2 * len(cells) - 1)
+    spaced[::2] = cells
+    listed = pa.array([orjson.dumps(spaced)[1:-1]], pa.large_string())
+    text = pc.split_pattern(listed, ",\n,").flatten()
+    return pc.if_else(pc.equal(text, "null"), None, text)
 
 
 def _refuse_mixed(name: str, cells: list[Any], rows: Rows) -> None:
@@ -89,9 +94,7 @@ def _array_of(cells: list[Any], levels: int) -> pa.Array:
 
 
 def _numbers(cells: list[Any]) -> pa.Array:
-    listed = pa.array([orjson.dumps(cells)[1:-1]], pa.large_string())
-    text = pc.split_pattern(listed, ",").flatten()
-    text = pc.if_else(pc.equal(text, "null"), None, text)
+    text = as_written(cells)
     exact = parsing.first_parse(text, [parsing.integers, parsing.numbers])
     if exact is None:
         raise ValueError("no type of number holds them all")

@@ -6,13 +6,13 @@ from functools import partial
 from typing import BinaryIO
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.errors import DataError
 from gapwright.io.held import held_text
 from gapwright.io.json_reader import objects, whole_lines
+from gapwright.io.json_values import as_written
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch
 from gapwright.io.unwritable import refuse_far_dates, unwritable
@@ -69,18 +69,14 @@ def _as_text(lines: bytes, table: Table) -> pa.Table:
         rows = list(objects(lines, "the output", is_limited=False))
     except DataError as error:
         raise ValueError(error.detail) from None
+    if not rows:
+        raise ValueError("It has empty lines.")
     columns = {}
     for name in {**table.columns, **dict.fromkeys(key for row in rows for key in row)}:
         is_nested = name in table.columns and _is_written_nested(table.columns[name])
-        columns[name] = pa.array(
-            [
-                cell
-                if cell is None or (type(cell) is str and not is_nested)
-                else orjson.dumps(cell)
-                for cell in (row.get(name) for row in rows)
-            ],
-            pa.large_string(),
-        )
+        cells = [row.get(name) for row in rows]
+        strings = [cell if type(cell) is str and not is_nested else None for cell in cells]
+        columns[name] = pc.coalesce(pa.array(strings, pa.large_string()), as_written(cells))
     return pa.table(columns)
 
 

@@ -27,8 +27,9 @@ LOOKS_LIKE_A_NUMBER = (
 ANNOTATED_NUMBER = (
     rf"^[<>≤≥~]=? ?{_SIGN}{_DIGITS}$|^{_SIGN}{_DIGITS}(?: [a-zA-Z]{{1,2}}| ?[*†]+)$"
     rf"|^{_SIGN}\d*[.,]\d+[a-zA-Z]{{1,2}}$"
+    "|^[\uff0c-\uff0e\uff10-\uff19]+$"
 )
-"""Such as `<0.5`, below a limit of detection, or `4.9 p`, flagged as provisional."""
+"""Such as `<0.5`, below a limit of detection; `4.9 p`, provisional; or in full-width digits."""
 EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 """Such as 1,234, which is a thousand and more in one country, and little over one in the next."""
 

@@ -137,7 +137,7 @@ def uses_backslashes(content: bytes, seps: str, is_whole: bool = True) -> bool:
     >>> uses_backslashes(rb'a,"5\" pipe"', ","), uses_backslashes(rb'a,"C:\dir\"', ",")
     (True, False)
     """
-    if b'\\"' not in content:
+    if b"\\" not in content or b'\\"' not in content:  # One byte is far quicker to look for.
         return False
     # An open quote at the end is a fault only in a whole file, which is then given one more line.
     content += b'\n"x"' * is_whole
