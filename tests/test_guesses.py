@@ -169,9 +169,8 @@ def test_markers_among_numbers_stop_the_run_however_many(project, engine, marker
 def test_a_frequent_word_among_numbers_stops_the_run(project, engine):
     cells = ", ".join(f"{n}, refused" for n in range(30))
     assert "line 3" in project.refusal(table(x=cells), KEEP, engine.replace("16", "100"))
-    assert project.run(
-        table(x="0, 1, 2, 3+, " * 20 + "0"), KEEP, engine.replace("16", "100")
-    ).published
+    labels = table(x="0, 1, 2, 3+, " * 20 + "0", y="4, f, r, 4, " * 20 + "4")
+    assert project.run(labels, KEEP, engine.replace("16", "100")).published
 
 
 @ENGINES

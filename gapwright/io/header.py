@@ -86,12 +86,13 @@ def _evidence(records: Sequence[Record]) -> tuple[int, int]:
             below = [row[position].strip() for row in rows if position < len(row)]
             is_year = bool(_YEAR.fullmatch(text)) and not all(map(_YEAR.fullmatch, _filled(below)))
             numbers.append((text, is_year))
-    # Numbers are names where they are years, or count up beside another name, as in `id,1,2,3`.
+    # Numbers are names where they are years, or count up as in `id,1,2` and `,1,2,3`.
     try:
         steps = {float(b) > float(a) for (a, _), (b, _) in pairwise(numbers)}
     except ValueError:
         steps = {True, False}
-    if numbers and len(steps) < 2 and (names or all(is_year for _, is_year in numbers)):
+    has_corner = names or (not first[0].strip() and len(numbers) > 2)
+    if numbers and len(steps) < 2 and (has_corner or all(is_year for _, is_year in numbers)):
         return names + len(numbers), values
     return names, values + len(numbers)
 

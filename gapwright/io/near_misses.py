@@ -22,15 +22,16 @@ _MOST_WORDS = 10
 class Mix:
     """A column's numbers or dates, weighed against its other cells.
 
-    A word weighs as one cell however often it comes, since it may stand for "missing". A
-    placeholder such as `?`, or a number with a remark, weighs nothing.
+    A word weighs as one cell however often it comes, since it may stand for "missing"; unless the
+    numbers are no more varied than the words, as in the labels `4`, `f` and `r`. A placeholder such
+    as `?`, or a number with a remark, weighs nothing.
     """
 
     alike: pa.Array
     """Which cells look like numbers, or like dates."""
     rows: int
     """How many rows those are."""
-    words: int = 0
+    weight_of_words: int = 0
     other_rows: int = 0
     has_measurements: bool = False
     """Whether a number with a remark has decimals, as no label such as `<5` has."""
@@ -54,11 +55,13 @@ class Mix:
         words = has_digit.false_count if has_digit.false_count <= _MOST_WORDS else 0
         others = odd.filter(has_digit) if words else odd
         other_rows = count_rows(is_among(cells, others)) if len(others) else 0
+        if words and pc.count_distinct(cells.filter(alike)).as_py() <= words:
+            words = count_rows(is_among(cells, odd.filter(pc.invert(has_digit))))
         return cls(alike, count_rows(alike), words, other_rows, has_measurements)
 
     @property
     def is_near_miss(self) -> bool:
-        enough = _ROWS_PER_MISFIT * (self.words + self.other_rows)
+        enough = _ROWS_PER_MISFIT * (self.weight_of_words + self.other_rows)
         return bool(self.rows or self.has_measurements) and self.rows >= enough
 
     @property
