@@ -102,7 +102,7 @@ def test_a_killed_worker_changes_nothing_and_a_killed_scheduler_publishes_nothin
     assert "Traceback" not in result.stderr
     assert sorted(project.output.iterdir()) == parts
     pd.testing.assert_frame_equal(pd.read_parquet(project.output), good)
-    assert (len(list(project.folder.glob(".out.gapwright-*"))), scratch_files(project)) == (1, [])
+    assert (list(project.folder.glob(".gapwright/*/")), scratch_files(project)) == ([], [])
 
 
 def test_through_prefect_with_a_report_and_no_cell(project):

@@ -133,7 +133,9 @@ def refuse_data_as_header(records: Sequence[Record], line: int, label: str) -> N
     """Stop if the first record has numbers above numbers, or labels that come again below."""
     first, rows = records[0], records[1:]
     names, values = _evidence(records)
-    if not names and not any(_filled(row)[1:] == _filled(first)[1:] for row in rows):
+    # A file that was joined to another may have brought its byte-order mark along.
+    joined = ("\n".join(_filled(row)).removeprefix("\ufeff") for row in rows)
+    if not names and "\n".join(_filled(first)) not in joined:
         values += any(
             ours.strip() and ours.strip() == theirs.strip()
             for row in rows

@@ -32,6 +32,11 @@ class Cells:
             self.origin.spellings[name].cells if self.typed is None else self.typed[name]
         )
 
+    def head(self, name: str) -> pa.ChunkedArray:
+        """A column's first cells."""
+        cells = self.origin.spellings[name].cells if self.typed is None else self.typed[name]
+        return cells[:1000]
+
     def with_only(self, name: str, cells: pa.Array, origin: Origin) -> Self:
         """Other cells of one column, to be read as these would be."""
         if self.typed is not None:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from gapwright.io import ColumnSettings, Declarations
 from gapwright.io.dates import LOOKS_LIKE_A_DATE
 from gapwright.io.markers import shows_codes
-from gapwright.io.tables import read_column
+from gapwright.io.tables import read_column, workable
 from gapwright.partitioned.blocks import Cells
 from gapwright.partitioned.pieces import NO_ROWS
 from gapwright.table import Kind, Origin, Rows
@@ -75,10 +75,9 @@ class Reading:
         )
 
 
-def refused(cells: pa.Array) -> Reading:
+def refused(head: pa.ChunkedArray) -> Reading:
     """The reading of a piece that could not be typed alone."""
-    head = as_text(cells.drop_null()[:_CELLS_THAT_STAND_FOR_NUMBERS])
-    has_dates = bool(pc.match_substring_regex(head, LOOKS_LIKE_A_DATE).true_count)
+    has_dates = pc.any(pc.match_substring_regex(as_text(workable(head)), LOOKS_LIKE_A_DATE)).as_py()
     return Reading(pa.date32() if has_dates else pa.null(), is_refused=True)
 
 

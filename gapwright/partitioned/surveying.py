@@ -44,10 +44,11 @@ class Surveyor:
         arrays = {} if origin.lines is None else {"lines": pa.array(origin.lines)}
         readings = {}
         for name, settings in self.declarations.by_name(origin).items():
+            head = cells.head(name)  # Reading the column lets go of its text.
             try:
                 values = read_column(values_of, name, settings, self.declarations)
             except DataError:  # The other pieces may settle it.
-                readings[name] = refused(cells.column(name))
+                readings[name] = refused(head)
             else:
                 readings[name], arrays[f"values {name}"] = Reading.of(name, values, origin), values
             if cells.typed is not None and name in origin.held:
