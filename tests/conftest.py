@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from services import PASSWORD, find_postgres, postgres_server
 from support import Project
 
 import gapwright.telemetry  # noqa: F401
@@ -48,3 +49,18 @@ def reference():
     if "GAPWRIGHT_REFERENCE" not in os.environ:
         pytest.skip("GAPWRIGHT_REFERENCE does not name a folder of reference tables")
     return Path(os.environ["GAPWRIGHT_REFERENCE"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def server():
+    if not find_postgres():
+        pytest.skip("needs PostgreSQL's initdb")
+    with postgres_server() as running:
+        yield running
+
+
+@pytest.fixture
+def postgres(server, monkeypatch):
+    monkeypatch.setenv("TEST_PASSWORD", PASSWORD)
+    server.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return server

@@ -7,28 +7,13 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 from prefect_support import everything_in
-from services import PASSWORD, find_postgres, postgres_server
+from services import PASSWORD
 from support import table
 
 import gapwright
 from gapwright import ConfigError, ResourceError
 
 KEEP = '[impute: {"*": keep}]'
-
-
-@pytest.fixture(scope="module")
-def server():
-    if not find_postgres():
-        pytest.skip("needs PostgreSQL's initdb")
-    with postgres_server() as running:
-        yield running
-
-
-@pytest.fixture
-def postgres(server, monkeypatch):
-    monkeypatch.setenv("TEST_PASSWORD", PASSWORD)
-    server.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-    return server
 
 
 class SqliteFile:
