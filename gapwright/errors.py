@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
+
+from gapwright.credentials import without_known_secrets, without_url_secrets
 
 
 class GapwrightError(Exception):
@@ -13,14 +15,20 @@ class GapwrightError(Exception):
 
     `message` may be sent to Prefect, so it holds only names, line numbers, counts and configured
     limits. Cell values and other libraries' text go in `detail`, which stays on this machine.
+    Neither keeps a password or a token.
     """
 
     exit_status: ClassVar[int] = 3
 
     def __init__(self, message: str, detail: str = "") -> None:
-        super().__init__(message)
-        self.message = message
-        self.detail = detail
+        self.message = without_url_secrets(message)
+        self.detail = without_known_secrets(detail)
+        super().__init__(self.message)
+
+    def __getattribute__(self, name: str) -> Any:
+        """`raise ... from None` only hides the first error, whose text may hold a secret."""
+        is_hidden = name == "__context__" and self.__suppress_context__
+        return None if is_hidden else super().__getattribute__(name)
 
     def __str__(self) -> str:
         """The whole story, with whatever was withheld from `message`."""
@@ -53,7 +61,7 @@ class Problem:
     place: Place | None = None
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.text}" if self.place else self.text
+        return without_url_secrets(f"{self.place}: {self.text}" if self.place else self.text)
 
 
 class ConfigError(GapwrightError):
@@ -63,10 +71,10 @@ class ConfigError(GapwrightError):
     problems: tuple[Problem, ...] = ()
 
     @classmethod
-    def listing(cls, problems: Iterable[Problem]) -> "ConfigError":
+    def listing(cls, problems: Iterable[Problem], detail: str = "") -> "ConfigError":
         """Report several problems at once, in the order of the file."""
         ordered = sorted(dict.fromkeys(problems), key=lambda each: each.place or Place("", 0))
-        error = cls("\n".join(map(str, ordered)))
+        error = cls("\n".join(map(str, ordered)), detail)
         error.problems = tuple(ordered)
         return error
 

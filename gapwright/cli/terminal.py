@@ -11,6 +11,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
+from gapwright.credentials import without_known_secrets
 from gapwright.errors import as_gapwright_error
 from gapwright.phrases import counted, printable
 
@@ -96,7 +97,8 @@ class Terminal:
         if self.verbose:
             import traceback
 
-            traceback.print_exception(error)
+            lines = without_known_secrets("".join(traceback.format_exception(error)))
+            self._err.print(_plain(lines), end="")
         known = as_gapwright_error(error)
         self.exit_status = max(self.exit_status, known.exit_status)
         self._err.print(_plain(f"{heading}:", "bold red"))
