@@ -1,12 +1,14 @@
-"""A real PostgreSQL and a real S3 server, each on loopback in a scratch folder."""
+"""Real PostgreSQL, PgBouncer and S3 servers, each on loopback in a scratch folder."""
 
+import copy
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 PASSWORD = "s3cr@t/mark:ed"
@@ -63,13 +65,13 @@ class PostgresServer:
     def crash(self):
         self._run("pg_ctl", "stop", "-w", "-m", "immediate")
 
-    def sql(self, statement):
+    def sql(self, statement, database="postgres"):
         import psycopg
 
         settings = {
             "user": "cleaner",
             "password": PASSWORD,
-            "dbname": "postgres",
+            "dbname": database,
             "options": "-c datestyle=ISO",
         }
         with psycopg.connect(
@@ -88,6 +90,94 @@ def postgres_server():
             yield server
         finally:
             server.crash()
+
+
+@contextmanager
+def postgres_copy(server, is_standby):
+    """Another server, started from a copy of this one's files."""
+    with tempfile.TemporaryDirectory() as folder:
+        other = copy.copy(server)
+        other.folder, (other.port,) = Path(folder), free_ports(1)
+        other.url = server.url.replace(f":{server.port}/", f":{other.port}/")
+        if server.user:
+            shutil.chown(folder, server.user)
+        primary = f"host=127.0.0.1 port={server.port} user=cleaner password={PASSWORD}"
+        other._run("pg_basebackup", "-d", primary, "-N", "-c", "fast", *["-R"] * is_standby)
+        other.start()
+        try:
+            yield other
+        finally:
+            other.crash()
+
+
+def find_pgbouncer():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+@contextmanager
+def pgbouncer(server):
+    """In transaction mode, with one connection to the server for all its clients. Yields a URL."""
+    (port,) = free_ports(1)
+    (server.folder / "users").write_text(f'"cleaner" "{PASSWORD}"\n')
+    (server.folder / "pgbouncer.ini").write_text(
+        f"[databases]\npooled = host=127.0.0.1 port={server.port} dbname=postgres\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = scram-sha-256\nauth_file = users\n"
+        "pool_mode = transaction\ndefault_pool_size = 1\n"
+    )
+    command = [find_pgbouncer(), "--quiet", "pgbouncer.ini"]
+    pooler = subprocess.Popen(command, cwd=server.folder, user=server.user)
+    try:
+        wait_for(port)
+        yield f"postgresql://cleaner:${{env:TEST_PASSWORD}}@127.0.0.1:{port}/pooled"
+    finally:
+        pooler.kill()
+        pooler.wait()
+
+
+def wait_for(port):
+    for _ in range(1200):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.05)
+
+
+class SqliteFile:
+    """Has the `url` and `sql` of a `PostgresServer`."""
+
+    def __init__(self, path):
+        self.path, self.url = path, f"sqlite:///{path}"
+
+    def sql(self, statement):
+        with closing(sqlite3.connect(self.path, isolation_level=None)) as connection:
+            if statement.startswith("SELECT"):
+                return connection.execute(statement).fetchall()
+            return connection.executescript(statement) and None
+
+
+def either_database(request, tmp_path):
+    """For a fixture with the params "sqlite" and "postgres"."""
+    if request.param == "sqlite":
+        return SqliteFile(tmp_path / "data.db")
+    return request.getfixturevalue("postgres")
+
+
+def at(database, options):
+    """A source or an output, as a config has it."""
+    return f'{{url: "{getattr(database, "url", database)}", {options}}}'
+
+
+def publish(database, columns, declared=None, proof=None, **output):
+    """Write Arrow columns to `clean`, as a run without steps would, but in far less time."""
+    import pyarrow as pa
+
+    from gapwright.io import Declarations, Output, Publication, publish_output
+    from gapwright.io.proof import Proof
+    from gapwright.io.tables import table_from_arrow
+
+    rows = table_from_arrow(pa.table(columns), Declarations.parse({"columns": declared or {}}))
+    settings = {"url": getattr(database, "url", database), "table": "clean", "replace": "all"}
+    publish_output(rows, Publication(Output.parse(settings | output), proof=proof or Proof()))
 
 
 def s3_settings(port):
@@ -125,10 +215,7 @@ def s3_server(folder):
         stderr=subprocess.DEVNULL,
     )
     try:
-        for _ in range(300):
-            with suppress(OSError), socket.create_connection(("127.0.0.1", ports["s3.port"])):
-                break
-            time.sleep(0.2)
+        wait_for(ports["s3.port"])
         yield settings
     finally:
         server.kill()

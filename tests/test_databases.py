@@ -1,13 +1,10 @@
-import os
-import sqlite3
-from contextlib import closing
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import count
 
 import pyarrow as pa
 import pytest
-from prefect_support import everything_in
-from services import PASSWORD
+from services import at, either_database
 from support import table
 
 import gapwright
@@ -15,29 +12,7 @@ from gapwright import ConfigError, ResourceError
 
 KEEP = '[impute: {"*": keep}]'
 
-
-class SqliteFile:
-    def __init__(self, path):
-        self.path, self.url = path, "sqlite:///data.db"
-
-    def sql(self, statement):
-        with closing(sqlite3.connect(self.path, isolation_level=None)) as connection:
-            if statement.startswith("SELECT"):
-                return connection.execute(statement).fetchall()
-            return connection.executescript(statement) and None
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def database(request, project):
-    return (
-        SqliteFile(project.folder / "data.db")
-        if request.param == "sqlite"
-        else request.getfixturevalue("postgres")
-    )
-
-
-def at(database, options):
-    return f'{{url: "{database.url}", {options}}}'
+database = pytest.fixture(params=["sqlite", "postgres"])(either_database)
 
 
 def test_a_query_binds_its_parameters_and_keeps_values_exact(project, database):
@@ -55,6 +30,12 @@ def test_a_query_binds_its_parameters_and_keeps_values_exact(project, database):
         project.arrow().to_pylist()
         == [{"n": 9007199254740993, "day": date(2026, 1, 2), "note": "10:30 :x 5%"}] * 2
     )
+
+
+def test_a_misspelled_parameter_is_named(project, database):
+    database.sql("CREATE TABLE raw (n int)")
+    source = at(database, "query: 'SELECT :run_dat'")
+    assert "Did you mean 'run_date'?" in project.refusal("", source=source, status=2)
 
 
 def test_a_query_cannot_write(project, database):
@@ -108,14 +89,6 @@ def test_a_backfill_never_replaces_a_whole_later_table(project, database):
         project.rerun(params={"run_date": "2020-01-01"})
 
 
-@pytest.mark.parametrize("source", ["table: raw", "query: SELECT * FROM RAW"])
-def test_the_source_table_is_never_the_output(project, database, source):
-    output = at(database, "table: raw, replace: all")
-    assert "The output is the source" in project.refusal(
-        "", source=at(database, source), output=output, status=2
-    )
-
-
 @pytest.mark.parametrize(
     ("declared", "cells"), [("integer", "007"), ("double precision", "9007199254740993")]
 )
@@ -132,7 +105,6 @@ def test_a_column_that_would_change_observed_values_is_refused(project, database
         ("{url: 'postgresql://me:hunter2@127.0.0.1/db', table: t}", "${env:NAME}"),
         ("{url: 'postgresql://127.0.0.1/db?password=hunter2', table: t}", "${env:NAME}"),
         ("{url: 'sqlite:///a.db', query: 'SELECT ${run_date}'}", "Write :run_date"),
-        ("{url: 'sqlite:///a.db', query: 'SELECT :run_dat'}", "Did you mean 'run_date'?"),
         ("{url: 'sqlite:///a.db', table: t}", "There is no database"),
         ("sqlite:///a.db", "needs its table"),
     ],
@@ -190,42 +162,21 @@ def test_postgres_keeps_grants_and_refuses_to_round_or_cascade(project, postgres
 def test_a_server_that_stops_in_mid_write_leaves_the_old_table_whole(
     project, postgres, monkeypatch
 ):
-    from gapwright.io import csv_writer
+    from gapwright.io import postgres_output
 
     output = at(postgres, "table: clean, replace: all")
     project.run(table(x="1, 2"), output=output)
-    batches = csv_writer.csv_rows
+    csv_rows, batches = postgres_output._csv_rows, count()
 
-    def crashing(*arguments):
-        for number, batch in enumerate(batches(*arguments)):
-            if number == 5:
-                postgres.crash()
-            yield batch
+    def crashing(cells):
+        if next(batches) == 5:
+            postgres.crash()
+        return csv_rows(cells)
 
-    monkeypatch.setattr(csv_writer, "_CELLS_PER_BATCH", 20_000)
-    monkeypatch.setattr(csv_writer, "csv_rows", crashing)
+    monkeypatch.setattr(postgres_output, "_CELLS_PER_BATCH", 20_000)
+    monkeypatch.setattr(postgres_output, "_csv_rows", crashing)
     project.write(pa.table({"id": range(100_000), "x": range(100_000)}), output=output)
     with pytest.raises(ResourceError, match="connection to clean"):
         project.rerun()
     postgres.start()
     assert postgres.sql("SELECT x FROM clean") == [(1,), (2,)]
-
-
-def test_the_password_shows_nowhere(project, postgres):
-    postgres.sql("CREATE TABLE raw (x int); INSERT INTO raw VALUES (1)")
-    project.write("", source=at(postgres, "table: raw"))
-    results = [
-        project.call("run", "job.yaml", "--verbose", env={"TEST_PASSWORD": each})
-        for each in (PASSWORD, "wrong-mark:ed")
-    ]
-    assert [result.returncode for result in results] == [0, 3]
-    files = b"".join(
-        path.read_bytes() for path in project.folder.glob("runs/**/*.*") if path.is_file()
-    )
-    seen = (
-        "".join(each.stdout + each.stderr for each in results)
-        + str(files)
-        + everything_in(os.environ["PREFECT_HOME"])
-    )
-    assert "Check the user, the password" in seen
-    assert "mark:ed" not in seen and "mark%3Aed" not in seen

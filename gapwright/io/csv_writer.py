@@ -21,7 +21,7 @@ from gapwright.io.unwritable import refuse_far_dates
 from gapwright.parallel import core_count, map_in_threads
 from gapwright.phrases import listed
 from gapwright.table import Column, Kind, Mask, Origin, Table
-from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, is_text, kind_of, text_bytes
+from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, kind_of, text_bytes
 from gapwright.table.formatting import as_text, joined, with_decimal_point
 from gapwright.table.origin import NumberFormat, Spelling
 
@@ -35,8 +35,6 @@ class Dialect:
     sep: str = ","
     decimal: str = "."
     encoding: str = "utf-8"
-    for_database: bool = False
-    """COPY would take a bare `\\.` for the end of the data, so all text is quoted."""
 
     @classmethod
     def of(cls, output: Output) -> "Dialect":
@@ -154,7 +152,7 @@ class _ColumnWriter:
         origin = table.origin
         # Most readers would skip an empty line, unless the source had it too.
         was_alone = self._spelling and len(origin.names) == 1 and origin.layout.sep
-        if len(table.columns) == 1 and not (was_alone or self.dialect.for_database):
+        if len(table.columns) == 1 and not was_alone:
             quoted |= as_mask(text.is_null())
         return _quoted(text, quoted)
 
@@ -215,8 +213,6 @@ class _ColumnWriter:
     @cached_property
     def _marks_whole_floats(self) -> bool:
         """Write `28.0`, so that the column reads back as floats, unless the source writes `28`."""
-        if self.dialect.for_database:  # An integer column would refuse it.
-            return False
         return not self._manner.shows(r"^-?\d+$")
 
     def _needs_quotes(self, text: pa.Array) -> Mask:
@@ -230,8 +226,6 @@ class _ColumnWriter:
             and not self.table.origin.date_formats
         ):
             return np.zeros(len(text), dtype=bool)
-        if self.dialect.for_database and is_text(self.column.values.type):
-            return as_mask(text.is_valid())
         is_padded = as_mask(pc.not_equal(text, pc.utf8_trim_whitespace(text)))
         return is_padded | as_mask(pc.equal(text, "")) | self._is_special(text)
 

@@ -1,178 +1,205 @@
-"""What reading and writing mean in any database. `sqlite` and `postgres` hold the differences."""
+"""Reading and writing in any database. The `sqlite` and `postgres` modules hold the differences."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Protocol
+from contextlib import AbstractContextManager, contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.errors import ConfigError, DataError
+from gapwright.io import sqlite
+from gapwright.io.database_proof import prove_rows
 from gapwright.io.locations import Location, Output, Source
+from gapwright.io.output_tables import OutputTable, PartitionValues
 from gapwright.io.proof import Proof
+from gapwright.io.source_files import SourceFiles
+from gapwright.io.sqlite_output import open_sqlite_table
+from gapwright.io.unwritable import refuse_far_dates
 from gapwright.phrases import counted, suggestion
 from gapwright.table import Column, Origin, Table
 from gapwright.table.column import as_mask
-from gapwright.table.formatting import as_text
 from gapwright.table.parsing import parse_values
 from gapwright.table.precision import Precision
 
-# Literals, quoted names, comments and casts are matched only to be passed over.
-_PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|::|(?<!\w):([A-Za-z_]\w*)""", re.S)
-
-
-class Database(Protocol):
-    """One open transaction, which is committed if its `with` block ends well."""
-
-    def select(self, query: str, params: Mapping[str, str]) -> pa.Table: ...
-
-    def take_table(self, table: str) -> dict[str, pa.DataType | None] | None:
-        """Lock a table, and give each column's type where known; None if it is absent."""
-
-    def create(self, table: str, columns: Mapping[str, pa.DataType]) -> None: ...
-
-    def delete(self, table: str, where: Mapping[str, str]) -> None: ...
-
-    def insert(self, table: str, rows: Table) -> None: ...
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def with_placeholders(query: str, placeholder: Callable[[str], str]) -> str:
-    return _PARAMETER.sub(lambda found: placeholder(found[1]) if found[1] else found[0], query)
-
-
-def _table_name(location: Location) -> str:
-    assert location.table is not None
-    return ".".join(
-        map(quoted, [location.table] if location.sqlite_file else location.table.split(".", 1))
-    )
-
-
-@contextmanager
-def _opened(location: Location, for_writing: bool) -> Iterator[Database]:
-    if location.sqlite_file:
-        from gapwright.io.sqlite import open_sqlite as open_database
-    else:
-        from gapwright.io.postgres import open_postgres as open_database  # type: ignore[assignment]
-    with open_database(location, for_writing) as database:
-        yield database
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def read_database(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
-    query = (source.query or f"SELECT * FROM {_table_name(source)}").strip().rstrip(";")
-    used = {name for name in _PARAMETER.findall(query) if name}
-    for name in used - params.keys():
-        raise source.address.error(
-            f"The query uses :{name}, which is no parameter. {suggestion(name, params)}"
+    if _is_sqlite(source):
+        arrow, origin = sqlite.read(source, _Parameters(source, params))
+    else:
+        from gapwright.io import postgres
+
+        arrow, origin = postgres.read(source, _Parameters(source, params))
+    if not arrow.num_columns:
+        raise source.address.error("The query gives no columns. Write a SELECT of one or more.")
+    return arrow, origin
+
+
+class _Parameters(dict[str, str]):
+    """A run's parameters, which stop the run when a query asks for one that it cannot have."""
+
+    def __init__(self, source: Source, params: Mapping[str, str]) -> None:
+        super().__init__(params)
+        self._address = source.address
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self:
+            raise self._address.error(
+                f"The query uses :{name}, which is no parameter. {suggestion(name, self)}"
+            )
+        if _NOT_TEXT.search(value := str.__str__(super().__getitem__(name))):
+            raise ConfigError(f"The parameter '{name}' holds NUL or broken Unicode. Correct it.")
+        return value
+
+
+def _is_sqlite(location: Location) -> bool:
+    """Otherwise it is PostgreSQL. Stops if that lacks its driver, or no driver takes the text."""
+    texts = (location.address, location.table, getattr(location, "query", None))
+    if any(_NOT_TEXT.search(each or "") for each in texts):
+        raise location.address.error(
+            "The url, the table or the query holds NUL or broken Unicode. Remove that character."
         )
-    with _opened(source, for_writing=False) as database:
-        arrow = database.select(query, {name: str.__str__(params[name]) for name in used})
-    return arrow, Origin((), has_dates_as_text=source.sqlite_file is not None)
+    if not location.sqlite_file and not find_spec("psycopg"):
+        raise ConfigError(
+            "PostgreSQL needs its driver. Install Gapwright with that extra: `pip install "
+            "'.[postgres]'`."
+        )
+    return location.sqlite_file is not None
 
 
 def reads_from(source: Source, output: Output, params: Mapping[str, str]) -> bool:
-    """Whether the output's table is the source, or is named in its query."""
-    if not (source.url and output.table) or _database_of(source) != _database_of(output):
-        return False
-    schema, _, table = output.table.rpartition(".")
-    named = re.compile(rf'(?:"?(\w+)"?\.)?"?(?<!\w){re.escape(table)}(?!\w)', re.I)
-    schemas = named.findall(source.query or source.table or "")
-    return any(
-        (each or "public").lower() in ((schema or "public").lower(), "main") for each in schemas
-    )
+    """Whether the source reads the output, by the word of the database or the file system."""
+    with suppress(ConfigError):  # Reading the source, or opening the output, will say the same.
+        if not (source.url and output.url):
+            written = _local_files(output)
+            return any(_is_same_file(a, b) for a in written for b in _local_files(source))
+        if _is_sqlite(source) != _is_sqlite(output):
+            return False
+        if source.sqlite_file and output.sqlite_file:
+            is_same = _is_same_file(source.sqlite_file, output.sqlite_file)
+            return is_same and sqlite.reads_table(source, output, _Parameters(source, params))
+        from gapwright.io.postgres_identity import reads_table
+
+        return reads_table(source, output, _Parameters(source, params))
+    return False
 
 
-def _database_of(location: Location) -> object:
-    """Who connects, and with which options, makes no difference."""
-    if location.sqlite_file:
-        return location.sqlite_file.resolve()
-    place = re.sub(r"^[^/]*//([^/]*@)?|\?.*|:5432(?=/)", "", location.resolved)
-    return place.lower().replace("localhost", "127.0.0.1")
+def _local_files(location: Location) -> list[Path]:
+    if isinstance(location, Source) and location.is_local:
+        return [Path(each.path) for each in SourceFiles.of(location).files]
+    file = location.file if location.is_local else location.sqlite_file
+    return [file] if file else []
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return os.path.samestat(one.stat(), other.stat())
+    return False
+
+
+@contextmanager
+def _opened(output: Output, for_writing: bool, is_rehearsal: bool = False) -> Iterator[OutputTable]:
+    opening: AbstractContextManager[OutputTable]
+    if _is_sqlite(output):
+        opening = open_sqlite_table(output, for_writing)
+    else:
+        from gapwright.io.postgres_output import open_postgres_table
+
+        opening = open_postgres_table(output, for_writing, is_rehearsal)
+    with opening as stored:
+        if stored.exists and output.replace is None:
+            raise output.address.error(
+                f"The table {output.table} already exists. Add `replace: all` to output, or name "
+                'the partition that this run owns, as in `replace: {day: "${run_date}"}`.'
+            )
+        yield stored
 
 
 def inspect_table(output: Output) -> dict[str, Precision]:
     """Stop unless the table can be replaced. Returns its columns that would round a fill."""
-    return {}
+    with _opened(output, for_writing=False) as stored:
+        return {name: each.precision for name, each in stored.columns.items() if each.precision}
 
 
 def refuse_misfits(table: Table, output: Output) -> None:
     """For a dry run: stop if these rows could not be written there. Nothing is changed."""
+    _partition_values(table, output)
+    with _opened(output, for_writing=False, is_rehearsal=True) as stored:
+        _refuse_misfit(stored, table, output)
+        with stored.scratch_copy(table) as copy:
+            if copy is not None:
+                _write(copy, table.only(copy.columns) if copy.exists else table, {}, Proof())
 
 
 def write_database(
     table: Table, output: Output, proof: Proof, before_commit: Callable[[], None]
 ) -> None:
-    name = _table_name(output)
-    where = {
-        table[column].name: _partition_value(table, table[column], value)
-        for column, value in output.partition.items()
-    }
-    for column in table:
-        if column.is_opaque:
-            raise ConfigError(
-                f"'{column.name}' is nested, which a table's column cannot be. Drop it, or write "
-                "a file."
-            )
-    with _opened(output, for_writing=True) as database:
-        existing = database.take_table(name)
-        if existing is None:
-            database.create(name, {column.name: column.values.type for column in table})
-        elif output.replace is None:
-            raise output.address.error(
-                f"The table {output.table} already exists. Add `replace: all` to output, or name "
-                "the "
-                'partition that this run owns, as in `replace: {day: "${run_date}"}`.'
-            )
-        else:
-            for column in table:
-                _refuse_misfit(column, existing, output)
-            database.delete(name, where)
-        database.insert(name, table)
+    """In one transaction, which is committed only if the rows read back as they were written."""
+    partition = _partition_values(table, output)
+    with _opened(output, for_writing=True) as stored:
+        _refuse_misfit(stored, table, output)
+        _write(stored, table, partition, proof)
         before_commit()
+        stored.advance_sequences(table)
 
 
-def _partition_value(table: Table, column: Column, value: str) -> str:
+def _write(stored: OutputTable, table: Table, partition: PartitionValues, proof: Proof) -> None:
+    if not stored.exists:
+        stored.create(table)
+    table = stored.storable(table)
+    stored.replace_rows(table, partition)
+    prove_rows(stored, table, proof)
+
+
+def _partition_values(table: Table, output: Output) -> PartitionValues:
+    return {
+        table[name].name: _partition_value(table, table[name], str.__str__(value))
+        for name, value in output.partition.items()
+    }
+
+
+def _partition_value(table: Table, column: Column, value: str) -> pa.Array:
     """Every row must be in the partition, or a rerun would write it twice."""
-    if not len(table):
-        return str.__str__(value)
-    wanted = parse_values([value], column.values.type)
-    outside = ~as_mask(pc.is_in(column.values, wanted))
+    if column.is_opaque or _NOT_TEXT.search(value):
+        raise ConfigError(
+            f"'{column.name}' cannot name a partition, which takes a plain value such as a date. "
+            "Change replace."
+        )
+    as_given = pa.array([value], pa.large_string())
+    wanted = as_given if column.is_untyped else parse_values([value], column.values.type)
+    outside = ~as_mask(pc.is_in(column.values.cast(wanted.type), wanted))
     if outside.any():
         raise DataError(
             f"'{column.name}' is not {value} in {counted(int(outside.sum()), 'row')}, the first at "
             f"{table.locate(int(outside.argmax()))}. A run may write only the partition that it "
             "replaces. Narrow the source, or change replace."
         )
-    return str(as_text(wanted)[0])
+    return wanted if len(wanted) else as_given
 
 
-def _refuse_misfit(
-    column: Column, existing: Mapping[str, pa.DataType | None], output: Output
-) -> None:
-    """A database rounds what does not fit, without a word. Its table is never altered to fit."""
-    if column.name not in existing:
-        raise DataError(
-            f"The table {output.table} has no column '{column.name}'. "
-            f"{suggestion(column.name, existing)} Add it to the table, or drop it."
-        )
-    stored = existing[column.name]
-    if stored is not None and not _holds(stored, column.values.filter(column.observed)):
-        raise DataError(
-            f"The column '{column.name}' of {output.table} would change observed values, which are "
-            f"{column.values.type} where it is {stored}. Widen that column, or round them at the "
-            "source."
-        )
-
-
-def _holds(stored: pa.DataType, values: pa.Array) -> bool:
-    """Whether the values read back the same after going in as text, as they do."""
-    if stored == values.type or not len(values):
-        return True
-    try:
-        return bool(as_text(as_text(values).cast(stored)).cast(values.type).equals(values))
-    except pa.ArrowException:
-        return False
+def _refuse_misfit(stored: OutputTable, table: Table, output: Output) -> None:
+    """The table's definition is never altered to fit."""
+    for column in table:
+        if stored.exists and column.name not in stored.columns:
+            raise DataError(
+                f"The table {output.table} has no column '{column.name}'. "
+                f"{suggestion(column.name, stored.columns)} Add it to the table, or drop it."
+            )
+        if _NOT_TEXT.search(column.name):
+            raise DataError(f"A database takes no NUL in a name. Rename {column.name!r}.")
+        refuse_far_dates(column, table)
+    if all(stored.exists and stored.columns[name].is_generated for name in table.columns):
+        raise DataError(f"No column is left that can be written to {output.table}. Keep one.")
+    for name, each in stored.columns.items():
+        is_lacking = each.is_required and name not in table.columns
+        if is_lacking and len(table) and not stored.has_triggers:
+            raise DataError(
+                f"The table {output.table} needs a value for '{name}', which the rows lack. Keep "
+                "that column, or give it a default there."
+            )
+    stored.refuse_misfit(table)

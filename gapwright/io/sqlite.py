@@ -1,148 +1,164 @@
-"""SQLite, through the standard library."""
+"""Opening and reading an SQLite database, through the standard library."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gapwright.errors import (
     ConfigError,
     DataError,
+    GapwrightError,
     ResourceError,
     TransientError,
     explaining_os_errors,
 )
-from gapwright.io.databases import quoted
-from gapwright.io.locations import Location
+from gapwright.io.locations import Location, Output, Source
 from gapwright.io.loose_values import column_of
-from gapwright.table import Table
-from gapwright.table.formatting import as_text
+from gapwright.io.sql_text import quoted
+from gapwright.table import Origin
 
 _SECONDS_TO_WAIT_FOR_A_LOCK = 30
 
 
 @contextmanager
-def open_sqlite(location: Location, for_writing: bool) -> Iterator["Sqlite"]:
+def connected(
+    location: Location, mode: Literal["ro", "rw", "rwc"] | None
+) -> Iterator[sqlite3.Connection]:
+    """One transaction, which is committed if the block ends well. `rwc` takes the write lock.
+
+    Without a mode, the database is an empty one that vanishes afterwards.
+    """
     file = location.sqlite_file
     assert file is not None
-    if for_writing:
-        with explaining_os_errors(f"write {location}"):
-            file.parent.mkdir(parents=True, exist_ok=True)
-    elif not file.is_file():
-        raise location.address.error(f"There is no database at {location.url}. Correct the url.")
-    address = f"{file.as_uri()}?mode={'rwc' if for_writing else 'ro'}"
+    with explaining_os_errors(f"read {location}"):
+        if mode == "ro" and not file.is_file():
+            raise location.address.error(
+                f"There is no database at {location.url}. Correct the url."
+            )
+    address = f"{file.as_uri()}?mode={mode}" if mode else ""
     try:
         with closing(
             sqlite3.connect(
                 address, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK, isolation_level=None, uri=True
             )
         ) as connection:
-            connection.execute("BEGIN IMMEDIATE" if for_writing else "BEGIN")
-            yield Sqlite(connection)
+            connection.execute("PRAGMA foreign_keys = OFF")  # No deletion cascades.
+            connection.execute("BEGIN IMMEDIATE" if mode == "rwc" else "BEGIN")
+            yield connection
             connection.execute("COMMIT")
     except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
-        kind, fix = ResourceError, "Check the file, its permissions and the free space."
-        if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            kind, fix = TransientError, "Run again when its other writer is done."
-        elif code.startswith(("SQLITE_CONSTRAINT", "SQLITE_MISMATCH")):
-            kind, fix = DataError, "Correct the rows, or the table's constraints."  # type: ignore[assignment]
-        elif code == "SQLITE_ERROR" or (code == "SQLITE_READONLY" and not for_writing):
-            kind, fix = ConfigError, "Check the table's name, or the query, which may only read."  # type: ignore[assignment]
-        raise kind(f"SQLite refused {location} ({code}). {fix}", location.scrubbed(error)) from None
+        raise _explained(error, location) from None
+    except UnicodeDecodeError:
+        raise DataError(f"A name in {location} is not UTF-8. Rename it there.") from None
 
 
-class Sqlite:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-        self._turns_text_into_numbers: set[str] = set()
-
-    def select(self, query: str, params: Mapping[str, str]) -> pa.Table:
-        cursor = self._connection.execute(query, dict(params))
-        names, rows = [each[0] for each in cursor.description or ()], cursor.fetchall()
-        cells = zip(*rows, strict=True) if rows else [()] * len(names)
-        columns = [column_of(name, list(own)) for name, own in zip(names, cells, strict=True)]
-        return pa.table(columns, names)
-
-    def take_table(self, table: str) -> dict[str, pa.DataType | None] | None:
-        described = self._connection.execute(f"PRAGMA table_info({table})").fetchall()
-        self._turns_text_into_numbers = {
-            name for _, name, declared, *_ in described if _is_numeric(declared)
-        }
-        return {
-            name: pa.float64() if _is_real(declared) else None
-            for _, name, declared, *_ in described
-        } or None
-
-    def create(self, table: str, columns: Mapping[str, pa.DataType]) -> None:
-        definitions = ", ".join(
-            f"{quoted(name)} {_declared(each)}" for name, each in columns.items()
-        )
-        self._connection.execute(f"CREATE TABLE {table} ({definitions})")
-
-    def delete(self, table: str, where: Mapping[str, str]) -> None:
-        conditions = " AND ".join(f"{quoted(name)} = ?" for name in where) or "1"
-        values = [
-            {"true": 1, "false": 0}.get(value, value)
-            if name in self._turns_text_into_numbers
-            else value
-            for name, value in where.items()
-        ]
-        self._connection.execute(f"DELETE FROM {table} WHERE {conditions}", values)
-
-    def insert(self, table: str, rows: Table) -> None:
-        for column in rows:
-            if column.name in self._turns_text_into_numbers and _would_lose_as_numbers(
-                column.values
-            ):
-                raise DataError(
-                    f"The column '{column.name}' of {table} is numeric, and would change values "
-                    "such as 007, or those with many digits. Make that column TEXT."
-                )
-        names, marks = ", ".join(map(quoted, rows.columns)), ", ".join("?" * len(rows.columns))
-        cells = zip(*(_bound(column.values) for column in rows), strict=True)
-        # A table's own ON CONFLICT clause could otherwise drop rows without a word.
-        self._connection.executemany(
-            f"INSERT OR ABORT INTO {table} ({names}) VALUES ({marks})", cells
-        )
-
-
-def _declared(arrow_type: pa.DataType) -> str:
-    """Text holds exactly what SQLite's numbers cannot: decimals, unsigned 64 bits, and times."""
-    if pa.types.is_boolean(arrow_type) or (
-        pa.types.is_integer(arrow_type) and arrow_type != pa.uint64()
+def _explained(error: sqlite3.Error, location: Location) -> GapwrightError:
+    code, is_source = (
+        getattr(error, "sqlite_errorname", "SQLITE_ERROR"),
+        isinstance(location, Source),
+    )
+    kind: type[GapwrightError] = ResourceError
+    fix = "Check the file, its permissions and the free space."
+    if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        kind, fix = TransientError, "Run again when its other writer is done."
+    elif code.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+        fix = "The file is no SQLite database, or is damaged. Correct the url, or restore it."
+    elif code.startswith(("SQLITE_CONSTRAINT", "SQLITE_MISMATCH")) and not is_source:
+        kind, fix = DataError, "Correct the rows, or the table's constraints."
+    elif is_source and code.startswith(("SQLITE_ERROR", "SQLITE_MISMATCH")) | (
+        code == "SQLITE_READONLY"
     ):
-        return "INTEGER"
-    if pa.types.is_floating(arrow_type):
-        return "REAL"
-    return (
-        "BLOB" if pa.types.is_binary(arrow_type) or pa.types.is_large_binary(arrow_type) else "TEXT"
-    )
+        kind, fix = ConfigError, "Check the table's name, or the query, which may only read."
+    elif code.startswith("SQLITE_ERROR"):
+        kind, fix = ConfigError, "Check the table's name, its definition and its triggers."
+    return kind(f"SQLite refused {location} ({code}). {fix}", location.scrubbed(error))
 
 
-def _bound(values: pa.Array) -> list[Any]:
-    return list((as_text(values) if _declared(values.type) == "TEXT" else values).to_pylist())
+def _query(source: Source) -> str:
+    return (source.query or f"SELECT * FROM {quoted(source.table or '')}").strip().rstrip(";")
 
 
-def _is_numeric(declared: str) -> bool:
-    """By SQLite's rules of affinity."""
-    return "INT" in declared.upper() or not (
-        declared == "" or any(word in declared.upper() for word in ("CHAR", "CLOB", "TEXT", "BLOB"))
-    )
+def read(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
+    with connected(source, "ro") as connection:
+        names, cells = fetch_columns(connection, _query(source), params)
+    columns = [column_of(name, own) for name, own in zip(names, cells, strict=True)]
+    held = {name: own for name, (_, own) in zip(names, columns, strict=True) if own is not None}
+    arrow = pa.table([values for values, _ in columns], names)
+    return arrow, Origin((), held=held, has_dates_as_text=True)
 
 
-def _is_real(declared: str) -> bool:
-    return "INT" not in declared.upper() and any(
-        word in declared.upper() for word in ("REAL", "FLOA", "DOUB")
-    )
+def fetch_columns(
+    connection: sqlite3.Connection, query: str, params: Mapping[str, str] | Sequence[Any]
+) -> tuple[list[str], list[list[Any]]]:
+    """The name and the cells of each column."""
+    cursor = connection.execute(query, params)
+    names = [each[0] for each in cursor.description or ()]
+    try:
+        rows = cursor.fetchall()
+    except sqlite3.OperationalError as error:
+        if not hasattr(error, "sqlite_errorname"):  # Python's own, from decoding a cell.
+            connection.text_factory = _decoded
+            _refuse_undecoded(names, connection.execute(query, params))
+        raise
+    return names, [[row[position] for row in rows] for position in range(len(names))]
 
 
-def _would_lose_as_numbers(values: pa.Array) -> bool:
-    if _declared(values.type) != "TEXT":
-        return False
-    return bool(
-        pc.match_substring_regex(as_text(values), r"^(0\d+|\+\d+|-?(\d\.?){16,})$").true_count
+def _decoded(cell: bytes) -> str | UnicodeDecodeError:
+    try:
+        return cell.decode()
+    except UnicodeDecodeError as error:
+        return error
+
+
+def _refuse_undecoded(names: list[str], rows: sqlite3.Cursor) -> None:
+    for number, row in enumerate(rows, start=1):
+        for name, cell in zip(names, row, strict=True):
+            if isinstance(cell, UnicodeDecodeError):
+                raise DataError(
+                    f"Column '{name}' holds text that is not UTF-8, first in row {number}. Correct "
+                    "it in the database, or cast the column to BLOB in a query.",
+                    f"The value is {cell.object[:200]!r}.",
+                )
+
+
+class Access(NamedTuple):
+    """One thing that a statement would do, as SQLite tells its authorizer."""
+
+    action: int
+    table: str | None
+    column: str | None
+    database: str | None
+    trigger: str | None
+
+
+def explain(
+    connection: sqlite3.Connection, statement: str, params: Mapping[str, str]
+) -> tuple[list[Access], list[Any]]:
+    """What a statement would reach, and its program. It is compiled, but not run."""
+    accesses = []
+
+    def note(*access: Any) -> int:
+        accesses.append(Access(*access))
+        return sqlite3.SQLITE_OK
+
+    connection.set_authorizer(note)
+    try:
+        return accesses, connection.execute(f"EXPLAIN {statement}", params).fetchall()
+    finally:
+        connection.set_authorizer(None)
+
+
+def reads_table(source: Source, output: Output, params: Mapping[str, str]) -> bool:
+    """Whether the source reads the output's table, given that they are in one file."""
+    with connected(source, "ro") as connection:
+        own = "SELECT tbl_name, rootpage FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE"
+        found = connection.execute(own, [str(output.table)]).fetchall()
+        accesses, program = explain(connection, _query(source), params)
+    names, pages = {name for name, _ in found}, {page for _, page in found}
+    # The authorizer is not told of a table that is only joined by USING, or only counted.
+    return any(each.table in names and each.column for each in accesses) or any(
+        opcode in ("OpenRead", "ReopenIdx") and page in pages for _, opcode, _, page, *_ in program
     )
