@@ -67,8 +67,15 @@ def masked(text: str, secrets: Iterable[str]) -> str:
     'GET /?t=***, or ***'
     """
     spellings = {spelled for each in secrets for spelled in (each, unquote(each)) if spelled}
-    patterns = map(_pattern, sorted(spellings, key=len, reverse=True))
-    return re.sub("|".join(patterns), "***", text, flags=re.I) if spellings and text else text
+    # Each is looked for in the whole text, since masking one could cut another that overlaps it.
+    finds = (re.finditer(f"(?=({_pattern(each)}))", text, re.I) for each in spellings if text)
+    parts: list[str] = []
+    shown_from = 0
+    for start, end in sorted(found.span(1) for each in finds for found in each):
+        if start > shown_from or not parts:
+            parts += [text[shown_from:start], "***"]
+        shown_from = max(shown_from, end)
+    return "".join(parts) + text[shown_from:]
 
 
 def _pattern(secret: str) -> str:

@@ -54,7 +54,7 @@ def expression(rng, parameter):
     """Some SQL, and the text that it stands for."""
     text = noise(rng, SQL)
     escaped = text.replace("\\", "\\\\").replace("'", rng.choice(["''", "\\'"]))
-    tag = rng.choice(["$é$", "$b1$"])
+    tag = rng.choice(["$ü$", "$b1$"])
     return rng.choice(
         [
             ("'" + text.replace("'", "''") + "'", text),
