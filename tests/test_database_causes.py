@@ -110,6 +110,7 @@ def test_a_user_without_rights_to_the_sequence_still_publishes(postgres, guest):
         ("?sslmode=require", "SELECT 1", ResourceError, "Check sslmode"),
         ("?sslmode=maybe", "SELECT 1", ConfigError, "options"),
         ("?connect_timeout=soon", "SELECT 1", ConfigError, "options"),
+        ("?port=99999", "SELECT 1", ConfigError, "valid URL"),
         ("?colour=red", "SELECT 1", ConfigError, "options that libpq knows"),
         ("_absent", "SELECT 1", ResourceError, "the database"),
         ("", "SELECT 1 / 0", DataError, "Check the query"),

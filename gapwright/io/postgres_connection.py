@@ -89,12 +89,16 @@ def _options(location: Location) -> dict[str, Any]:
     # The rest of a password with `/` or `@` would be sent out as a host's or a database's name.
     is_misread = re.match(r"\w+://(?:[^@/]*@)?+[^?]*@", url)
     ports = str((options or {}).get("port", "")).split(",")
-    if options is None or is_misread or not all(re.fullmatch(r"\d{0,5}", each) for each in ports):
+    if options is None or is_misread or not all(map(_is_port, filter(None, ports))):
         raise location.address.error(
             f"{location.url} does not give a valid URL. Expected sqlite:///file.db, or "
             "postgresql://user@host:port/name with options that libpq knows. " + HOW_TO_ENCODE
         )
     return {"connect_timeout": 20, **options, "client_encoding": "utf8"}
+
+
+def _is_port(text: str) -> bool:
+    return re.fullmatch("[0-9]{1,5}", text) is not None and 0 < int(text) < 2**16
 
 
 def _failure_to_connect(
