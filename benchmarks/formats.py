@@ -19,6 +19,7 @@ from synthetic import make_table
 import gapwright
 from gapwright.io import Declarations, Output, Publication, publish_output
 from gapwright.io.frames import frame_to_arrow
+from gapwright.io.proof import Proof
 from gapwright.io.tables import table_from_arrow
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -44,7 +45,7 @@ def compare(job: str, ours: Callable[[], object], peer: str, theirs: Callable[[]
 
 def write(frame: pd.DataFrame, **output: str) -> None:
     table = table_from_arrow(frame_to_arrow(frame), Declarations())
-    publish_output(table, Publication(Output.parse(output)))
+    publish_output(table, Publication(Output.parse(output), Proof(len(table))))
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Real PostgreSQL, PgBouncer and S3 servers, each on loopback in a scratch folder."""
 
 import copy
+import json
 import os
 import shutil
 import socket
@@ -177,7 +178,9 @@ def publish(database, columns, declared=None, proof=None, **output):
 
     rows = table_from_arrow(pa.table(columns), Declarations.parse({"columns": declared or {}}))
     settings = {"url": getattr(database, "url", database), "table": "clean", "replace": "all"}
-    publish_output(rows, Publication(Output.parse(settings | output), proof=proof or Proof()))
+    publish_output(
+        rows, Publication(Output.parse(settings | output), proof=proof or Proof(len(rows)))
+    )
 
 
 def s3_settings(port):
@@ -194,8 +197,8 @@ def s3_settings(port):
 
 
 @contextmanager
-def s3_server(folder):
-    """SeaweedFS. Yields the environment that a client needs."""
+def s3_server(folder, rights=None):
+    """SeaweedFS. Yields the environment that a client needs. `rights` are by access key."""
     names = [
         f"{part}.port{kind}"
         for part in ("s3", "master", "volume", "filer")
@@ -207,6 +210,14 @@ def s3_server(folder):
     command += ["-master.volumeSizeLimitMB=64", "-volume.max=50", "-volume.minFreeSpace=10MiB"]
     command += [f"-{name}={port}" for name, port in ports.items()]
     settings = s3_settings(ports["s3.port"])
+    if rights:
+        secret = settings["AWS_SECRET_ACCESS_KEY"]
+        identities = [
+            {"name": key, "credentials": [{"accessKey": key, "secretKey": secret}], "actions": own}
+            for key, own in rights.items()
+        ]
+        Path(folder, "rights.json").write_text(json.dumps({"identities": identities}))
+        command.append(f"-s3.config={folder}/rights.json")
     server = subprocess.Popen(
         command,
         cwd=folder,

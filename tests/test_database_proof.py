@@ -277,7 +277,7 @@ class TestALargeTable:
         return {"id": range(self.ROWS), "x": [0.5] * (self.ROWS - 1) + [last]}
 
     def test_is_sampled_by_the_seed(self, database, hurried):
-        proofs = [Proof(seed=1), Proof(seed=1)]
+        proofs = [Proof(self.ROWS, seed=1), Proof(self.ROWS, seed=1)]
         for name, proof in zip("ab", proofs, strict=True):
             publish(database, self.columns(), proof=proof, table=name)
         assert 1000 < proofs[0].rows_compared == proofs[1].rows_compared < self.ROWS / 2
@@ -285,7 +285,7 @@ class TestALargeTable:
 
     def test_is_compared_in_full_if_there_is_time(self, database, hurried, monkeypatch):
         monkeypatch.setattr(Proof, "can_afford", lambda *_: True)
-        publish(database, self.columns(), proof=(proof := Proof()))
+        publish(database, self.columns(), proof=(proof := Proof(self.ROWS)))
         assert proof.rows_compared == self.ROWS
 
     def test_fails_on_its_sample(self, database, hurried, monkeypatch):

@@ -264,3 +264,11 @@ def test_a_numeric_of_any_scale_is_read(postgres):
         Decimal("0.001"),
         1.5,
     ]
+
+
+def test_fills_among_nanoseconds_are_rounded_for_a_new_table(project, postgres):
+    ticks = [0, 0, 1000, None]
+    source = {"at": pa.array(ticks, pa.timestamp("ns")), "span": pa.array(ticks, pa.duration("ns"))}
+    project.impute(pa.table(source), '"*": mean', output=at(postgres, "table: clean"))
+    assert [fill["value"] for fill in project.fills()] == ["1970-01-01 00:00:00", "0:00:00"]
+    assert postgres.sql("SELECT count(*) FROM clean WHERE at = 'epoch' AND span = '0'") == [(3,)]

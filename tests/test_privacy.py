@@ -88,6 +88,10 @@ def test_what_is_made_from_a_source_is_no_more_readable_than_it(open_project, mo
     assert project.call("profile", "in.csv", "--html", "p.html").returncode == 0
     made = [*run_folder.iterdir(), project.output, folder / "m.gw", folder / "p.html"]
     assert (len(made), modes(*made)) == (8, {mode})
+    project.config.write_text(
+        "source: in.csv\nsteps: [impute: {x: mean}]\noutput: {url: 'sqlite:///o.db', table: t}"
+    )
+    assert project.rerun().published and modes(folder / "o.db") == {mode}
     assert modes(run_folder) == {mode | (mode & 0o444) >> 2}
 
 

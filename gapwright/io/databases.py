@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from gapwright.errors import ConfigError, DataError
 from gapwright.io import sqlite
+from gapwright.io.access import OWNER, Readers
 from gapwright.io.database_proof import prove_rows
 from gapwright.io.locations import Location, Output, Source
 from gapwright.io.output_tables import OutputTable, PartitionValues
@@ -103,10 +104,12 @@ def _is_same_file(one: Path, other: Path) -> bool:
 
 
 @contextmanager
-def _opened(output: Output, for_writing: bool, is_rehearsal: bool = False) -> Iterator[OutputTable]:
+def _opened(
+    output: Output, for_writing: bool, is_rehearsal: bool = False, readers: Readers = OWNER
+) -> Iterator[OutputTable]:
     opening: AbstractContextManager[OutputTable]
     if _is_sqlite(output):
-        opening = open_sqlite_table(output, for_writing)
+        opening = open_sqlite_table(output, for_writing, readers)
     else:
         from gapwright.io.postgres_output import open_postgres_table
 
@@ -133,15 +136,16 @@ def refuse_misfits(table: Table, output: Output) -> None:
         _refuse_misfit(stored, table, output)
         with stored.scratch_copy(table) as copy:
             if copy is not None:
-                _write(copy, table.only(copy.columns) if copy.exists else table, {}, Proof())
+                proof = Proof(int(table.source_rows.max(initial=0)) + 1)
+                _write(copy, table.only(copy.columns) if copy.exists else table, {}, proof)
 
 
 def write_database(
-    table: Table, output: Output, proof: Proof, before_commit: Callable[[], None]
+    table: Table, output: Output, readers: Readers, proof: Proof, before_commit: Callable[[], None]
 ) -> None:
     """In one transaction, which is committed only if the rows read back as they were written."""
     partition = _partition_values(table, output)
-    with _opened(output, for_writing=True) as stored:
+    with _opened(output, for_writing=True, readers=readers) as stored:
         _refuse_misfit(stored, table, output)
         _write(stored, table, partition, proof)
         before_commit()

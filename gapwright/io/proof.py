@@ -53,8 +53,8 @@ class Partition(NamedTuple):
 class Proof:
     """What has been compared so far, and whether there is time for more."""
 
+    source_rows: int
     seed: int = 0
-    source_rows: int = 0
     imputations: int | None = None
     run_started: float = field(default_factory=time.perf_counter)
     rows: int = 0
@@ -131,8 +131,8 @@ class Proof:
         numbers = table.columns[".imp"].values.to_numpy() if self.imputations else 1
         places = table.source_rows + (numbers - 1) * self.source_rows
         if self._compared is None:
-            size = max(self.source_rows * (self.imputations or 1), places.max(initial=0) + 1)
-            self._compared, self._columns = np.zeros(size, bool), list(table.columns)
+            self._compared = np.zeros(self.source_rows * (self.imputations or 1), bool)
+            self._columns = list(table.columns)
         self._compared[places] = True
         self.rows_compared += len(table)
         for column in table:

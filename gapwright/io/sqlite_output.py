@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.errors import DataError, ResourceError, explaining_os_errors
+from gapwright.io.access import Readers
 from gapwright.io.comparing import comparable
 from gapwright.io.held import held_text
 from gapwright.io.locations import Output
@@ -49,7 +50,10 @@ _WORDS_OF_AFFINITY = {
 
 
 @contextmanager
-def open_sqlite_table(output: Output, for_writing: bool) -> Iterator["SqliteTable"]:
+def open_sqlite_table(
+    output: Output, for_writing: bool, readers: Readers
+) -> Iterator["SqliteTable"]:
+    """`readers` may read the database, if it is a new one."""
     file = output.sqlite_file
     assert file is not None
     with explaining_os_errors(f"write {output}"):
@@ -60,8 +64,9 @@ def open_sqlite_table(output: Output, for_writing: bool) -> Iterator["SqliteTabl
                 f"Could not write {output}: the database or its folder is not writable. Check the "
                 "path and its permissions."
             )
-        if for_writing:
+        if for_writing and not exists:
             file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch(0o644 & readers.mode_in(file.parent))  # To SQLite, an empty database.
     try:
         # Even to look, since only a writer can roll back the journal of one that was killed.
         with connected(output, "rwc" if for_writing else "rw" if exists else None) as connection:

@@ -3,7 +3,7 @@
 import gzip
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -23,11 +23,11 @@ class Publication:
     """An output, and the terms on which it is published."""
 
     output: Output
+    proof: Proof
     tag: str = ""
     """Names its draft. Writers that may overlap need different ones."""
     readers: Readers = ANYONE
     """Who may read it, if it is a new file."""
-    proof: Proof = field(default_factory=Proof)
     before_commit: Callable[[], None] = lambda: None
     """Runs once the output is written and proven, and may still call it off."""
 
@@ -81,7 +81,9 @@ def publish_output(table: Table, publication: Publication) -> None:
     """All or nothing."""
     output, whole = publication.output, [Partition(len(table), lambda: table)]
     if output.url:
-        write_database(table, output, publication.proof, publication.before_commit)
+        write_database(
+            table, output, publication.readers, publication.proof, publication.before_commit
+        )
     elif output.parts:
         with publication.writing_parts(table, whole) as draft, draft.writing(0) as sink:
             publication.file_format.write(table, sink, output)

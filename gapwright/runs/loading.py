@@ -89,6 +89,10 @@ def _withhold_uncertain_names(run: Run) -> None:
 
 
 def _limit_precision(run: Run, precision: Mapping[str, Precision]) -> None:
+    if run.job.looks_at_output and run.config.output.url and not run.config.output.sqlite_file:
+        # PostgreSQL keeps microseconds, in a table that is yet to be created too.
+        finer = [each.name for each in run.source if getattr(each.values.type, "unit", "") == "ns"]
+        precision = {**dict.fromkeys(finer, Precision(decimals=6)), **precision}
     limited = [each for each in run.source if each.name in precision]
     run.source = run.source.with_columns(
         replace(each, precision=precision[each.name]) for each in limited

@@ -162,7 +162,7 @@ def _fit_to_lake(run: Run) -> Table:
 
 def _publish(run: Run) -> None:
     output, table = run.config.output, _fit_to_lake(run)
-    proof = Proof(run.config.seed, len(run.source), run.config.imputations, run.started)
+    proof = Proof(len(run.source), run.config.seed, run.config.imputations, run.started)
     with ThreadPoolExecutor(1) as background:
         chores = [background.submit(run.save_evidence), background.submit(_hash_output, run)]
 
@@ -180,7 +180,7 @@ def _publish(run: Run) -> None:
         # Runs that share this tag hold one lock, so they never write at once.
         tag = short_hash(str(run.folder.parent))
         readers = run.job.readers(through_folders=False) or ANYONE  # As a copy would have.
-        run.engine.publish(table, Publication(output, tag, readers, proof, before_commit))
+        run.engine.publish(table, Publication(output, proof, tag, readers, before_commit))
     run.record.published, run.record.rows_compared = True, proof.rows_compared
     if run.job.keeps_spelling:
         run.journal.notes += translation_notes(table, Dialect.of(output))
