@@ -1,17 +1,19 @@
 """Typing a column of text: as declared, or as all of its cells allow."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.errors import DataError
-from gapwright.io import dates as date_notation
 from gapwright.io import near_misses, notation
 from gapwright.io.declarations import ColumnSettings, FittedSettings
-from gapwright.io.doubts import Doubt, refusing, settling_doubts
+from gapwright.io.doubts import settling_doubts
 from gapwright.io.markers import WORDS, blank_markers, blank_where, is_among
+from gapwright.io.text_column import TextColumn
+from gapwright.io.text_dates import dates_in_format, respelled_dates
+from gapwright.io.text_numbers import NUMBERS, fit_one_rule, plain_numbers, respelled_numbers
 from gapwright.phrases import as_yaml, percent
 from gapwright.table import Kind, Origin, parsing
 from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, is_text, kind_of
@@ -28,11 +30,9 @@ _DECLARED: dict[Kind, Parser] = {
     Kind.DATETIME: parsing.datetimes,
     Kind.DURATION: parsing.durations,
 }
-_NUMBERS = (parsing.integers, parsing.numbers)
 _OTHERS = (parsing.booleans, parsing.dates, parsing.datetimes)
 
 _SAMPLE = 2000
-_MOST_SENTINELS = 10
 
 
 def clean_numbers(
@@ -50,7 +50,7 @@ def clean_numbers(
         return None
     parts: list[pa.Array] = []
     for chunk in text.chunks:
-        part = _Cells(name, chunk, settings, origin).as_plain_numbers(chunk)
+        part = plain_numbers(TextColumn(name, chunk, settings, origin), chunk)
         if (
             part is None
             or (pa.types.is_floating(part.type) and notation.may_be_exponent_codes(chunk))
@@ -68,7 +68,7 @@ def typed_text(name: str, text: pa.Array, settings: ColumnSettings, origin: Orig
 
 
 def _typed_text(name: str, text: pa.Array, settings: ColumnSettings, origin: Origin) -> pa.Array:
-    cells = _Cells(name, text, settings, origin)
+    cells = _Typing(name, text, settings, origin)
     if len(pc.unique(text[:_SAMPLE])) > _SAMPLE / 2 or name in origin.sheet_cells:
         values = cells.typed()
     else:
@@ -92,22 +92,14 @@ def _no_leading_zeros(text: pa.Array) -> pa.Array:
     return text
 
 
-@dataclass(frozen=True)
-class _Cells:
-    """Text to be typed, with what is needed to explain a refusal."""
-
-    name: str
-    text: pa.Array
-    settings: ColumnSettings
-    origin: Origin
-    codes: pa.Array | None = None
-    """Each row's position in `text`, when that holds each spelling only once."""
+class _Typing(TextColumn):
+    """The readings that a column is tried under, in their order."""
 
     def typed(self) -> pa.Array:
         kind = self.settings.kind
         cells = blank_markers(self.name, pc.utf8_trim_whitespace(self.text), self.settings)
         if self.settings.format:
-            return self._in_format(self._without_words(cells), self.settings.format)
+            return dates_in_format(self, self._without_words(cells), self.settings.format)
         if kind is None:
             return self._of_sheet(cells) if self._has_text_cells else self._inferred(cells)
         if kind in _DECLARED:
@@ -134,140 +126,15 @@ class _Cells:
         if not are_numbers:
             self._refuse_near_miss(plain, ["numbers"])
             return cells
-        raise self._numbers_or_text(
+        raise self.numbers_or_text(
             pc.index(texts.is_valid(), True).as_py(),
             "has numbers that are stored as text",
             "the sheet stores its numbers as text",
             Kind.FLOAT,
         )
 
-    def _numbers_or_text(self, position: int, claim: str, reason: str, kind: Kind) -> DataError:
-        key = as_yaml(self.name)
-        return self._error(
-            position,
-            f"{claim}, as at {{place}}. Under columns, write `{key}: {{type: {kind}}}` or "
-            f"`{key}: {{type: text}}`.",
-            Doubt.kept_as_text(reason, {"type": kind.value}),
-        )
-
     def _without_words(self, cells: pa.Array) -> pa.Array:
         return blank_where(cells, is_among(cells, WORDS - set(self.settings.literal)))
-
-    def as_plain_numbers(self, cells: pa.Array) -> pa.Array | None:
-        """Numbers with no thousands separator, and a point if the file may have one."""
-        layout = self.origin.layout
-        # Files with semicolons mostly have decimal commas, so there 1.234 needs more thought.
-        takes_points = layout.decimal == "." or (
-            layout.decimal is None and layout.sep not in (";", "")
-        )
-        numbers = first_parse(cells, _NUMBERS if takes_points else _NUMBERS[:1])
-        return None if numbers is None or has_leading_zeros(cells) else numbers
-
-    def _respelled_numbers(self, cells: pa.Array) -> pa.Array | None:
-        """The cells with a point, and no separators or signs of a unit, if they are all numbers."""
-        number_format = notation.format_of_amounts(cells)
-        bare = notation.without_symbol(cells, number_format)
-        if self.settings.kind is None and has_leading_zeros(bare):
-            return None
-        mark = self._decimal_mark(bare, number_format)
-        if mark is None:
-            return None
-        if self.settings.kind is None and notation.may_be_codes(cells):
-            raise self._numbers_or_text(
-                pc.index(cells.is_valid(), True).as_py(),
-                "could hold large numbers, or codes such as telephone numbers",
-                "it may hold large numbers, or codes",
-                Kind.INTEGER,
-            )
-        self.origin.number_formats[self.name] = number_format = replace(number_format, mark=mark)
-        return notation.to_plain_numbers(cells, number_format)
-
-    def _decimal_mark(self, cells: pa.Array, number_format: NumberFormat) -> str | None:
-        """The mark under which all the cells are numbers. It is never a guess."""
-        layout = self.origin.layout
-        marks = [each for each in notation.possible_marks(cells) if layout.decimal in (None, each)]
-        if layout.decimal or not marks:
-            return marks[0] if marks else None
-        is_in_dollars = layout.sep == "," and number_format.prefix.strip() in ("$", "£")
-        if "." in marks and (is_in_dollars or self.as_plain_numbers(cells) is not None):
-            return "."
-        # One file's cells say nothing of a file with another separator.
-        if len(marks) > 1 or not layout.sep:
-            doubtful = pc.match_substring_regex(cells, notation.EITHER_WAY)
-            if doubtful.true_count:
-                raise self._error(
-                    pc.index(doubtful, True).as_py(),
-                    "has a number at {place} whose mark could be a decimal one or separate "
-                    'thousands. Add `decimal: "."` or `decimal: ","` to source'
-                    + ("." if layout.sep else ", if that holds for all of its files."),
-                    Doubt.kept_as_text(
-                        "its mark may be a decimal one, or separate thousands",
-                        {"decimal": "."},
-                        {"decimal": ","},
-                    ),
-                )
-        if marks == [","] and layout.sep == "," and self.settings.kind is None:
-            if notation.are_lists(cells):
-                return None
-            raise self._error(
-                max(pc.index(notation.fits(cells, "."), False).as_py(), 0),
-                "has a comma at {place} that could be a decimal mark, in a file of commas. Add "
-                '`decimal: ","` to source; or under columns write '
-                f"`{as_yaml(self.name)}: {{type: text}}`.",
-                Doubt.kept_as_text("its commas may be decimal marks", {"decimal": ","}),
-            )
-        return marks[0]
-
-    def _respelled_dates(self, cells: pa.Array) -> pa.Array | None:
-        """Dates in the one format that fits them all, if they all look like dates."""
-        looks = (
-            pc.match_substring_regex(some, date_notation.LOOKS_LIKE_A_DATE)
-            for some in (cells[:200], cells)
-        )
-        if any(each.false_count for each in looks):
-            return None
-        readings = {
-            each: date_notation.parse_dates(cells, each)
-            for each in date_notation.date_formats(cells)
-        }
-        whole = {
-            each: dates for each, dates in readings.items() if dates.null_count == cells.null_count
-        }
-        if not whole and readings:
-            return self._in_format(cells, min(readings, key=lambda each: readings[each].null_count))
-        key, first = as_yaml(self.name), pc.index(cells.is_valid(), True).as_py()
-        if not whole:
-            raise self._error(
-                first,
-                "has dates, as at {place}, whose century or layout cannot be told. Under "
-                "columns, write "
-                f'`{key}: {{format: "%d/%m/%y"}}` to match them, or `{key}: {{type: text}}`.',
-                Doubt.kept_as_text("its dates' layout is unclear", {"format": "%d/%m/%y"}),
-            )
-        (date_format, dates), *others = whole.items()
-        for other_format, other in others:
-            if not other.equals(dates):
-                raise self._error(
-                    pc.index(pc.not_equal(dates, other), True).as_py(),
-                    "has dates that fit both day first and month first, as at {place}. Under "
-                    "columns, "
-                    f'write `{key}: {{format: "{date_format}"}}` or '
-                    f'`{key}: {{format: "{other_format}"}}`.',
-                    Doubt.kept_as_text(
-                        "its dates fit both day first and month first",
-                        {"format": date_format},
-                        {"format": other_format},
-                    ),
-                )
-        self.origin.date_formats[self.name] = date_format
-        return dates
-
-    def _in_format(self, cells: pa.Array, date_format: str) -> pa.Array:
-        dates = date_notation.parse_dates(cells, date_format)
-        if dates.null_count > cells.null_count:
-            raise self._misfits(f"has dates in the format {date_format}", cells, dates.is_valid())
-        self.origin.date_formats[self.name] = date_format
-        return dates
 
     def _declared(self, cells: pa.Array, kind: Kind) -> pa.Array:
         parse, claim = _DECLARED[kind], f"is declared as {kind}"
@@ -275,18 +142,18 @@ class _Cells:
             claim = f"was {kind} when the model was fitted"
             if kind in NUMERIC and has_leading_zeros(cells):
                 raise self._unlike_model(claim, first_failure(cells, _no_leading_zeros), Kind.TEXT)
-        if kind in NUMERIC and self.as_plain_numbers(cells) is None:
-            plain = self._respelled_numbers(cells)
+        if kind in NUMERIC and plain_numbers(self, cells) is None:
+            plain = respelled_numbers(self, cells)
             if plain is None and (self.origin.layout.decimal == "," or self._are_amounts(cells)):
-                raise self._refusal(
-                    claim, max(pc.index(self._fit_one_rule(cells), False).as_py(), 0)
+                raise self.refusal(
+                    claim, max(pc.index(fit_one_rule(self, cells), False).as_py(), 0)
                 )
             cells = cells if plain is None else plain
         values = first_parse(cells, [parse])
         if (
             values is None
             and kind in TEMPORAL
-            and (dates := self._respelled_dates(cells)) is not None
+            and (dates := respelled_dates(self, cells)) is not None
         ):
             values = first_parse(as_text(dates), [parse])
         if values is not None:
@@ -299,11 +166,11 @@ class _Cells:
             fix = (
                 f"Correct the cell, or under columns write `{as_yaml(self.name)}: {{type: float}}`."
             )
-            raise self._error(position, f"{claim}, but {{place}} is no whole number. {fix}")
-        raise self._refusal(claim, position)
+            raise self.error(position, f"{claim}, but {{place}} is no whole number. {fix}")
+        raise self.refusal(claim, position)
 
     def _unlike_model(self, claim: str, position: int, wider: Kind) -> DataError:
-        return self._error(
+        return self.error(
             position,
             f"{claim}, which would change the cell at {{place}}. Correct it; or under columns "
             f"write `{as_yaml(self.name)}: {{type: {wider}}}`, and refit.",
@@ -313,22 +180,14 @@ class _Cells:
     def _are_amounts(cells: pa.Array) -> bool:
         return notation.format_of_amounts(cells) != NumberFormat()
 
-    def _fit_one_rule(self, cells: pa.Array) -> pa.Array:
-        """Which cells are numbers by the file's mark and the column's first sign of a unit."""
-        bare = notation.without_symbol(cells, notation.format_of_amounts(cells))
-        fits = notation.fits(bare, self.origin.layout.decimal or ".")
-        if not fits.false_count and first_parse(bare, [parsing.numbers]) is None:
-            return pa.array(np.arange(len(bare)) != first_failure(bare, parsing.numbers))
-        return fits
-
     def _as_labels(self, cells: pa.Array) -> pa.Array:
         """Labels are stored as numbers only if that keeps them all, and keeps them apart."""
         levels = pa.array(self.settings.levels or (), cells.type)
-        values = self.as_plain_numbers(cells)
+        values = plain_numbers(self, cells)
         if values is None or values.null_count > cells.null_count:
             return cells
         if len(levels):
-            numeric_levels = None if has_leading_zeros(levels) else first_parse(levels, _NUMBERS)
+            numeric_levels = None if has_leading_zeros(levels) else first_parse(levels, NUMBERS)
             if numeric_levels is None or len(pc.unique(numeric_levels)) < len(levels):
                 return cells
             is_fractional = pa.types.is_floating(numeric_levels.type)
@@ -343,19 +202,19 @@ class _Cells:
         if plain.null_count == len(plain) or self._holds_literal(cells):
             return cells
         if notation.may_be_exponent_codes(plain) and not has_leading_zeros(plain):
-            raise self._numbers_or_text(
+            raise self.numbers_or_text(
                 pc.index(pc.match_substring(plain, "E"), True).as_py(),
                 "could hold codes, or numbers with an exponent",
                 "it may hold codes, or numbers with an exponent",
                 Kind.FLOAT,
             )
-        values = self.as_plain_numbers(plain)
+        values = plain_numbers(self, plain)
         if values is None:
             values = first_parse(plain, _OTHERS)
         if values is None:
-            values = self._respelled_dates(plain)
-        if values is None and (numbers := self._respelled_numbers(plain)) is not None:
-            values = first_parse(numbers, _NUMBERS)
+            values = respelled_dates(self, plain)
+        if values is None and (numbers := respelled_numbers(self, plain)) is not None:
+            values = first_parse(numbers, NUMBERS)
         if values is None:
             self.origin.number_formats.pop(self.name, None)
             self._refuse_near_miss(plain, ["dates", "numbers"])
@@ -368,7 +227,7 @@ class _Cells:
     def _refuse_near_miss(self, cells: pa.Array, sorts: list[str]) -> None:
         """Stop where odd cells would otherwise turn numbers or dates into strings."""
         for what in sorts:
-            mix = near_misses.Mix.of(cells, what, self._rows_where)
+            mix = near_misses.Mix.of(cells, what, self.rows_where)
             if mix.may_grow_into_a_near_miss:
                 self.origin.near_misses.add(self.name)
             if not mix.is_near_miss:
@@ -377,43 +236,7 @@ class _Cells:
             if what == "numbers" and not alike.false_count:
                 if self.origin.layout.sep == "," and notation.are_lists(cells):
                     return
-                alike = self._fit_one_rule(cells)  # Each is a number, but not by the same rules.
-            share = percent(mix.rows, self._rows_where(cells.is_valid()))
+                alike = fit_one_rule(self, cells)  # Each is a number, but not by the same rules.
+            share = percent(mix.rows, self.rows_where(cells.is_valid()))
             claim = f"looks {share} like {what}" if mix.rows else "holds numbers with remarks"
-            raise self._misfits(claim, cells, alike)
-
-    def _rows_where(self, mask: pa.Array) -> int:
-        needs_expanding = self.codes is not None and mask.true_count
-        rows, repeats = mask.take(self.codes) if needs_expanding else mask, self.origin.repeats
-        return int(
-            rows.true_count if repeats is None else repeats[np.flatnonzero(as_mask(rows))].sum()
-        )
-
-    def _misfits(self, claim: str, cells: pa.Array, fits: pa.Array) -> DataError:
-        is_odd = pc.and_(cells.is_valid(), pc.invert(fits))
-        odd = pc.unique(cells.filter(is_odd)).to_pylist()
-        others = [{"missing": odd}] if 0 < len(odd) <= _MOST_SENTINELS else []
-        return self._refusal(
-            claim,
-            max(pc.index(is_odd, True).as_py(), 0),
-            Doubt.kept_as_text(f"it {claim}, but not every cell fits", *others),
-        )
-
-    def _refusal(self, claim: str, position: int, doubt: Doubt | None = None) -> DataError:
-        key = as_yaml(self.name)
-        return self._error(
-            position,
-            f"{claim}, but {{place}} cannot be read that way. Correct the cell; or under columns "
-            f"write `{key}: {{missing: [THE VALUE]}}` if it means a gap, or `{key}: {{type: "
-            "text}` to keep the column as it is written.",
-            doubt,
-        )
-
-    def _error(self, position: int, complaint: str, doubt: Doubt | None = None) -> DataError:
-        row = position if self.codes is None else pc.index(self.codes, position).as_py()
-        error = DataError(
-            f"Column '{self.name}' " + complaint.replace("{place}", self.origin.locate(row), 1),
-            f"The value is '{self.text[position].as_py()[:200]}'.",
-        )
-        is_undeclared = self.settings.kind is None and not self.settings.format
-        return refusing(doubt, error) if doubt and is_undeclared else error
+            raise self.misfits(claim, cells, alike)

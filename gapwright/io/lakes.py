@@ -13,10 +13,10 @@ from pyarrow import ipc
 from gapwright.errors import DataError
 from gapwright.io.locations import Output
 from gapwright.io.storage import reaching
-from gapwright.io.tables import workable
 from gapwright.phrases import as_yaml
 from gapwright.table import Table
 from gapwright.table.column import NUMERIC, TEMPORAL, Kind, is_json, is_opaque, kind_of
+from gapwright.table.workable import workable
 
 _ANY_DAY = "[0-9]" * 4 + "-[0-9][0-9]" * 2
 _ANY_PARTITION = re.compile(r"(?<=/)([^/=]+)=[^/]*(?=/)")

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from gapwright.errors import DataError
 from gapwright.io.files import File
-from gapwright.io.tables import workable
 from gapwright.phrases import counted
 from gapwright.table import Origin
 from gapwright.table.casting import exact_cast
 from gapwright.table.column import as_mask
 from gapwright.table.origin import Spelling
+from gapwright.table.workable import workable
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 

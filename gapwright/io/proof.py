@@ -22,10 +22,10 @@ import pyarrow.parquet as pq
 
 from gapwright.errors import DataError, GapwrightError
 from gapwright.io.markers import is_among
-from gapwright.io.tables import workable
 from gapwright.table import Column, Mask, Rows, Table
 from gapwright.table.column import as_mask
 from gapwright.table.formatting import as_text
+from gapwright.table.workable import workable
 
 CELLS_ALWAYS_COMPARED = 1_000_000
 _SHARE_OF_THE_RUN = 0.1

@@ -24,6 +24,7 @@ from gapwright.table.column import MEASURED, as_mask, is_opaque, is_text, kind_o
 from gapwright.table.formatting import as_text
 from gapwright.table.origin import Spelling
 from gapwright.table.parsing import without_nan
+from gapwright.table.workable import workable
 
 ValuesOf = Callable[[str, ColumnSettings], pa.Array]
 """Reads one column of a source."""
@@ -157,53 +158,6 @@ def _typed_table(
     )
     refuse_misspelled_conditions([where_conditions_hold(table)])
     return table
-
-
-def workable(cells: pa.ChunkedArray) -> pa.Array:
-    """One array, of a type that all of Arrow's functions take."""
-    stored = cells.type
-    if pa.types.is_dictionary(stored):
-        arrow_type = _workable_type(stored.value_type)
-        chunks = [each.dictionary.cast(arrow_type).take(each.indices) for each in cells.chunks]
-        cells = pa.chunked_array(chunks, arrow_type)
-    elif (arrow_type := _workable_type(stored)) != stored:
-        cells = cells.cast(arrow_type)
-    if not cells.num_chunks:
-        return pa.nulls(0, arrow_type)
-    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-
-
-_WORKABLE = {
-    pa.string(): pa.large_string(),
-    pa.float16(): pa.float32(),
-    pa.date64(): pa.date32(),
-}
-_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-
-
-def _workable_type(stored: pa.DataType) -> pa.DataType:
-    if pa.types.is_decimal(stored) and stored.bit_width < 128:
-        return pa.decimal128(stored.precision, stored.scale)
-    return _without_views(stored) if is_opaque(stored) else (_WORKABLE | _VIEWS).get(stored, stored)
-
-
-def _without_views(stored: pa.DataType) -> pa.DataType:
-    """Polars writes text and bytes as views, from which Arrow can take no rows."""
-    if isinstance(stored, pa.BaseExtensionType):
-        return stored
-    inner = [
-        (each := stored.field(at)).with_type(_without_views(each.type))
-        for at in range(stored.num_fields)
-    ]
-    if pa.types.is_struct(stored):
-        return pa.struct(inner)
-    if pa.types.is_large_list(stored):
-        return pa.large_list(inner[0])
-    if pa.types.is_list(stored) or pa.types.is_fixed_size_list(stored):
-        return pa.list_(inner[0], getattr(stored, "list_size", -1))
-    if pa.types.is_dictionary(stored):
-        return pa.dictionary(stored.index_type, _without_views(stored.value_type), stored.ordered)
-    return stored if is_opaque(stored) else _VIEWS.get(stored, stored)
 
 
 def _from_typed(name: str, values: pa.Array, settings: ColumnSettings, origin: Origin) -> pa.Array:

@@ -7,9 +7,10 @@ from typing import Protocol, Self
 import pyarrow as pa
 
 from gapwright.io.files import File
-from gapwright.io.tables import ValuesOf, arrow_reader, text_reader, workable
+from gapwright.io.tables import ValuesOf, arrow_reader, text_reader
 from gapwright.table import Origin
 from gapwright.table.origin import Spelling
+from gapwright.table.workable import workable
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,10 @@ import pyarrow as pa
 
 from gapwright import limits
 from gapwright.io import Declarations, Source, grid, parts, quoting, totals
+from gapwright.io.csv_head import Delimited, from_header_on, without_footer
 from gapwright.io.csv_reader import (
-    Delimited,
     escapes_by_backslash,
-    from_header_on,
     split_rows,
-    without_footer,
 )
 from gapwright.io.files import File
 from gapwright.io.notation import ROWS_THAT_SETTLE_THE_MARK

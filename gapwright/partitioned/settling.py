@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from gapwright.io import ColumnSettings, Declarations
 from gapwright.io.dates import LOOKS_LIKE_A_DATE
 from gapwright.io.markers import shows_codes
-from gapwright.io.tables import read_column, workable
+from gapwright.io.tables import read_column
 from gapwright.partitioned.blocks import Cells
 from gapwright.partitioned.pieces import NO_ROWS
 from gapwright.table import Kind, Origin, Rows
@@ -23,6 +23,7 @@ from gapwright.table.column import as_mask, is_text, kind_of
 from gapwright.table.formatting import as_text
 from gapwright.table.origin import NumberFormat
 from gapwright.table.parsing import LARGEST_EXACT_WHOLE_FLOAT
+from gapwright.table.workable import workable
 
 _CELLS_THAT_STAND_FOR_NUMBERS = 200
 
