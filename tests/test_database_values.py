@@ -224,7 +224,7 @@ def test_what_postgres_cannot_hold_is_named(postgres, columns, clue):
     [
         ({"x": pa.array([0, 2**31 - 1], pa.date32())}, "years 1 to 9999 at row 2"),
         ({"x": pa.array([[2**62]], pa.list_(pa.timestamp("us")))}, "years 1 to 9999"),
-        ({"a\0b": [1]}, "NUL in a name"),
+        ({"a\0b": [1]}, "holds a NUL"),
     ],
 )
 def test_what_no_database_can_hold_is_named(database, columns, clue):

@@ -179,6 +179,26 @@ def test_a_lake_keeps_its_types(project, engine, output):
     assert night(3, "10.5, 11", "columns: {price: {type: float}}").published
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "declared", "fix"),
+    [
+        ("1", "1.5", "", "{type: float}"),
+        ("null", "1", "", "{type: integer}"),
+        ('{"a": 1}', '{"a": 1.5}', "", "JSON Lines"),
+        ("101", "007", "columns: {x: {type: category}}", "{type: text}"),
+    ],
+)
+def test_no_day_gives_a_lake_another_type(project, first, second, declared, fix):
+    def night(day, cell):
+        source = project.folder / ("in.csv" if declared else "in.jsonl")
+        source.write_text(f"x\n{cell}\n" if declared else f'{{"n": 1, "x": {cell}}}\n')
+        project.run(source, KEEP, declared, f"lake/d-2024-01-0{day}.parquet")
+
+    night(1, first)
+    with pytest.raises(DataError, match=fix):
+        night(2, second)
+
+
 @pytest.mark.parametrize("damage", ["", "[]", '{"run_date": 5}', '{"run_date": "soon"}'])
 def test_a_damaged_note_of_the_outputs_day_is_named(project, damage):
     project.run(table(x="1"))

@@ -214,6 +214,23 @@ def test_any_names_survive(tmp_path_factory, names):
     assert project.arrow().to_pydict() == columns | {name: [1.5, 50.5] * 20 for name in others}
 
 
+@pytest.mark.parametrize(
+    ("today", "tomorrow", "read"),
+    [
+        ("1001, 2002", "0101, 2002", ["0101", "2002"]),
+        ("13-May-2024, 14-May-2024", "01-Jun-2024", [datetime.date(2024, 6, 1)]),
+        ("01/01/2027, 01/01/2027", "13/01/2027", [datetime.date(2027, 1, 13)]),
+        ("20240131, 20240201", "20240131, _, 20240201", ["2024-01-31", None, "2024-02-01"]),
+    ],
+)
+def test_a_draft_pins_only_what_todays_file_proves(project, today, tomorrow, read):
+    init(project, table(x=today))
+    config = yaml.safe_load(project.config.read_text())
+    steps = json.dumps([each for each in config["steps"] if "impute" in each])
+    project.run(table(x=tomorrow), steps, f"columns: {config['columns']}", "out.parquet")
+    assert list(map(str, project.arrow()["x"].to_pylist())) == list(map(str, read))
+
+
 def test_editors_get_a_schema_that_accepts_the_draft(project):
     config = init(project, ROOT / "data" / "bike_rentals.csv")
     pointer = project.config.read_text().splitlines()[0]

@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 from pyarrow import ipc
 
 from gapwright.errors import DataError
+from gapwright.io.arrow_extras import interval_columns, with_extras
 from gapwright.io.files import File
-from gapwright.io.grid import refuse_duplicate_names
+from gapwright.io.grid import refuse_unusable_names
 from gapwright.io.held import with_markers
 from gapwright.io.locations import Format, Output
 from gapwright.io.proof import Batch
@@ -32,12 +33,13 @@ def read_arrow_file(content: bytes, file_format: Format, file: File) -> pa.Table
             metadata = opening().metadata
             refuse_beyond_memory(metadata.num_rows * metadata.num_columns, file.label)
             table = opening(coerce_int96_timestamp_unit=int96_unit(opening, file)).read()
+            intervals = interval_columns(metadata.schema)
         else:
             open_reader = ipc.open_file if content.startswith(b"ARROW1") else ipc.open_stream
-            table = open_reader(pa.BufferReader(content)).read_all()
+            table, intervals = open_reader(pa.BufferReader(content)).read_all(), []
         table.validate(full=True)  # Nothing else checks its offsets, or that its text is UTF-8.
-        refuse_duplicate_names(table.column_names)
-        return table
+        refuse_unusable_names(table.column_names)
+        return with_extras(table, intervals)
 
 
 def int96_unit(opening: Callable[..., pq.ParquetFile], file: File) -> str:

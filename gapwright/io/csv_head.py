@@ -36,6 +36,8 @@ class Delimited:
     has_certain_names: bool
     leaves_out_cells: bool
     """Whether some of the first rows are short, so that a short last one is no sign of a cut."""
+    has_rows_with_hash: bool
+    """Whether some of the first whole rows begin with #, which then marks no comment."""
     lines_left_out: int = 0
     """Between the header and the rest, where this is one block of a file."""
     is_end_of_file: bool = True
@@ -82,7 +84,10 @@ def from_header_on(content: bytes, source: Source, file: File) -> Delimited:
     is_certain = bool(source.names) or not source.has_header or header.is_proven_header(records)
     is_ragged = any(0 < len(each) < len(records[0]) for each in records[1:-1])
     sorts = header.column_sorts(whole, width)
-    return Delimited(content, sep, line, file.label, has_mark, sorts, is_certain, is_ragged)
+    has_hash = any(each[0].startswith("#") for each in whole)
+    return Delimited(
+        content, sep, line, file.label, has_mark, sorts, is_certain, is_ragged, has_hash
+    )
 
 
 def without_footer(content: bytes, source: Source) -> bytes:
@@ -120,6 +125,11 @@ def _find_sep(content: bytes, file: File) -> str:
     usual = "\t" if suffix_of(file.path) == ".tsv" else ","
     records = _head(content, usual)[1]
     if records and len(records[0]) == header.usual_width(records) > 1:
+        # Names such as `Price, EUR` above decimal commas split as evenly as the real separator.
+        rivals = [sep for sep in SEPARATORS if sep != usual and sep in "".join(records[0])]
+        rivals = [sep for sep in rivals if usual == "," and _splits_evenly(content, sep)]
+        if rivals:
+            raise _either_separator(file, [usual, *rivals])
         return usual
     candidates = [sep for sep in SEPARATORS if header.usual_width(_head(content, sep)[1]) > 1]
     if len(candidates) < 2:
@@ -131,12 +141,20 @@ def _find_sep(content: bytes, file: File) -> str:
     text = sample.replace(b"\0", b"").decode(errors="replace")
     dialect = Detector().detect(text, delimiters=candidates)
     if dialect is None or dialect.delimiter not in candidates:
-        raise DataError(
-            f"The cells of {file.label} could be separated by "
-            f"{' or '.join(map(repr, candidates))}. "
-            'Say which, as in `source: {path: ..., sep: ";"}`.'
-        )
+        raise _either_separator(file, candidates)
     return str(dialect.delimiter)
+
+
+def _splits_evenly(content: bytes, sep: str) -> bool:
+    widths = {len(record) for record in _head(content, sep)[1] if record}
+    return len(widths) == 1 and widths != {1}
+
+
+def _either_separator(file: File, candidates: list[str]) -> DataError:
+    return DataError(
+        f"The cells of {file.label} could be separated by {' or '.join(map(repr, candidates))}. "
+        'Say which, as in `source: {path: ..., sep: ";"}`.'
+    )
 
 
 def _count_comments(comments: bytes, below: bytes, sep: str, source: Source) -> int:

@@ -24,7 +24,7 @@ from gapwright.table.origin import NumberFormat
 
 def read_back_csv(chunks: Iterator[bytes], table: Table, sep: str) -> Iterator[Batch]:
     header = None
-    for records in filter(None, whole_records(chunks, sep, None, has_backslashes=False)):
+    for records in filter(None, whole_records(chunks, sep, None, "double")):
         if header is None:
             records = records.removeprefix(codecs.BOM_UTF8)
             end = next(iter(record_ends(records, sep)), len(records))

@@ -3,7 +3,9 @@
 import codecs
 import io
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +24,7 @@ from gapwright.io.csv_head import (
     without_footer,
 )
 from gapwright.io.files import File
+from gapwright.io.header import RECORDS_SAMPLED
 from gapwright.io.locations import Source
 from gapwright.io.quoting import SEPARATORS
 from gapwright.io.unpacking import encoding_of, gathered, not_in_encoding, overlong, text_chunks
@@ -36,10 +39,24 @@ def split_csv(content: bytes, source: Source, file: File) -> Origin:
     seps = source.sep or SEPARATORS
     if file.is_zipped or encoding_of(content[:4], source.encoding) != "utf-8":
         chunks = text_chunks(io.BytesIO(content), file, source.encoding)
-        content = gathered(quoting.whole_records(chunks, seps, file.label), file)
-    if escapes_by_backslash(content, source):
-        content = quoting.with_doubled_quotes(content, seps)
+        content = gathered(quoting.whole_records(chunks, seps, file.label, source.escape), file)
+    escape = "backslash" if escapes_by_backslash(content, source) else source.escape
+    (content,) = with_standard_quotes([content], escape, source, file)
     return split_rows(from_header_on(without_footer(content, source), source, file), source)
+
+
+def with_standard_quotes(
+    records: Iterable[bytes], escape: str | None, source: Source, file: File
+) -> Iterator[bytes]:
+    sep = source.sep
+    for each in records:
+        if escape == "none":
+            sep = sep or from_header_on(each.replace(b'"', b"'"), source, file).sep
+            yield quoting.with_literal_quotes(each, sep)
+        elif escape == "backslash":
+            yield quoting.with_doubled_quotes(each, sep or SEPARATORS)
+        else:
+            yield each
 
 
 def escapes_by_backslash(content: bytes, source: Source, is_whole: bool = True) -> bool:
@@ -53,7 +70,8 @@ def split_rows(text: Delimited, source: Source) -> Origin:
     label, first_line = text.label, text.header_line + text.lines_left_out
     # Tidying takes a slow pass over the file, so it waits until there is a sign of the need.
     head = text.content[:HEAD_BYTES]
-    if _tidied(replace(text, content=head)).content != head:
+    has_spaced_quotes = quoting.has_spaced_quotes(text.content, text.sep)
+    if has_spaced_quotes or _tidied(replace(text, content=head)).content != head:
         text = _tidied(text)
     widths = None
     try:
@@ -66,6 +84,10 @@ def split_rows(text: Delimited, source: Source) -> Origin:
             raise _misshapen(text, error) from None
 
     lines, quoted = quoting.find_quotes(text.content, cells, first_line)
+    if has_spaced_quotes and len(quoting.record_ends(text.content, text.sep)) + 1 < len(lines):
+        raise _unreadable(text)
+    if source.escape is None:
+        quoting.refuse_swallowed_rows(cells, lines, text.sep)
     lines[0] = text.header_line
     for position, column in enumerate(cells, start=1):
         if (
@@ -105,7 +127,9 @@ def _judge_short_rows(
     if len(widths) != len(lines):
         raise _unreadable(text)
     short = np.flatnonzero((widths < len(cells)) & ~np.isin(lines, source.skipped_lines))
-    comments = short_rows.comment_rows(cells, short)
+    comments = (
+        short[:0] if text.has_rows_with_hash else short_rows.comment_rows(cells, short, widths)
+    )
     short = np.setdiff1d(short, comments)
     if source.short_rows is None:
         if (row := short_rows.first_misfit(cells, short, text.sorts)) is not None:
@@ -166,6 +190,12 @@ def _split(text: Delimited) -> list[pa.ChunkedArray]:
 def _misshapen(text: Delimited, error: Exception) -> DataError:
     width = _width(text)
     for above, record in records_of(text.content, text.sep):
+        if above == 1 and len(record) == width + 1 and not _has_row_as_wide_as_header(text):
+            return DataError(
+                f"The rows of {text.label} have one cell more than its header, as where R writes "
+                "row names. Add `header: false`, `names: [...]` with a name for each cell, and "
+                f"`skip: [{text.header_line}]` to source."
+            )
         if record and len(record) != width:
             return DataError(
                 f"Line {text.header_line + text.lines_left_out + above} of {text.label} has "
@@ -175,6 +205,11 @@ def _misshapen(text: Delimited, error: Exception) -> DataError:
             )
     is_long = len(text.content) > limits.ROW_BYTES and "straddl" in str(error)
     return overlong(text.label) if is_long else _unreadable(text, str(error))
+
+
+def _has_row_as_wide_as_header(text: Delimited) -> bool:
+    names, *rows = (each for _, each in islice(records_of(text.content, text.sep), RECORDS_SAMPLED))
+    return len(rows) < 2 or len(names) in map(len, rows)
 
 
 def _unreadable(text: Delimited, detail: str = "") -> DataError:

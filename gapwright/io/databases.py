@@ -194,8 +194,6 @@ def _refuse_misfit(stored: OutputTable, table: Table, output: Output) -> None:
                 f"The table {output.table} has no column '{column.name}'. "
                 f"{suggestion(column.name, stored.columns)} Add it to the table, or drop it."
             )
-        if _NOT_TEXT.search(column.name):
-            raise DataError(f"A database takes no NUL in a name. Rename {column.name!r}.")
         refuse_far_dates(column, table)
     if all(stored.exists and stored.columns[name].is_generated for name in table.columns):
         raise DataError(f"No column is left that can be written to {output.table}. Keep one.")

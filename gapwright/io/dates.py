@@ -29,6 +29,15 @@ def date_formats(cells: pa.Array) -> list[str]:
     return [each for each in formats if "%Y" in each and "%Z" not in each]
 
 
+def proves_format(values: pa.Array, date_format: str) -> bool:
+    """False where another would fit as well: for dates such as 01/01/2027, or all in May."""
+    if values.null_count == len(values) or date_format.startswith("%Y"):
+        return True
+    month = pc.month(values)
+    other = 5 if "%b" in date_format.lower() else pc.day(values)
+    return bool(pc.not_equal(month, other).true_count)
+
+
 def parse_dates(cells: pa.Array, date_format: str) -> pa.Array:
     """Null where a cell does not fit. pandas refuses 30 February, which Arrow would roll over."""
     # pandas would read `now` and `today` as the clock's time, and cut digits past nanoseconds.

@@ -9,11 +9,13 @@ import pyarrow.compute as pc
 from pydantic import model_validator
 
 from gapwright.errors import ConfigError, DataError
+from gapwright.io.dates import proves_format
+from gapwright.phrases import as_yaml
 from gapwright.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
 from gapwright.storable import storable
 from gapwright.table import Column, Kind, Origin
 from gapwright.table.casting import exact_cast
-from gapwright.table.column import MEASURED, Condition, as_mask, is_text, kind_of
+from gapwright.table.column import MEASURED, Condition, as_mask, is_opaque, is_text, kind_of
 from gapwright.table.formatting import as_text
 from gapwright.table.keys import is_named_as_id
 from gapwright.table.number_line import parse_limit
@@ -113,11 +115,12 @@ class ColumnType:
     @classmethod
     def of(cls, column: Column, origin: Origin) -> Self:
         levels = None if column.levels is None else as_text(column.levels).to_pylist()
+        date_format = origin.date_formats.get(column.name)
         return cls(
             column.kind.value,
             ["0", "1"] if column.is_flag else levels,
             pa.nulls(0) if column.is_opaque else column.values[:0],
-            origin.date_formats.get(column.name),
+            date_format if date_format and proves_format(column.values, date_format) else None,
         )
 
     def for_reading(self, settings: ColumnSettings) -> ColumnSettings:
@@ -126,7 +129,8 @@ class ColumnType:
             (*settings.literal, *(self.levels or ())) if kind is Kind.TEXT else settings.literal
         )
         fitted: dict[str, Any] = dict(settings)
-        fitted.update(type=kind, levels=None, literal=markers_as_levels, format=self.date_format)
+        date_format = self.date_format or settings.format
+        fitted.update(type=kind, levels=None, literal=markers_as_levels, format=date_format)
         return (ColumnSettings if settings.kind else FittedSettings).model_construct(**fitted)
 
     @property
@@ -278,7 +282,7 @@ def _declared(column: Column, settings: ColumnSettings, origin: Origin) -> Colum
 
 
 def _inferred_kind(name: str, arrow_type: pa.DataType, origin: Origin, whole: WholeColumn) -> Kind:
-    if name in origin.dictionaries:
+    if name in origin.dictionaries and not is_opaque(arrow_type):
         return Kind.CATEGORY
     may_be_id = is_named_as_id(name) and (is_text(arrow_type) or pa.types.is_integer(arrow_type))
     if may_be_id or is_text(arrow_type):
@@ -295,9 +299,15 @@ def _levels(
 ) -> pa.Array | None:
     if not settings.levels:
         stored = origin.dictionaries.get(name)
-        if stored is None or settings.kind or not stored.type.ordered:
+        if stored is None or settings.kind or is_opaque(values.type):
             return None
-        return stored.dictionary.cast(values.type)
+        if origin.schema and origin.schema.field(name).type.ordered and not stored.type.ordered:
+            raise DataError(
+                f"The parts of column '{name}' do not agree on one order of its levels. Under "
+                f"columns, write `{as_yaml(name)}: {{levels: [...]}}`, lowest first; or "
+                f"`{as_yaml(name)}: {{type: category}}`."
+            )
+        return stored.dictionary.cast(values.type) if stored.type.ordered else None
     levels = parse_values(settings.levels, values.type)
     if len(pc.unique(levels)) < len(settings.levels):
         raise settings.levels[0].error(

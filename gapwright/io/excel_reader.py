@@ -1,6 +1,7 @@
 """A workbook's sheet as cells of text, which are then typed as a delimited file's are."""
 
 import io
+import math
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import date, time, timedelta
@@ -13,7 +14,8 @@ import pyarrow.compute as pc
 
 from gapwright.errors import ConfigError, DataError, GapwrightError
 from gapwright.io import grid, header
-from gapwright.io.excel_limits import refuse_unsafe_workbook
+from gapwright.io.excel_limits import checked_parts
+from gapwright.io.excel_markup import Markup
 from gapwright.io.files import File
 from gapwright.io.locations import Source
 from gapwright.phrases import as_yaml, listed, suggestion
@@ -26,10 +28,9 @@ Cells = list[list[Any]]
 
 def split_sheet(content: bytes, source: Source, file: File) -> Origin:
     """Find every cell's text, and keep the cells themselves beside it."""
-    name, rows, merged = _read_sheet(content, source, file)
-    for _ in range(source.footer or 0):
-        while rows and not any(cell != "" for cell in rows.pop()):
-            pass
+    name, rows, merged, markup = _read_sheet(content, source, file)
+    _cut_footer(rows, markup, source, file)
+    _pad_codes(rows, markup)
     first = next((at for at, row in enumerate(rows) if any(cell != "" for cell in row)), 0)
     if source.header:
         first = source.header - 1
@@ -37,6 +38,8 @@ def split_sheet(content: bytes, source: Source, file: File) -> Origin:
         first += header.find_header(_head(rows[first:]))
     if not any(cell != "" for row in rows[first : first + 1] for cell in row):
         raise DataError(f"The sheet of {file.label} is empty. Name another with `sheet`.", name)
+    if source.skip != ():
+        _refuse_merged_rows(rows, merged, first + source.has_header, source, file)
     _spread_merged_cells(rows, merged, first + source.has_header)
     head, lines = _head(rows[first:]), np.arange(first + source.has_header, len(rows) + 1)
     if source.has_header and source.header is None:
@@ -76,13 +79,15 @@ def without_plain_cells(origin: Origin) -> Origin:
     return replace(origin, sheet_cells=telling)
 
 
-def _read_sheet(content: bytes, source: Source, file: File) -> tuple[str, Cells, list[Any]]:
+def _read_sheet(content: bytes, source: Source, file: File) -> tuple[str, Cells, list[Any], Markup]:
     import python_calamine as calamine
 
     try:
-        refuse_unsafe_workbook(content, file.label)
+        parts = checked_parts(content, file.label)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet = _chosen_sheet(book, source, file)
+        markup = Markup.of(parts, sheet.name)
+        del parts
         rows = sheet.to_python(skip_empty_area=False)
     except (GapwrightError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
@@ -92,7 +97,49 @@ def _read_sheet(content: bytes, source: Source, file: File) -> tuple[str, Cells,
             "password.",
             str(error),
         ) from None
-    return f"The sheet is '{sheet.name}'.", rows, sheet.merged_cell_ranges or []
+    return f"The sheet is '{sheet.name}'.", rows, sheet.merged_cell_ranges or [], markup
+
+
+def _cut_footer(rows: Cells, markup: Markup, source: Source, file: File) -> None:
+    """Also stop at a formula without a result in any row that stays."""
+    filled = {line for line, row in enumerate(rows, start=1) if row.count("") < len(row)}
+    lines = sorted(filled | markup.uncalculated.keys())
+    end = lines[-source.footer :][0] if source.footer and lines else math.inf
+    for line, cell in markup.uncalculated.items():
+        if (source.header or 1) <= line < end and line not in source.skipped_lines:
+            raise DataError(
+                f"The formula in cell {cell} of {file.label} has never been calculated. Open the "
+                "workbook, and save it again"
+                + ("; or add `footer: 1` to source." if line == lines[-1] else ".")
+            )
+    del rows[int(min(end - 1, len(rows))) :]
+
+
+def _pad_codes(rows: Cells, markup: Markup) -> None:
+    """A postcode is stored as 2134, and shown as 02134."""
+    for (row, position), digits in markup.padded.items():
+        cell = rows[row][position] if row < len(rows) and position < len(rows[row]) else None
+        if type(cell) is float and cell.is_integer() and cell >= 0 and len(f"{cell:.0f}") < digits:
+            rows[row][position] = f"{cell:0{digits}.0f}"
+
+
+def _refuse_merged_rows(
+    rows: Cells, ranges: list[Any], first_data_row: int, source: Source, file: File
+) -> None:
+    """Text that is merged across the table's whole width is a heading or a note."""
+    width = max((len(row) - row.count("") for row in rows), default=0) if ranges else 0
+    lines = {
+        top + 1
+        for (top, left), (_, right) in ranges
+        if first_data_row <= top < len(rows) and right - left + 1 >= width > 1
+        if any(cell and type(cell) is str for cell in rows[top][left : left + 1])
+    }
+    if found := sorted(lines - set(source.skipped_lines)):
+        raise DataError(
+            f"Line {found[0]} of {file.label} is one merged cell, as a heading or a note is. Add "
+            f"`skip: {sorted(lines.union(source.skipped_lines))[:100]}` to source; or `skip: []` "
+            "if it is data."
+        )
 
 
 def _head(rows: Cells) -> list[list[str]]:

@@ -127,10 +127,13 @@ def _cells(column: Column, table: Table) -> list[Any]:
         )
     cells = list(text.to_pylist())
     if is_text(values.type) and (own := table.origin.sheet_cells.get(column.name)) is not None:
-        own = own[table.source_rows]  # Such as numbers among words.
-        is_as_read = as_mask(pc.equal(as_cell_text(own).cast(values.type), values))
-        for row in np.flatnonzero(is_as_read & column.observed):
-            cells[row] = own[row]
+        # Such as times of day, or numbers among words. A fill is like the cell that it repeats.
+        spelled = as_cell_text(own).cast(values.type)
+        is_as_read = as_mask(pc.equal(spelled.take(table.source_rows), values)) & column.observed
+        alike = np.asarray(pc.index_in(values, spelled, skip_nulls=True).fill_null(-1))
+        alike = np.where(is_as_read, table.source_rows, alike)
+        for row in np.flatnonzero(alike >= 0):
+            cells[row] = own[alike[row]]
     return cells
 
 
@@ -189,10 +192,10 @@ def refuse_losing_other_sheets(output: Output) -> None:
             names = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)).sheet_names
         except (calamine.CalamineError, DataError):
             return  # It is no workbook.
-    others = [name for name in names if name.casefold() != (output.sheet or names[0]).casefold()]
+    others = [name for name in names if name.casefold() != (output.sheet or "Sheet1").casefold()]
     if others:
         raise ConfigError(
             f"{output} has other sheets, which replacing it would delete. Publish to a workbook "
-            "of its own.",
+            "of its own" + (", or name that one as `sheet`." if len(names) == 1 else "."),
             f"Its sheets are {listed(names)}.",
         )

@@ -53,6 +53,8 @@ def frame_to_arrow(frame: pd.DataFrame) -> pa.Table:
 
 
 def _to_arrow(series: pd.Series) -> pa.Array:
+    if _has_bands(series):
+        series = series.cat.rename_categories(str)
     try:
         return pa.array(_dense(series), from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError) as error:
@@ -66,6 +68,11 @@ def _to_arrow(series: pd.Series) -> pa.Array:
             '.astype("str"), or leave it out.',
             str(error),
         ) from None
+
+
+def _has_bands(series: pd.Series) -> bool:
+    """Whether it is categories of intervals, as `pd.cut` gives. They are filled as labels."""
+    return isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex)
 
 
 def _dense(series: pd.Series) -> pd.Series:
@@ -132,6 +139,9 @@ def with_fills(series: pd.Series, column: Column) -> pd.Series:
             return filled
         sparse = pd.arrays.SparseArray(filled.to_numpy(), fill_value=series.dtype.fill_value)
         return pd.Series(sparse, series.index, name=series.name)
+    if _has_bands(series):
+        bands = {str(each): each for each in series.cat.categories}
+        return with_fills(series.cat.rename_categories(str), column).cat.rename_categories(bands)
     assert column.filled is not None
     rows = np.flatnonzero(column.filled)
     fills, cells = column.values.take(rows), series.array.copy()

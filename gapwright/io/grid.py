@@ -22,15 +22,16 @@ _ROWS_BELOW_LABELS = 200
 _BYTE_ORDER_MARK = "\N{ZERO WIDTH NO-BREAK SPACE}"
 
 
-def refuse_duplicate_names(names: Sequence[str]) -> None:
+def refuse_unusable_names(names: Sequence[str], other_fixes: str = "") -> None:
     refuse_too_many_columns(len(names))
     seen: dict[str, int] = {}
     for position, name in enumerate(names, start=1):
+        if "\0" in name:  # Several formats would end the name there.
+            raise DataError(f"The name of column {position} holds a NUL character. Remove it.")
         if seen.setdefault(name, position) != position:
             raise DataError(
-                f"Columns {seen[name]} and {position} have the same name. Give each its own; or "
-                "say where the header is, `source: {path: ..., header: 3}`, or that there is "
-                "none, `header: false`.",
+                f"Columns {seen[name]} and {position} have the same name. Give each its "
+                f"own{other_fixes}.",
                 f"The name is '{name}'.",
             )
 
@@ -102,11 +103,15 @@ def origin_of(
         names = stated_names(source, len(kept), label)
         for at, name in zip(kept, names, strict=True):
             spellings[at] = Spelling(name, False, spellings[at].cells, spellings[at].quoted)
-    refuse_duplicate_names(names)
+    refuse_unusable_names(
+        names,
+        "; or say where the header is, `source: {path: ..., header: 3}`, or that there is none, "
+        "`header: false`",
+    )
     origin = Origin(
         tuple(names),
         lines=lines[rows],
-        blank_rows=len(blank),
+        blank_rows=len(blank) + len(comment_lines),
         spellings={name: spellings[at] for name, at in zip(names, kept, strict=True)},
     )
     if lines[0] > 1 and source.header is None and source.has_header:
@@ -140,4 +145,5 @@ def refuse_second_header(
         [] if name.casefold() in labels else each.cells[:most].fill_null("").to_pylist()
         for name, each in origin.spellings.items()
     ]
-    refuse_rows_of_labels(columns, origin.lines[:most].tolist(), label, declarations.sentinels)
+    headings, lines = [each.heading for each in origin.spellings.values()], origin.lines[:most]
+    refuse_rows_of_labels(columns, headings, lines.tolist(), label, declarations.sentinels)

@@ -108,7 +108,12 @@ def find_header(records: Sequence[Record]) -> int:
     filled = list(map(_filled, records))
     first = next((index for index, cells in enumerate(filled) if cells), 0)
     width = max(map(len, filled), default=0)
-    wide = (at for at, cells in enumerate(filled) if len(cells) > 2 or len(cells) == width)
+    # A header may have no name for its first column.
+    spans = [
+        len(cells) + (len(cells) > 1 and not record[0].strip())
+        for cells, record in zip(filled, records, strict=True)
+    ]
+    wide = (at for at, span in enumerate(spans) if span > 2 or span == width)
     index = next(wide, first)
     if index <= first or len(filled[index]) < width - 1 or _holds_numbers(filled[index]):
         return first
@@ -141,17 +146,28 @@ def refuse_data_as_header(records: Sequence[Record], line: int, label: str) -> N
             for row in rows
             for ours, theirs in zip(first, row, strict=False)
         )
+        # No name above numbers, and a blank above some: that is a gap in a row.
+        sorts = column_sorts(rows, len(first))
+        values += any(
+            not cell.strip() and sort not in (None, Sort.WORD)
+            for cell, sort in zip(first[1:], sorts[1:], strict=True)
+        )
     if values > names:
         raise DataError(
             f"Line {line} of {label} looks like data, not like a header. If the file has none, add "
-            f"`header: false` and `names: [...]` to source; if that line is one, `header: {line}`."
+            f"`header: false` and `names: [...]` to source; if that line is one, `header: {line}`; "
+            "or give the header's line there."
         )
 
 
 def refuse_rows_of_labels(
-    columns: Sequence[Sequence[str]], lines: Sequence[int], label: str, markers: Collection[str]
+    columns: Sequence[Sequence[str]],
+    headings: Sequence[str],
+    lines: Sequence[int],
+    label: str,
+    markers: Collection[str],
 ) -> None:
-    """Stop if the first rows have words above a column's numbers, as units and questions are."""
+    """Stop if the first rows have words or years above a column's numbers, as units do."""
     found: dict[int, list[int]] = {}
     values, has_brackets = 0, False
     for position, cells in enumerate(columns, start=1):
@@ -167,10 +183,32 @@ def refuse_rows_of_labels(
             found[position] = words
             has_brackets |= cells[words[0]].strip()[0] in "[({"
     # A row that is mostly values is data with a stray word, which typing refuses by itself.
-    if len(found) > values or len(found) > 1 or has_brackets:
-        skip = [int(lines[row]) for row in range(max(map(max, found.values())) + 1)]
-        raise DataError(
-            f"Line {skip[0]} of {label} looks like units or a second header: it has words above "
-            f"the numbers in column {min(found)}. Add `skip: {skip}` to source; or `skip: []` if "
-            "it is data."
-        )
+    if len(found) <= min(values, 1) and not has_brackets:
+        found = {position: [0] for position in _headed_by_years(columns)}
+        if len(found) < max(values, 2):
+            return
+    last = max(map(max, found.values()))
+    skip = [int(each) for each in lines[: last + 1]]
+    fix = f"`skip: {skip}`"
+    if not all(headings[position - 1].strip() for position in found):
+        # Below a header of two levels, pandas gives the name of the index a row of its own.
+        is_index_name = not any(cells[last + 1].strip() for cells in columns[1:] if cells)
+        fix = f"`header: {skip[-1]}`" + f" and `skip: [{lines[last + 1]}]`" * is_index_name
+    raise DataError(
+        f"Line {skip[0]} of {label} looks like units or a second header: it has labels above the "
+        f"numbers in column {min(found)}. Add {fix} to source; or `skip: []` if it is data."
+    )
+
+
+def _headed_by_years(columns: Sequence[Sequence[str]]) -> list[int]:
+    """The columns of numbers whose first cell, and no other, could be a year, if those count up."""
+    years = {
+        position: cells[0].strip()
+        for position, cells in enumerate(columns, start=1)
+        if cells
+        and _YEAR.fullmatch(cells[0].strip())
+        and not any(re.fullmatch(r"\d{4}", cell.strip()) for cell in cells[1:])
+    }
+    distinct = sorted(map(int, set(years.values())))
+    are_steps = len({b - a for a, b in pairwise(distinct)}) == 1 and distinct[1] - distinct[0] <= 10
+    return list(years) if are_steps else []

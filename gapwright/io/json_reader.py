@@ -20,7 +20,7 @@ from gapwright import limits
 from gapwright.errors import DataError
 from gapwright.io.files import File
 from gapwright.io.grid import refuse_too_many_columns
-from gapwright.io.json_values import column_of
+from gapwright.io.json_values import NAN, column_of
 from gapwright.io.unpacking import gathered, text_chunks
 from gapwright.table import Mask, Origin, parsing
 from gapwright.table.column import as_mask
@@ -127,7 +127,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Row:
 _DECODER = json.JSONDecoder(
     parse_float=Fragment,
     parse_int=Fragment,
-    parse_constant=Fragment,
+    parse_constant=lambda word: NAN if word == "NaN" else Fragment(word),
     object_pairs_hook=_without_repeats,
 )
 

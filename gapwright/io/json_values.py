@@ -15,6 +15,7 @@ from gapwright.io.markers import MARKERS
 from gapwright.table import Rows, parsing
 
 JSON = pa.json_(pa.large_string())
+NAN = Fragment("NaN")
 _MOST_LEVELS, _MOST_KEYS = 30, 1000
 _FEW_CELLS, _CELLS_PER_VALUE = 100_000, 20
 
@@ -27,6 +28,9 @@ def column_of(name: str, cells: list[Any], rows: Rows) -> tuple[pa.Array, pa.Arr
     try:
         name.encode()
         held, sorts = None, set(map(type, cells)) - {type(None)}
+        if Fragment in sorts and len(sorts) > 1:  # Python writes a gap among strings as NaN.
+            cells = [None if cell is NAN else cell for cell in cells]
+            sorts = set(map(type, cells)) - {type(None)}
         if sorts & {list, dict}:
             held = pa.ExtensionArray.from_storage(JSON, as_written(cells))
             try:

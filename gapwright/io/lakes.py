@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,23 +15,30 @@ from gapwright.io.locations import Output
 from gapwright.io.storage import reaching
 from gapwright.phrases import as_yaml
 from gapwright.table import Table
-from gapwright.table.column import NUMERIC, TEMPORAL, Kind, is_json, is_opaque, kind_of
+from gapwright.table.casting import leaves
+from gapwright.table.column import (
+    MEASURED,
+    NUMERIC,
+    TEMPORAL,
+    Kind,
+    is_json,
+    is_opaque,
+    is_text,
+    kind_of,
+)
 from gapwright.table.workable import workable
 
 _ANY_DAY = "[0-9]" * 4 + "-[0-9][0-9]" * 2
 _ANY_PARTITION = re.compile(r"(?<=/)([^/=]+)=[^/]*(?=/)")
 
 
-def neighbours_schema(output: Output, days: Sequence[str]) -> pa.Schema | None:
+def neighbours_schema(output: Output) -> pa.Schema | None:
     """That of the last other file whose path differs only in its day or its partitions' values."""
     if output.file_format not in ("parquet", "feather") or output.resolved.endswith(".gz"):
         return None
     with reaching(output, "reach") as (system, path):
         own = path.rstrip("/") + "/" * output.parts
-        pattern = glob.escape(own)
-        for day in days:
-            pattern = pattern.replace(day, _ANY_DAY)
-        pattern = _ANY_PARTITION.sub(r"\1=*", pattern)
+        pattern = _ANY_PARTITION.sub(r"\1=*", re.sub(_ANY_DAY, _ANY_DAY, glob.escape(own)))
         if pattern == glob.escape(own):
             return None
         with suppress(PermissionError, pa.ArrowException):  # Neither says anything of the types.
@@ -44,21 +51,23 @@ def neighbours_schema(output: Output, days: Sequence[str]) -> pa.Schema | None:
 
 
 def refuse_other_types(table: Table, lake: pa.Schema, declared: Collection[str]) -> None:
-    """Stop if a column's type is not the lake's, unless the config declares it."""
+    """Stop if a column's type is not the lake's, unless the config declares how it is stored."""
     for column in table:
-        if column.name not in lake.names or column.name in declared or column.is_untyped:
+        if column.name not in lake.names or column.is_untyped:
             continue
         ours, theirs = column.values.type, _type_in(lake, column.name)
-        if pa.types.is_null(theirs) or _are_alike(ours, theirs):
+        # Labels are stored as numbers on the days when they all are numbers.
+        is_settled = column.name in declared and column.kind in MEASURED | {Kind.TEXT, Kind.BOOLEAN}
+        if _are_alike(ours, theirs) or (is_settled and not is_opaque(ours)):
             continue
-        kinds = {kind_of(ours), kind_of(theirs)}
+        kinds = {kind_of(each) for each in (ours, theirs) if not pa.types.is_null(each)}
         kind = Kind.FLOAT if kinds <= NUMERIC else Kind.DATETIME if kinds <= TEMPORAL else Kind.TEXT
-        kind = kinds.pop() if len(kinds) == 1 else kind
+        kind = kinds.pop() if len(kinds) == 1 and not is_text(ours) else kind
+        fix = f"under columns write `{as_yaml(column.name)}: {{type: {kind}}}`, and run the other "
         raise DataError(
-            f"Column '{column.name}' is {_named(ours)}, but {_named(theirs)} in the files beside "
-            "the output, and they could not be read together. Correct the source; or under "
-            f"columns write `{as_yaml(column.name)}: {{type: {kind}}}`, and run the other days "
-            "again."
+            f"Column '{column.name}' is {_named(ours)}, but {_named(theirs, ours)} in the files "
+            "beside the output, and they could not be read together. Correct the source; or "
+            + ("publish JSON Lines." if is_opaque(ours) else fix + "days again.")
         )
 
 
@@ -77,13 +86,21 @@ def _type_in(lake: pa.Schema, name: str) -> pa.DataType:
 
 def _are_alike(ours: pa.DataType, theirs: pa.DataType) -> bool:
     """Readers widen integers, times and records by themselves, but never round."""
-    if is_opaque(ours) or is_opaque(theirs):
-        return is_opaque(ours) == is_opaque(theirs) and is_json(ours) == is_json(theirs)
+    if pa.types.is_nested(ours) and pa.types.is_nested(theirs):
+        inner, their_inner = (dict(leaves(pa.nulls(0, each))) for each in (ours, theirs))
+        pairs = [(inner[at].type, their_inner[at].type) for at in inner.keys() & their_inner.keys()]
+        return all(pa.null() in pair or _are_alike(*pair) for pair in pairs)
+    if is_opaque(ours) and pa.types.is_null(theirs):  # No declaration could give it this type.
+        return True
+    if is_opaque(ours) or is_opaque(theirs) or pa.types.is_null(theirs):
+        return is_opaque(ours) and is_opaque(theirs) and is_json(ours) == is_json(theirs)
     if pa.types.is_timestamp(ours) and pa.types.is_timestamp(theirs):
         return bool(ours.tz) == bool(theirs.tz)
     return bool(ours == theirs) or kind_of(ours) is kind_of(theirs) is not Kind.FLOAT
 
 
-def _named(arrow_type: pa.DataType) -> str:
+def _named(arrow_type: pa.DataType, other: pa.DataType | None = None) -> str:
     """Without the names inside it, which may be cells."""
-    return "nested" if is_opaque(arrow_type) else str(arrow_type).removeprefix("large_")
+    if is_opaque(arrow_type):
+        return "nested otherwise" if other is not None and is_opaque(other) else "nested"
+    return "empty" if pa.types.is_null(arrow_type) else str(arrow_type).removeprefix("large_")

@@ -202,8 +202,8 @@ class Source(Location):
     """Lines below the header that are not data, such as units; `header` is each repeat of it."""
     footer: NonNegativeInt | None = None
     """How many rows at the end are not data, such as totals."""
-    escape: Literal["double", "backslash"] | None = None
-    """How a quote is written inside a quoted cell. By default, as the file shows."""
+    escape: Literal["double", "backslash", "none"] | None = None
+    """How a quoted cell writes a quote, or `none` if no cell is quoted. By default, as it shows."""
     short_rows: bool | None = None
     """Whether a short row has left out its last cells. By default, unless it looks damaged."""
     union_by_name: bool | None = None

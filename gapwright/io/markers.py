@@ -10,7 +10,7 @@ from gapwright.errors import DataError
 from gapwright.io.declarations import ColumnSettings
 from gapwright.io.doubts import Doubt, refusing, settling_doubts
 from gapwright.phrases import as_yaml
-from gapwright.table.column import is_opaque, is_text
+from gapwright.table.column import TEMPORAL, is_opaque, is_text, kind_of
 from gapwright.table.parsing import parse_values
 
 _SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
@@ -29,6 +29,7 @@ PLACEHOLDER = (
 """What people write for "missing" among numbers. It is never taken for a gap unless declared."""
 _REGION = "^(EU|EMEA|APAC|APJ|LATAM|LAC|MEA|MENA|ANZ|AMER|ASIA|EUROPE|DACH)$"
 _MOST_CODES = 1000
+_SIGNS = {"infinity": 1, "-infinity": -1}
 
 
 def is_among(text: pa.Array, words: Iterable[str] | pa.Array) -> pa.Array:
@@ -103,4 +104,9 @@ def blank_sentinels(values: pa.Array, sentinels: Iterable[str]) -> pa.Array:
     typed = parse_values(sentinels, values.type)
     if pa.types.is_floating(values.type):  # 0 also stands for -0.0.
         typed = pa.concat_arrays([typed, pc.negate(typed.filter(pc.equal(typed, 0)))])
+    if kind_of(values.type) in TEMPORAL:  # DuckDB stores an infinite date as the largest count.
+        ticks = pa.int32() if values.type.bit_width == 32 else pa.int64()
+        largest = 2 ** (ticks.bit_width - 1) - 1
+        ends = [_SIGNS[each] * largest for each in sentinels if each in _SIGNS]
+        typed = pa.concat_arrays([typed, pa.array(ends, ticks).view(values.type)])
     return blank_where(values, pc.is_in(values, typed)) if len(typed) else values

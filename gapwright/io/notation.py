@@ -147,3 +147,14 @@ def settle_decimal_mark(columns: Iterable[pa.ChunkedArray], sep: str) -> str | N
             if "." in proven:
                 return "."
     return "," if proven and sep != "," else None
+
+
+def has_unproven_thousands(cells: pa.ChunkedArray, mark: str) -> bool:
+    """Whether the first rows separate thousands, but would be numbers by the other mark too."""
+    head = cells[:ROWS_THAT_SETTLE_THE_MARK].combine_chunks()
+    if not pc.match_substring(head, _OTHER_MARK[mark]).true_count:
+        return False
+    head = pc.utf8_trim_whitespace(head.filter(pc.match_substring_regex(head, r"\d")))
+    return bool(pc.match_substring_regex(head, EITHER_WAY).true_count) and (
+        len(possible_marks(head)) > 1
+    )

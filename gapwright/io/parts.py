@@ -1,6 +1,6 @@
 """Several files as one source. Their cells are joined before any column is typed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from urllib.parse import unquote
@@ -137,16 +137,27 @@ def _joined(spellings: list[Spelling]) -> Spelling:
 
 
 def joint_schema(
-    files: Sequence[File], schemas: Sequence[pa.Schema], union_by_name: bool | None
+    files: Sequence[File],
+    schemas: Sequence[pa.Schema],
+    union_by_name: bool | None,
+    lacking_values: Callable[[int], Collection[str]],
 ) -> tuple[pa.Schema, list[str]]:
-    """Types that are wide enough for every file, and a note if some lack a column."""
+    """Types that are wide enough for every file, and a note if some lack a column.
+
+    `lacking_values` names a file's empty columns, whose types are only their writer's guess.
+    """
     _, notes = all_names(files, [each.names for each in schemas], union_by_name)
-    schema = schemas[0]
-    for file, own in zip(files, schemas, strict=True):
-        try:
-            schema = pa.unify_schemas([schema, own], promote_options="permissive")
-        except pa.ArrowException as error:
-            raise _of_other_types(file, error) from None
+    try:
+        schema = pa.unify_schemas(list(schemas), promote_options="permissive")
+    except pa.ArrowException:
+        schema = pa.schema([])
+        for position, (file, own) in enumerate(zip(files, schemas, strict=True)):
+            empty = lacking_values(position)
+            known = [pa.field(each.name, pa.null()) if each.name in empty else each for each in own]
+            try:
+                schema = pa.unify_schemas([schema, pa.schema(known)], promote_options="permissive")
+            except pa.ArrowException as error:
+                raise _of_other_types(file, error) from None
     return pa.schema(each.with_nullable(each.nullable or bool(notes)) for each in schema), notes
 
 
@@ -157,7 +168,7 @@ def in_schema(table: pa.Table, schema: pa.Schema, file: File) -> pa.Table:
         cells = (
             table[name] if name in table.column_names else pa.chunked_array([pa.nulls(len(table))])
         )
-        if pa.types.is_dictionary(cells.type):
+        if pa.types.is_dictionary(cells.type) and pa.types.is_dictionary(arrow_type):
             exact_cast(workable(cells), workable(pa.chunked_array([], arrow_type)).type)
             return cells.cast(arrow_type)
         return pa.chunked_array([exact_cast(each, arrow_type) for each in cells.chunks], arrow_type)

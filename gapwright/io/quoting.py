@@ -4,6 +4,7 @@ Arrow reports neither. Both follow from laying its cells back over the file's by
 exposes a stray quote that has swallowed the rows after it.
 """
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator
 
@@ -47,11 +48,20 @@ def find_quotes(
                 raise DataError(
                     f"A quote opens a cell on line {first_line + lines_above[unclosed.argmax()]} "
                     "but does not close it. Quote the whole cell, and double any quote inside it; "
-                    "or, if backslashes escape them, add `escape: backslash` to source."
+                    "or add `escape: backslash` to source if backslashes escape them, or "
+                    "`escape: none` if the file quotes no cell."
                 )
         quoted_cells.append(quoted if quoted.any() else None)
         starts = ends + 1
     return first_line + lines_above, quoted_cells
+
+
+def has_spaced_quotes(content: bytes, sep: str) -> bool:
+    """Whether a cell may have spaces before its opening quote, which Arrow would not see."""
+    pattern = rf'[\x{ord(sep):02x}\r\n] +"[^"]'
+    return b'"' in content and bool(
+        pc.match_substring_regex(pa.array([content], pa.large_binary()), pattern).true_count
+    )
 
 
 def _counts(counts: pa.ChunkedArray) -> Rows:
@@ -102,18 +112,19 @@ def last_record_end(content: bytes, seps: str) -> int:
 
 
 def whole_records(
-    chunks: Iterable[bytes], seps: str, label: str | None, has_backslashes: bool | None = None
+    chunks: Iterable[bytes], seps: str, label: str | None, escape: str | None = None
 ) -> Iterator[bytes]:
     """The chunks, cut anew at the ends of records. With a `label`, an overlong one is refused.
 
-    Where it is not known whether backslashes escape quotes, the cuts may be wrong.
+    Where it is not known how quotes are escaped, the cuts may be wrong.
     """
     pending = b""
     for chunk in chunks:
         pending += chunk
-        cut = 0 if has_backslashes else last_record_end(pending, seps)
-        if has_backslashes or (has_backslashes is None and b'\\"' in pending):
-            cut = max(cut, last_record_end(re.sub(rb'\\[\\"]', b"__", pending), seps))
+        readings = [pending] * (escape in (None, "double"))
+        if escape == "backslash" or (escape is None and b'\\"' in pending):
+            readings.append(re.sub(rb'\\[\\"]', b"__", pending))
+        cut = max(last_record_end(each, seps) for each in readings or [pending.replace(b'"', b"_")])
         if label and len(pending) - cut > 2 * limits.ROW_BYTES:
             raise overlong(label)
         if cut:
@@ -156,3 +167,30 @@ def with_doubled_quotes(content: bytes, seps: str) -> bytes:
         return b"\\".join(each.replace(b'\\"', b'""') for each in cell[0].split(b"\\\\"))
 
     return re.sub(_quoted_cell(_ESCAPED, seps), doubled, content, flags=re.S)
+
+
+def with_literal_quotes(content: bytes, sep: str) -> bytes:
+    """Whole lines in which a quote is a character like any other, in the standard's form."""
+    edges = re.escape(sep.encode()) + rb"\r\n"
+    pattern = b"(?<![^" + edges + b'])[^"' + edges + b']*+"[^' + edges + b"]*+"
+    text = content.removeprefix(codecs.BOM_UTF8)
+    quoted = re.sub(pattern, lambda cell: b'"' + cell[0].replace(b'"', b'""') + b'"', text)
+    return content[: len(content) - len(text)] + quoted
+
+
+def refuse_swallowed_rows(cells: list[pa.ChunkedArray], lines: Rows, sep: str) -> None:
+    """Stop at a cell that holds whole rows, as between two stray quotes of a file without quoting.
+
+    Prose has commas and semicolons at the ends of its lines, so those prove nothing.
+    """
+    if sep in ",;" or len(cells) < 2 or lines[-1] - lines[0] < len(lines):
+        return
+    for column in cells:
+        breaks = _counts(pc.count_substring_regex(column, "\r\n|\n|\r"))
+        holds_rows = _counts(pc.count_substring(column, sep)) == breaks * (len(cells) - 1)
+        if len(rows := np.flatnonzero(holds_rows & (breaks > 0))):
+            raise DataError(
+                f"A quote on line {lines[rows[0]]} opens a cell that takes in the rows below it. "
+                "If the file quotes no cell, add `escape: none` to source; if that is one cell, "
+                "`escape: double`."
+            )

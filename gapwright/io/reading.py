@@ -9,7 +9,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from gapwright import limits
-from gapwright.io import grid, parts, totals
+from gapwright.io import footers, grid, parts
 from gapwright.io.arrow_files import read_arrow_file
 from gapwright.io.csv_reader import split_csv
 from gapwright.io.databases import read_database
@@ -19,11 +19,12 @@ from gapwright.io.excel_reader import split_sheet, without_plain_cells
 from gapwright.io.files import File
 from gapwright.io.json_reader import json_text, read_json_lines
 from gapwright.io.locations import Source
-from gapwright.io.notation import settle_decimal_mark
+from gapwright.io.notation import has_unproven_thousands, settle_decimal_mark
 from gapwright.io.source_files import SourceFiles
 from gapwright.io.storage import read_bytes
 from gapwright.io.tables import table_from_arrow, table_from_text, withholding_names
 from gapwright.io.unpacking import gathered, unzipped_chunks
+from gapwright.phrases import listed
 from gapwright.table import Origin, Table
 from gapwright.table.fingerprint import hash_values
 from gapwright.table.origin import Layout
@@ -67,8 +68,18 @@ def read_source(
 
 def settled_layout(origin: Origin, source: Source) -> Layout:
     """With the decimal mark, if it is stated or the first rows prove it."""
-    cells = (each.cells for each in origin.spellings.values())
-    mark = origin.layout.decimal or source.decimal or settle_decimal_mark(cells, origin.layout.sep)
+    if mark := origin.layout.decimal or source.decimal:
+        return replace(origin.layout, decimal=mark)
+    columns = {name: each.cells for name, each in origin.spellings.items()}
+    if mark := settle_decimal_mark(columns.values(), origin.layout.sep):
+        doubtful = [name for name, cells in columns.items() if has_unproven_thousands(cells, mark)]
+        origin.notes.extend(
+            [
+                f"Numbers such as 1{'.' if mark == ',' else ','}234 in {listed(doubtful)} are read "
+                f"as thousands, since other columns have '{mark}' as their decimal mark."
+            ]
+            * bool(doubtful)
+        )
     return replace(origin.layout, decimal=mark)
 
 
@@ -85,7 +96,7 @@ def _from_text(
     with withholding_names(origin, declarations):
         table = table_from_text(origin, declarations, keep_spelling)
         if source.footer is None:
-            totals.refuse_unlabelled_totals(table, table.columns.__getitem__)
+            footers.refuse_unlabelled_totals(table, table.columns.__getitem__)
     return table
 
 
@@ -97,7 +108,7 @@ def _split(file: File, content: bytes, found: SourceFiles, declarations: Declara
         origin = split_csv(content, source, file)
     grid.refuse_second_header(origin, source, file.label, declarations)
     if origin.lines is not None and len(origin.lines) >= grid.FEWEST_ROWS_WITH_EXTRAS:
-        totals.refuse_totals(origin, source, file.label)
+        footers.refuse_footer(origin, source, file.label)
     return origin
 
 
@@ -121,7 +132,12 @@ def _from_typed(contents: Contents, found: SourceFiles, declarations: Declaratio
     else:
         tables = [read_arrow_file(_unzipped(each, f), found.format, f) for f, each in contents]
         schemas, sizes = [each.schema for each in tables], list(map(len, tables))
-        schema, origin.notes[:] = parts.joint_schema(files, schemas, found.source.union_by_name)
+
+        def lacking_values(at: int) -> set[str]:
+            return {name for name in schemas[at].names if tables[at][name].null_count == sizes[at]}
+
+        union = found.source.union_by_name
+        schema, origin.notes[:] = parts.joint_schema(files, schemas, union, lacking_values)
         arrow = pa.concat_tables(map(parts.in_schema, tables, [schema] * len(files), files))
     if found.is_one_file:
         return table_from_arrow(arrow, declarations, origin=origin)

@@ -29,11 +29,11 @@ def padded(content: bytes, sep: str, width: int, most_cells: int) -> tuple[bytes
     return np.insert(data, ends.repeat(added), ord(sep)).tobytes(), widths
 
 
-def comment_rows(cells: Sequence[pa.ChunkedArray], short: Rows) -> Rows:
-    """Those of the short rows that begin with #, unless whole rows do."""
-    rows = np.flatnonzero(as_mask(pc.starts_with(cells[0], "#")))
-    rows = rows[rows > 0]
-    return rows if np.isin(rows, short).all() else rows[:0]
+def comment_rows(cells: Sequence[pa.ChunkedArray], short: Rows, widths: Rows) -> Rows:
+    """Those of the short rows that begin with # and a space, or with # and have one cell."""
+    first = cells[0].take(short)
+    is_alone = as_mask(pc.starts_with(first, "#")) & (widths[short] == 1)
+    return short.compress(is_alone | as_mask(pc.match_substring_regex(first, r"^#+\s")))
 
 
 def first_misfit(

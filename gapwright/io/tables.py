@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from gapwright.errors import withholding
 from gapwright.io.declarations import ColumnInMemory, ColumnSettings, Declarations
-from gapwright.io.grid import refuse_duplicate_names
+from gapwright.io.grid import refuse_unusable_names
 from gapwright.io.inference import clean_numbers, typed_text
 from gapwright.io.markers import MARKERS, WORDS, blank_markers, blank_sentinels, is_among
 from gapwright.parallel import map_in_threads
@@ -22,6 +22,7 @@ from gapwright.table.applicability import (
 )
 from gapwright.table.column import MEASURED, as_mask, is_opaque, is_text, kind_of
 from gapwright.table.formatting import as_text
+from gapwright.table.levels import joint_levels
 from gapwright.table.origin import Spelling
 from gapwright.table.parsing import without_nan
 from gapwright.table.workable import workable
@@ -103,7 +104,7 @@ def table_from_arrow(
 
 
 def arrow_origin(arrow: pa.Table, found: Origin | None = None) -> Origin:
-    refuse_duplicate_names(arrow.column_names)
+    refuse_unusable_names(arrow.column_names)
     dictionaries = {
         name: _levels_of(values)
         for name, values in zip(arrow.column_names, arrow.columns, strict=True)
@@ -114,14 +115,8 @@ def arrow_origin(arrow: pa.Table, found: Origin | None = None) -> Origin:
 
 
 def _levels_of(encoded: pa.ChunkedArray) -> pa.Array:
-    """An empty dictionary array with the levels of every chunk."""
-    levels = workable(
-        pa.chunked_array([c.dictionary for c in encoded.chunks], encoded.type.value_type)
-    )
-    distinct = levels if is_opaque(levels.type) else pc.unique(levels).drop_null()
-    return pa.DictionaryArray.from_arrays(
-        pa.nulls(0, pa.int64()), distinct, ordered=encoded.type.ordered
-    )
+    own = [each.dictionary for each in encoded.chunks] or [pa.nulls(0, encoded.type.value_type)]
+    return joint_levels([workable(pa.chunked_array([each])) for each in own], encoded.type.ordered)
 
 
 def arrow_reader(arrow: pa.Table, untyped: Collection[str], origin: Origin) -> ValuesOf:
@@ -212,5 +207,5 @@ def _restored(values: pa.Array, stored_type: pa.DataType, encoded: pa.Array | No
     if len(levels) <= np.iinfo(stored_type.index_type.to_pandas_dtype()).max:
         codes = codes.cast(stored_type.index_type)
     return pa.DictionaryArray.from_arrays(
-        codes, levels.cast(stored_type.value_type), ordered=stored_type.ordered
+        codes, levels.cast(stored_type.value_type), ordered=encoded.type.ordered
     )

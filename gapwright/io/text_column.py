@@ -57,7 +57,8 @@ class TextColumn:
         key = as_yaml(self.name)
         return self.error(
             position,
-            f"{claim}, but {{place}} cannot be read that way. Correct the cell; or under columns "
+            f"{claim}, but {{place}} cannot be read that way. Correct the cell"
+            f"{' or the format' * bool(self.settings.format)}; or under columns "
             f"write `{key}: {{missing: [THE VALUE]}}` if it means a gap, or `{key}: {{type: "
             "text}` to keep the column as it is written.",
             doubt,

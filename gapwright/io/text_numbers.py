@@ -32,16 +32,20 @@ def respelled_numbers(column: TextColumn, cells: pa.Array) -> pa.Array | None:
     bare = notation.without_symbol(cells, number_format)
     if column.settings.kind is None and has_leading_zeros(bare):
         return None
-    mark = _decimal_mark(column, bare, number_format)
-    if mark is None:
-        return None
-    if column.settings.kind is None and notation.may_be_codes(cells):
+    if (
+        column.settings.kind is None
+        and notation.may_be_codes(cells)
+        and notation.possible_marks(bare)
+    ):
         raise column.numbers_or_text(
             pc.index(cells.is_valid(), True).as_py(),
             "could hold large numbers, or codes such as telephone numbers",
             "it may hold large numbers, or codes",
             Kind.INTEGER,
         )
+    mark = _decimal_mark(column, bare, number_format)
+    if mark is None:
+        return None
     column.origin.number_formats[column.name] = number_format = replace(number_format, mark=mark)
     return notation.to_plain_numbers(cells, number_format)
 

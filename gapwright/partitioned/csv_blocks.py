@@ -1,6 +1,7 @@
 """Delimited files as blocks of whole records."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
@@ -10,12 +11,9 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from gapwright import limits
-from gapwright.io import Declarations, Source, grid, parts, quoting, totals
+from gapwright.io import Declarations, Source, footers, grid, parts, quoting
 from gapwright.io.csv_head import Delimited, from_header_on, without_footer
-from gapwright.io.csv_reader import (
-    escapes_by_backslash,
-    split_rows,
-)
+from gapwright.io.csv_reader import escapes_by_backslash, split_rows, with_standard_quotes
 from gapwright.io.files import File
 from gapwright.io.notation import ROWS_THAT_SETTLE_THE_MARK
 from gapwright.io.quoting import last_record_end, record_ends
@@ -71,7 +69,7 @@ class CsvBlock:
         assert origin.lines is not None
         count = len(origin.lines)
         if self.header.is_end_of_file and count:
-            totals.refuse_totals(origin, self.text.source, self.file.label)
+            footers.refuse_footer(origin, self.text.source, self.file.label)
         if not self.is_one_file:
             origin = parts.with_every_column(
                 parts.join_text([self.file], [origin], None), self.names
@@ -119,11 +117,11 @@ def _plan(
 ) -> tuple[list[CsvBlock], Origin]:
     with opened(source, file) as stream:
         is_plain = encoding_of(stream.read(4), source.encoding) == "utf-8" and not file.is_zipped
-    if source.escape != "backslash":
-        copy = None if is_plain else _unpacked(source, file, scratch, has_backslashes=False)
+    if source.escape in (None, "double"):
+        copy = None if is_plain else _unpacked(source, file, scratch, source.escape)
         with suppress(_BackslashesError):
             return _blocks(_PlainText(source, file, scratch, copy), size, is_one_file, declarations)
-    copy = _unpacked(source, file, scratch, has_backslashes=True)
+    copy = _unpacked(source, file, scratch, source.escape or "backslash")
     text = _PlainText(source.model_copy(update={"escape": "double"}), file, scratch, copy)
     return _blocks(text, size, is_one_file, declarations)
 
@@ -162,7 +160,7 @@ def _blocks(
         last = blocks[-1]
         blocks[-1] = replace(last, header=replace(last.header, is_end_of_file=True))
     elif len(origin.lines) >= grid.FEWEST_ROWS_WITH_EXTRAS:
-        totals.refuse_totals(origin, source, file.label)
+        footers.refuse_footer(origin, source, file.label)
     layout = replace(origin.layout, ends_with_newline=last_byte in (b"\n", b"\r"))
     return blocks, _first_rows(replace(origin, layout=layout), ROWS_THAT_SETTLE_THE_MARK)
 
@@ -194,28 +192,30 @@ def _stretches(
         cut = last_record_end(content, sep)
         if len(content) - cut > 2 * limits.ROW_BYTES:
             raise overlong(text.file.label)
-        if cut and _holds_data(content[cut:], stream, end):
+        if cut and _holds_data(content[cut:], stream, end, sep):
             returns = content.count(b"\r", 0, cut) if b"\r" in content else 0
             returns -= returns and content.count(b"\r\n", 0, cut)
             yield cut, content.count(b"\n", 0, cut) + returns
             start, content = start + cut, content[cut:]
 
 
-def _holds_data(rest: bytes, stream: BinaryIO, end: int) -> bool:
-    """Whether more than empty rows follow, so that a row of totals is in the last block."""
+def _holds_data(rest: bytes, stream: BinaryIO, end: int, sep: str) -> bool:
+    """Whether more than empty rows and notes follow, so that any footer is in the last block."""
     position = stream.tell()
     if position + CHUNK_BYTES < end:
         return True
     following = rest + stream.read(end - position)
     stream.seek(position)
-    return bool(following.strip(b"\r\n\t ,;|"))
+    edge = re.escape(sep.encode())
+    past_first_cell = edge + rb"[^\s" + edge + b"]" if sep.encode() in following else rb"[^\s,;|]"
+    return bool(re.search(past_first_cell, re.sub(rb'"[^"]*"', b"_", following)))
 
 
-def _unpacked(source: Source, file: File, scratch: Scratch, has_backslashes: bool) -> str:
-    """A copy in UTF-8, unzipped, and with any backslashes before quotes made doubled quotes."""
+def _unpacked(source: Source, file: File, scratch: Scratch, escape: str | None) -> str:
+    """A copy in UTF-8, unzipped, and with its quotes as the standard has them."""
     name, seps = new_name(), source.sep or quoting.SEPARATORS
     with opened(source, file) as stream, scratch.writing(name) as sink:
         chunks = text_chunks(stream, file, source.encoding)
-        for records in quoting.whole_records(chunks, seps, file.label, has_backslashes or None):
-            sink.write(quoting.with_doubled_quotes(records, seps) if has_backslashes else records)
+        records = quoting.whole_records(chunks, seps, file.label, escape)
+        sink.writelines(with_standard_quotes(records, escape, source, file))
     return name

@@ -9,9 +9,8 @@ from itertools import accumulate
 from typing import cast
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gapwright.io import Declarations, totals
+from gapwright.io import Declarations, footers
 from gapwright.io.source_files import SourceFiles
 from gapwright.io.storage import changed_while_read, opened
 from gapwright.io.tables import withholding_names
@@ -24,6 +23,7 @@ from gapwright.partitioned.settling import Glossary, Reading, agreed, merged, pr
 from gapwright.partitioned.site import Site
 from gapwright.partitioned.surveying import Survey, Surveyed, Surveyor
 from gapwright.table import Column, Kind, Origin, Rows, Table
+from gapwright.table.levels import joint_levels
 from gapwright.table.origin import Spelling
 
 
@@ -75,7 +75,7 @@ def _typed(
     undeclared = Outline.of(Table(columns, NO_ROWS, origin), pieces, [{}] * len(pieces))
     table = declared(site, undeclared, declarations)
     if found.format == "csv" and found.source.footer is None:
-        totals.refuse_unlabelled_totals(
+        footers.refuse_unlabelled_totals(
             table, lambda name: site.gather(table.only([name])).columns[name]
         )
     return table
@@ -111,7 +111,7 @@ def _whole_origin(
         spellings=origin.spellings
         and {name: origin.spellings.get(name, nameless) for name in names},
         dictionaries={
-            name: _with_levels(empty, [each.dictionaries[name] for each in surveys])
+            name: joint_levels([each.dictionaries[name] for each in surveys], empty.type.ordered)
             for name, empty in origin.dictionaries.items()
         },
         files=()
@@ -130,13 +130,6 @@ def _merged(orders: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
             if name not in known:
                 names.insert(names.index(order[position - 1]) + 1 if position else 0, name)
     return tuple(names)
-
-
-def _with_levels(empty: pa.Array, levels: list[pa.Array]) -> pa.Array:
-    distinct = pc.unique(pa.chunked_array(levels))
-    return pa.DictionaryArray.from_arrays(
-        pa.nulls(0, empty.type.index_type), distinct, ordered=empty.type.ordered
-    )
 
 
 def _settled(

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gapwright.io import Source, parts
+from gapwright.io.arrow_extras import empty_columns, interval_columns, with_extras
 from gapwright.io.arrow_files import explaining_damage, int96_unit
 from gapwright.io.files import File
-from gapwright.io.grid import refuse_duplicate_names
+from gapwright.io.grid import refuse_unusable_names
 from gapwright.io.source_files import SourceFiles
 from gapwright.io.storage import opened
 from gapwright.io.tables import arrow_origin
@@ -41,7 +42,8 @@ class ParquetBlock:
                 self.rows_per_piece, self.row_groups, use_threads=False
             ):
                 batch.validate(full=True)
-                yield self.cells(pa.table(batch), first_row)
+                arrow = with_extras(pa.table(batch), interval_columns(parquet.schema), first_row)
+                yield self.cells(arrow, first_row)
                 first_row += len(batch)
         if first_row == self.first_row:
             yield self.cells(_without_rows(self.schema), first_row)
@@ -66,7 +68,13 @@ def plan_parquet(site: Site, found: SourceFiles) -> Plan:
     planning = partial(_blocks_of, found.source, found.is_one_file, site.partition_size)
     by_file = list(site.workers.map(planning, found.files))
     schemas = [blocks[0].schema for blocks in by_file]
-    schema, notes = parts.joint_schema(found.files, schemas, found.source.union_by_name)
+
+    def lacking_values(position: int) -> set[str]:
+        with _opened(found.source, found.files[position]) as opening:
+            return empty_columns(opening().metadata)
+
+    union = found.source.union_by_name
+    schema, notes = parts.joint_schema(found.files, schemas, union, lacking_values)
     parts.partition_columns(found.files, [0] * len(found.files), schema.names)
     blocks = [replace(block, schema=schema) for blocks in by_file for block in blocks]
     empty = blocks[0].cells(_without_rows(schema), 0)
@@ -85,7 +93,8 @@ def _blocks_of(source: Source, is_one_file: bool, size: int, file: File) -> list
         unit = int96_unit(opening, file)
         parquet = opening(coerce_int96_timestamp_unit=unit)
         schema, metadata = parquet.schema_arrow, parquet.metadata
-    refuse_duplicate_names(schema.names)
+    refuse_unusable_names(schema.names)
+    schema = with_extras(_without_rows(schema), interval_columns(metadata.schema)).schema
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     stored = sum(group.total_byte_size for group in groups) // max(metadata.num_rows, 1)
     # Repeated values take more room in memory than in the file.

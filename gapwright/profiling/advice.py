@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.profiling.oddities import looks_like_codes
+from gapwright.profiling.oddities import is_digits_of_dates, looks_like_codes
 from gapwright.profiling.reading import Reading
 from gapwright.table import Column, Floats, Kind, Rows
 from gapwright.table.column import CATEGORICAL, NUMERIC, TEMPORAL
@@ -54,7 +54,7 @@ class Adviser:
             return Advice("keep", "text is never invented")
         if not column.usable.any():
             return Advice("keep", "no value to learn from")
-        if column.kind in TEMPORAL:
+        if column.kind in TEMPORAL or is_digits_of_dates(column):
             return Advice("keep", "a typical date is seldom the right one")
         sampled = self._sample.columns[column.name]
         if column.kind is Kind.DURATION:

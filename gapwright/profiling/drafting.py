@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from gapwright.io.dates import proves_format
 from gapwright.parallel import map_in_threads
 from gapwright.phrases import listed, percent
 from gapwright.profiling.advice import Advice, Adviser
-from gapwright.profiling.oddities import find_oddities, looks_like_codes
+from gapwright.profiling.oddities import (
+    find_oddities,
+    is_digits_of_dates,
+    looks_like_codes,
+    may_be_padded_codes,
+)
 from gapwright.profiling.predictors import gap_predictors
 from gapwright.profiling.profile import doubt_in_words, sentinels_in_words
 from gapwright.profiling.reading import Reading
@@ -109,11 +115,13 @@ class Draft:
                 yield "  " + comment(sentinels_in_words(self.sentinels[column.name]))
             if where := self.skipped_where.get(column.name):
                 yield "  " + comment(f"Always empty where {where}. If by design, add applies_when.")
-            is_coded = looks_like_codes(self.reading.sample.columns[column.name])
-            yield _line(
-                f"{key(column.name, '  ')} {flow(self._settings(column))}",
-                "category, if these are codes" if is_coded else "",
-            )
+            settings, remark = self._settings(column), ""
+            if settings["type"] is Kind.INTEGER:
+                if looks_like_codes(self.reading.sample.columns[column.name]):
+                    remark = "category, if these are codes"
+                if self.reading.table.origin.lines is not None and may_be_padded_codes(column):
+                    settings, remark = {}, "not integer, which would drop a code's leading zero"
+            yield _line(f"{key(column.name, '  ')} {flow(settings)}", remark)
 
     def _settings(self, column: Column) -> dict[str, Any]:
         origin = self.reading.table.origin
@@ -124,8 +132,12 @@ class Draft:
             settings["type"] = Kind.CATEGORY  # Tomorrow's may begin with a zero.
         if column.levels is not None:
             settings["levels"] = as_text(column.levels).to_pylist()
-        if column.name in origin.date_formats:
-            settings["format"] = origin.date_formats[column.name]
+        if is_digits_of_dates(column):
+            as_dates = {"type": Kind.DATE, "format": "%Y%m%d"}
+            settings = as_dates if origin.lines is not None else {"type": Kind.CATEGORY}
+        date_format = origin.date_formats.get(column.name)
+        if date_format and proves_format(column.values, date_format):
+            settings["format"] = date_format
         if origin.schema is None and _would_turn_into_numbers(column):
             settings["type"] = Kind.TEXT
         for doubt in self.reading.doubts.get(column.name, ()):

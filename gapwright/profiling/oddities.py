@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapwright.io.dates import parse_dates
 from gapwright.report.figures import position_label
 from gapwright.table import Column, Floats, Kind
 from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, is_text
@@ -114,3 +115,22 @@ def looks_like_codes(column: Column) -> bool:
     distinct = pc.count_distinct(column.values).as_py()
     is_repetitive = len(column) - column.gap_count >= 5 * distinct
     return is_named_as_code(column.name) or bool(1 < distinct <= _MOST_CODES and is_repetitive)
+
+
+def may_be_padded_codes(column: Column) -> bool:
+    """Whether integers without a gap all have the same three or more digits, and are no years."""
+    low, high = pc.min_max(column.values).as_py().values()
+    if column.gap_count or column.is_flag or low is None:
+        return False
+    return bool(low >= 100 and len(str(low)) == len(str(high)) and not 1800 <= low <= high < 2200)
+
+
+def is_digits_of_dates(column: Column) -> bool:
+    """Whether integers are all dates, such as 20270131."""
+    if column.kind is not Kind.INTEGER:
+        return False
+    low, high = pc.min_max(column.values).as_py().values()
+    if low is None or not 1900_00_00 < low <= high < 2200_00_00:
+        return False
+    distinct = as_text(pc.unique(column.values).drop_null())
+    return not parse_dates(distinct, "%Y%m%d").null_count

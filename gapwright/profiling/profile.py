@@ -104,7 +104,6 @@ class Profile:
                 reading.doubts.get(column.name, []),
             )
 
-        blank = table.origin.blank_rows
         return cls(
             reading.name,
             len(table),
@@ -113,7 +112,7 @@ class Profile:
             *commonest_patterns(table),
             little_test(reading.sample),
             len(reading.sample),
-            table.origin.notes + [f"Skipped {counted(blank, 'empty row')}."] * bool(blank),
+            table.origin.all_notes,
             look_at(table),
         )
 

@@ -108,9 +108,7 @@ def _note_source(run: Run) -> None:
     record.rows_in, record.missing_before = len(table), table.gap_counts()
     record.types = {column.name: column.kind.value for column in table}
     record.blank_rows_skipped = table.origin.blank_rows
-    notes += table.origin.notes
-    if table.origin.blank_rows:
-        notes.append(f"Skipped {counted(table.origin.blank_rows, 'empty row')}.")
+    notes += table.origin.all_notes
     if shares := [name for name, each in table.origin.number_formats.items() if each.is_percentage]:
         notes.append(
             f"The percentages in {listed(sorted(shares))} are read as shares: 12% is 0.12."

@@ -150,8 +150,7 @@ def _hash_output(run: Run) -> None:
 def _fit_to_lake(run: Run) -> Table:
     """The table in the types of the other days' outputs, if there are any."""
     config, table = run.config, run.tables[0]
-    days = [config.params["run_date"], config.params["previous_date"]]
-    if config.output.url or (lake := lakes.neighbours_schema(config.output, days)) is None:
+    if config.output.url or (lake := lakes.neighbours_schema(config.output)) is None:
         return table
     declared = [
         table.origin.resolve(name) or "" for name, each in config.columns.items() if each.kind

@@ -15,6 +15,10 @@ def exact_cast(values: pa.Array, arrow_type: pa.DataType) -> pa.Array:
         return values
     if values.null_count == len(values):
         return pa.nulls(len(values), arrow_type)
+    if bool(getattr(values.type, "tz", None)) != bool(getattr(arrow_type, "tz", None)) and all(
+        map(pa.types.is_timestamp, (values.type, arrow_type))
+    ):
+        raise ValueError("only one of them has a time zone")
     try:
         cast = values.cast(arrow_type)
         if pa.types.is_nested(values.type):

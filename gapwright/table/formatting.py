@@ -29,12 +29,20 @@ def as_text(values: pa.Array) -> pa.Array:
         return as_text(values.dictionary).take(values.indices)
     if pa.types.is_nested(arrow_type):
         return as_json(values, SPACED)
+    if _is_a_period(arrow_type):
+        periods = values.to_pandas().astype("str")
+        return pc.if_else(values.is_valid(), pa.array(periods, pa.large_string()), None)
     if isinstance(arrow_type, pa.BaseExtensionType) and not isinstance(arrow_type, pa.UuidType):
         return as_text(values.storage)
     is_plain = pa.types.is_primitive(arrow_type) and not pa.types.is_interval(arrow_type)
     if is_plain or is_text(arrow_type) or pa.types.is_decimal(arrow_type):
         return values.cast(pa.large_string())
     return _text_array([cell is not None and _written(cell) for cell in values.to_pylist()])
+
+
+def _is_a_period(arrow_type: pa.DataType) -> bool:
+    """One of pandas', such as 2027-01, which is stored as a count of them since 1970."""
+    return getattr(arrow_type, "extension_name", "") == "pandas.period"
 
 
 def _text_array(cells: list[str | bool]) -> pa.Array:
@@ -75,6 +83,8 @@ def as_json(values: pa.Array, separators: tuple[str, str] = COMPACT) -> pa.Array
     arrow_type = values.type
     if is_json(arrow_type):
         return as_text(values)
+    if _is_a_period(arrow_type):
+        return _json_strings(as_text(values))
     if isinstance(arrow_type, pa.BaseExtensionType) and not isinstance(arrow_type, pa.UuidType):
         return as_json(values.storage, separators)
     if pa.types.is_dictionary(arrow_type):

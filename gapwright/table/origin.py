@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gapwright.phrases import as_yaml
+from gapwright.phrases import as_yaml, counted
 from gapwright.table.column import Mask, Rows
 
 
@@ -72,6 +72,7 @@ class Origin:
     repeats: Rows | None = None
     """Where the rows are a column's distinct cells: how many rows each stands for."""
     blank_rows: int = 0
+    """Those that were empty, or comments."""
     layout: Layout = field(default_factory=Layout)
     spellings: dict[str, Spelling] = field(default_factory=dict)
     held: dict[str, pa.Array] = field(default_factory=dict)
@@ -97,6 +98,11 @@ class Origin:
     near_misses: set[str] = field(default_factory=set)
     """Columns typed as strings that, with more rows, could be numbers or dates with a marker."""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def all_notes(self) -> list[str]:
+        skipped = f"Skipped {counted(self.blank_rows, 'empty or comment line')}."
+        return [*self.notes, skipped] if self.blank_rows else self.notes
 
     @property
     def stand_ins(self) -> dict[str, str]:

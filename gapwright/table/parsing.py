@@ -138,6 +138,8 @@ def datetimes(text: pa.Array) -> pa.Array:
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid):
                 return text.cast(pa.timestamp(unit, zone))
+    if _any_match(text, " UTC$"):  # As BigQuery exports them.
+        return datetimes(pc.replace_substring_regex(text, " UTC$", "Z"))
     raise ValueError("not times")
 
 
