@@ -18,8 +18,9 @@ from measuring import measure_process, print_heading, print_row
 from synthetic import make_table
 
 import gapwright
-from gapwright.io import Declarations, Output, publish_output
+from gapwright.io import Declarations, Output, Publication, publish_output
 from gapwright.io.frames import frame_to_arrow
+from gapwright.io.proof import Proof
 from gapwright.io.tables import table_from_arrow
 from gapwright.methods import all_methods
 from gapwright.telemetry import SWITCHES
@@ -99,9 +100,8 @@ def formats(frames: dict[str, pd.DataFrame], folder: Path) -> None:
             ):
                 cells.append("past its limit")
                 continue
-            writing = seconds_of(
-                partial(publish_output, table, Output.parse(place), "", lambda: None)
-            )
+            publication = Publication(Output.parse(place), Proof(len(table)))
+            writing = seconds_of(partial(publish_output, table, publication))
             reading = seconds_of(
                 partial(gapwright.read, place.pop("url", None) or place.pop("path"), **place)
             )
@@ -125,7 +125,7 @@ def commands(frames: dict[str, pd.DataFrame], folder: Path) -> None:
     for number, frame in enumerate(frames.values()):
         data, config, model = (folder / f"{number}.{suffix}" for suffix in ("csv", "yaml", "gw"))
         table = table_from_arrow(frame_to_arrow(frame), Declarations())
-        publish_output(table, Output.parse({"path": str(data)}), "", lambda: None)
+        publish_output(table, Publication(Output.parse({"path": str(data)}), Proof(len(table))))
         time_it("profile", "profile", data)
         time_it("init", "init", data, "-o", folder / f"draft{number}.yaml")
         by = "group" if "group" in frame else "[]"
