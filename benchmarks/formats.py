@@ -19,11 +19,11 @@ from synthetic import make_table
 import gapwright
 from gapwright.io import Declarations, Output, Publication, publish_output
 from gapwright.io.frames import frame_to_arrow
+from gapwright.io.inference.tables import table_from_arrow
 from gapwright.io.proof import Proof
-from gapwright.io.tables import table_from_arrow
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from services import PASSWORD, postgres_server
+from support.services import PASSWORD, postgres_server
 
 
 def compare(job: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object]) -> None:

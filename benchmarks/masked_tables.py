@@ -72,6 +72,6 @@ def other_cases() -> Iterator[Case]:
         truth.columns = truth.columns.str.replace(" ", "_")
         driver = truth.select_dtypes(float).nunique().idxmax()
         dependent = np.outer(truth[driver].rank(pct=True) * 0.4, truth.columns != driver)
-        for label, chance in (("5%", 0.05), ("40%", 0.4), ("dependent", dependent)):
-            hidden = random.random(truth.shape) < chance
+        for label, random_stream in (("5%", 0.05), ("40%", 0.4), ("dependent", dependent)):
+            hidden = random.random(truth.shape) < random_stream
             yield Case(f"{name}, {label}", truth, truth.mask(hidden), {})

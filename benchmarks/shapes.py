@@ -18,12 +18,12 @@ from measuring import measure_process, print_heading, print_row
 from synthetic import make_table
 
 import gapwright
+from gapwright._utils.telemetry import SWITCHES
 from gapwright.io import Declarations, Output, Publication, publish_output
 from gapwright.io.frames import frame_to_arrow
+from gapwright.io.inference.tables import table_from_arrow
 from gapwright.io.proof import Proof
-from gapwright.io.tables import table_from_arrow
 from gapwright.methods import all_methods
-from gapwright.telemetry import SWITCHES
 
 
 def with_labels(rows: int, levels: int, name: str, missing: float) -> pd.DataFrame:

@@ -14,7 +14,7 @@ import pandas as pd
 from measuring import measure_process, print_heading, print_row, reference_folder
 from synthetic import write_sales
 
-from gapwright.telemetry import SWITCHES
+from gapwright._utils.telemetry import SWITCHES
 
 CONFIG = """
 source: {source}

@@ -3,8 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import gapwright.telemetry  # noqa: F401
-from gapwright.startup import collector_paused
+import gapwright._utils.telemetry  # noqa: F401
+from gapwright._utils.startup import collector_paused
 
 from .server import start_server
 

@@ -12,6 +12,7 @@ from prefect.context import FlowRunContext
 
 from gapwright.config import Config, load_config
 from gapwright.errors import ResourceError, as_gapwright_error
+from gapwright.report.run_report import write_report
 from gapwright.runs import Job, Run, RunRecord, execute
 from gapwright.tasks import (
     RunFailed,
@@ -109,7 +110,7 @@ def clean_in_flow(run: Run) -> RunRecord:
     run.record.flow_run_url = flow_run_url(_flow_run_id())
     try:
         with showing_progress(run):
-            keeping_data_private(lambda: execute(run, run_as_task))
+            keeping_data_private(lambda: execute(run, write_report, run_as_task))
     except RunFailed as failure:
         _report(run, str(failure))
         raise

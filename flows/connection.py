@@ -23,8 +23,8 @@ from prefect.settings import (
     temporary_settings,
 )
 
+from gapwright._utils.startup import collector_paused
 from gapwright.errors import ResourceError
-from gapwright.startup import collector_paused
 
 from .password import read_password
 from .server import ChildServer, embedded_server, is_embedded, served_url
@@ -51,7 +51,7 @@ def connected(start_server: Callable[[], ChildServer] = embedded_server) -> Iter
         server = start_server()
         if start_server is embedded_server:
             with collector_paused():  # Load GX while the server starts.
-                importlib.import_module("gapwright.checks.engine")
+                importlib.import_module("gapwright.checks.gx")
         with _using(server.url, server.password):
             yield
 

@@ -13,9 +13,9 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.logging.loggers import flow_run_logger
 
+from gapwright._utils.phrases import printable
 from gapwright.config.loading import declared_params, load_notify
 from gapwright.errors import ConfigError
-from gapwright.phrases import printable
 from gapwright.runs import Job, Run
 from gapwright.tasks import RunFailed, keeping_data_private
 

@@ -16,11 +16,11 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.callables import ParameterSchema
 from tzlocal import get_localzone_name
 
+from gapwright._utils.telemetry import SWITCHES
 from gapwright.config.loading import declared_params
 from gapwright.config.schedule import Schedule
 from gapwright.errors import ConfigError, GapwrightError, ResourceError
 from gapwright.runs import Job
-from gapwright.telemetry import SWITCHES
 
 from .cleaning import description_of, prefect_name
 from .connection import connected

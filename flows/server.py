@@ -16,8 +16,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gapwright._utils.prefect_home import refuse_unreadable_home, usual_home
 from gapwright.errors import ResourceError
-from gapwright.prefect_home import refuse_unreadable_home, usual_home
 
 from .password import is_trusted, new_password
 

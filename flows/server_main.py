@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import Any
 
-from gapwright.prefect_home import usual_home
+from gapwright._utils.prefect_home import usual_home
 
 from .same_origin import same_origin_only
 from .server import address_file, serving_lock

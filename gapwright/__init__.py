@@ -7,10 +7,10 @@ from gapwright.errors import ConfigError, DataError, GapwrightError, ResourceErr
 
 if TYPE_CHECKING:
     from gapwright.api import profile, read, run
+    from gapwright.explore.profiling import Profile
     from gapwright.imputer import Imputer
     from gapwright.pooling import pool
-    from gapwright.profiling import Profile
-    from gapwright.records import RunRecord
+    from gapwright.runs import RunRecord
 
 __all__ = [
     "ConfigError",
@@ -31,10 +31,10 @@ _MODULE_OF = {
     "Imputer": "imputer",
     "pool": "pooling",
     "profile": "api",
-    "Profile": "profiling",
+    "Profile": "explore.profiling",
     "read": "api",
     "run": "api",
-    "RunRecord": "records",
+    "RunRecord": "runs",
 }
 
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
-from gapwright.startup import collector_paused
+from gapwright._utils.startup import collector_paused
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapwright.profiling import Profile
+    from gapwright.explore.profiling import Profile
     from gapwright.runs import RunRecord
 
 
@@ -52,7 +52,7 @@ def read(
     `columns` is as in a config, and `options` are the other keys of `source`, such as `sep`.
     With `table` or `query`, `path` is a database's URL, and `params` are bound in the query.
 
-    >>> from gapwright.examples import examples_root
+    >>> from gapwright._utils.examples import examples_root
     >>> read(examples_root() / "data" / "penguins.csv")["body_mass_g"].head(4).tolist()
     [3750, 3800, 3250, <NA>]
     """
@@ -82,13 +82,13 @@ def profile(
     `options` are the other keys of `source`, such as `sep`; a DataFrame takes `missing`. `params`
     are a config's. A notebook shows the result as a page.
 
-    >>> from gapwright.examples import examples_root
+    >>> from gapwright._utils.examples import examples_root
     >>> profile(examples_root() / "data" / "penguins.csv").columns["sex"].missing
     11
     """
     import pandas as pd
 
-    from gapwright.profiling import Profile, Reading
+    from gapwright.explore.profiling import Profile, Reading
 
     if isinstance(data, pd.DataFrame):
         return Profile.of(Reading.of_frame(data, options))

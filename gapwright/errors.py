@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from gapwright.credentials import without_known_secrets, without_url_secrets
+from gapwright._utils.credentials import without_known_secrets, without_url_secrets
 
 
 class GapwrightError(Exception):

@@ -14,7 +14,8 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gapwright.config.model import step_chance
+from gapwright._utils.phrases import listed
+from gapwright.config.model import step_stream
 from gapwright.config.paths import refuse_url
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.frames import (
@@ -24,13 +25,12 @@ from gapwright.io.frames import (
     frame_to_arrow,
     with_fills,
 )
-from gapwright.io.tables import table_from_arrow
-from gapwright.phrases import listed
+from gapwright.io.inference.tables import table_from_arrow
+from gapwright.persistence import Model, Recipe, read_model, write_model
 from gapwright.steps import Context, Journal
 from gapwright.steps.base import unknown_columns
 from gapwright.steps.chain import note_findings
 from gapwright.steps.running import run_step
-from gapwright.stored import Model, Recipe, read_model, write_model
 from gapwright.table import Table
 
 Data = pd.DataFrame | ArrayLike
@@ -198,8 +198,8 @@ def _run(
 ) -> tuple[Table, list[list[Any]]]:
     learned = []
     for position, entry in enumerate(recipe.steps):
-        chance = step_chance(recipe.seed, recipe.reading.key, recipe.steps[:position])
-        context = Context(chance, Journal(), for_reuse=True)
+        random_stream = step_stream(recipe.seed, recipe.reading.key, recipe.steps[:position])
+        context = Context(random_stream, Journal(), for_reuse=True)
         table, lessons = run_step(entry.step, table, context, stored[position] if stored else None)
         learned.append(lessons)
     return table, learned

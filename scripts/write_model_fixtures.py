@@ -11,9 +11,9 @@ import pandas as pd
 
 from gapwright import Imputer
 from gapwright.methods import all_methods
-from gapwright.stored.archive import FORMAT_VERSION
+from gapwright.persistence.archive import FORMAT_VERSION
 
-FOLDER = Path(__file__).parents[1] / "tests" / "models" / f"format-{FORMAT_VERSION}"
+FOLDER = Path(__file__).parents[1] / "tests/persistence/models" / f"format-{FORMAT_VERSION}"
 PARAMETERS = {
     "constant": {"value": 1},
     "forest": {"trees": 3},

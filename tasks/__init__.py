@@ -1,6 +1,6 @@
 """The Prefect tasks. Installed as `gapwright.tasks`."""
 
-import gapwright.telemetry  # noqa: F401
+import gapwright._utils.telemetry  # noqa: F401
 
 from .artifacts import publish_summary
 from .markdown import as_markdown

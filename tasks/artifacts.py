@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from prefect.artifacts import create_markdown_artifact
 
-from gapwright.phrases import percent
-from gapwright.records.history import RUNS_IN_TREND, PastRun, restless_columns
-from gapwright.records.summary import HEADINGS, before_and_after
+from gapwright._utils.phrases import percent
 from gapwright.runs import Run, RunRecord
+from gapwright.runs.history import RUNS_IN_TREND, PastRun, restless_columns
 from gapwright.runs.job import short_hash
+from gapwright.runs.summary import HEADINGS, before_and_after
 
 from .charts import MOST_LINES, before_and_after_chart, trend_chart
 from .markdown import as_markdown, bullets, table

@@ -4,9 +4,9 @@ import base64
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from gapwright.phrases import percent, printable
-from gapwright.records.history import PastRun
+from gapwright._utils.phrases import percent, printable
 from gapwright.runs import RunRecord
+from gapwright.runs.history import PastRun
 
 _WIDTH, _LEFT, _RIGHT = 600, 150, 540
 _MOST_BARS = 12

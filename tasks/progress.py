@@ -9,7 +9,7 @@ from uuid import UUID
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
-from gapwright.runs import Run, compile_stages
+from gapwright.runs import Run, stage_names
 
 from .markdown import as_markdown
 
@@ -24,7 +24,7 @@ def showing_progress(run: Run) -> Iterator[None]:
     def position() -> tuple[float, str]:
         if has_ended.is_set() and run.record.status == "succeeded":
             return 100, "Finished"
-        done, stages = len(run.record.timings), len(compile_stages(run.job))
+        done, stages = len(run.record.timings), len(stage_names(run.job))
         if has_ended.is_set():
             return 100 * max(done - 1, 0) / stages, as_markdown(f"Stopped at {run.doing}")
         return 100 * done / stages, as_markdown(run.doing)

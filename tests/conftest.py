@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from services import PASSWORD, find_postgres, postgres_server
 from support import Project
+from support.services import PASSWORD, find_postgres, postgres_server
 
-import gapwright.telemetry  # noqa: F401
+import gapwright._utils.telemetry  # noqa: F401
 
-pytest.register_assert_rewrite("engines")
+pytest.register_assert_rewrite("support.engines")
 settings.register_profile(
     "quick",
     max_examples=int(os.environ.get("GAPWRIGHT_EXAMPLES", 40)),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gapwright.phrases import counted, listed
+from gapwright._utils.phrases import counted, listed
 from gapwright.table import Column, Table
 from gapwright.table.formatting import as_text
 

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, field_validator, model_validator
 
+from gapwright._utils.phrases import counted, listed, percent
+from gapwright._utils.settings import OneOrMore, Ratio, Settings, Text, ratio_text
 from gapwright.checks.claims import Claim, Result, not_null_claim, unique_claim, with_gaps_as_nulls
-from gapwright.phrases import counted, listed, percent
-from gapwright.settings import OneOrMore, Ratio, Settings, Text, ratio_text
 from gapwright.table import Column, Table
 from gapwright.table.column import is_text
 from gapwright.table.formatting import as_text

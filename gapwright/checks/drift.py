@@ -11,9 +11,9 @@ from typing import Annotated
 import pyarrow as pa
 from pydantic import Field
 
+from gapwright._utils.phrases import counted, percent
+from gapwright._utils.settings import Ratio, Settings, ratio_text
 from gapwright.checks.claims import Claim, Result, Scope
-from gapwright.phrases import counted, percent
-from gapwright.settings import Ratio, Settings, ratio_text
 
 MOST_RUNS = 60
 _MOST_SHOWN = 10

@@ -9,9 +9,9 @@ from typing import Any, Self
 import pyarrow as pa
 from pydantic import ConfigDict, field_validator, model_validator
 
+from gapwright._utils.phrases import counted, listed, suggestion
+from gapwright._utils.settings import Settings, Text
 from gapwright.checks.claims import Claim, Result, Scope
-from gapwright.phrases import counted, listed, suggestion
-from gapwright.settings import Settings, Text
 from gapwright.table import Column, Table
 from gapwright.table.parsing import parse_value
 

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from gapwright._utils.phrases import as_yaml
 from gapwright.checks.claims import Claim, Scope, not_null_claim, row_count_claim, unique_claim
 from gapwright.checks.suite import Suite
-from gapwright.phrases import as_yaml
 from gapwright.table import Column, Table
 from gapwright.table.column import FREE_FORM, ORDERED
 from gapwright.table.keys import is_named_as_key

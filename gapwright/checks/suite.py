@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from gapwright._utils.startup import collector_paused
 from gapwright.checks.claims import Claim, Scope
 from gapwright.errors import DataError
-from gapwright.startup import collector_paused
 from gapwright.table import Table
 
 _MOST_FAILURES_SHOWN = 20
@@ -52,7 +52,7 @@ class Suite:
 
     def outcomes(self, claims: Sequence[Claim]) -> list[Outcome]:
         with collector_paused():
-            from gapwright.checks.engine import run_claims  # GX takes seconds to import.
+            from gapwright.checks.gx import run_claims  # GX takes seconds to import.
 
         return run_claims(claims, self._table, self.severity)
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from gapwright._utils.parallel import map_in_threads
 from gapwright.errors import GapwrightError
-from gapwright.parallel import map_in_threads
 from gapwright.table import Column, Table
 from gapwright.table.casting import equal_cells
 from gapwright.table.column import as_mask
@@ -12,7 +12,7 @@ from gapwright.table.column import as_mask
 
 def verify_observed_cells(source: Table, cleaned: Table) -> None:
     """Compare the cleaned table with the source itself, trusting no record of the steps."""
-    rows = cleaned.source_rows
+    rows = cleaned.row_ids
     kept = [column for column in source if column.name in cleaned.columns]
     in_order = list(cleaned.columns)[: len(kept)] == [column.name for column in kept]
     if not in_order or np.any(np.diff(rows) <= 0):
@@ -23,7 +23,7 @@ def verify_observed_cells(source: Table, cleaned: Table) -> None:
         if after is before or column.is_untyped:
             return
         if len(rows) < len(source):
-            before = before.take(rows - source.source_rows[0])
+            before = before.take(rows - source.row_ids[0])
         if not _agrees_where_observed(before, after):
             raise _broken(f"observed cells of '{column.name}'")
         if cleaned.columns[column.name].observed.sum() != len(before) - before.null_count:

@@ -71,8 +71,8 @@ def demo(
     verbose: Verbose = False,
 ) -> None:
     """Copy the bundled examples to DIR, and clean the Palmer penguins."""
+    from gapwright._utils.examples import copy_examples
     from gapwright.cli.running import run_configs
-    from gapwright.examples import copy_examples
 
     terminal, config = Terminal(verbose), folder / "configs" / "penguins.yaml"
     with terminal.reporting_errors():
@@ -235,6 +235,7 @@ def fit(
 ) -> None:
     """Learn every step for all the columns that a rule covers, and store that as a model."""
     from gapwright.config.paths import refuse_url
+    from gapwright.report.run_report import write_report
     from gapwright.runs import Job, Run, execute
 
     terminal = Terminal(verbose)
@@ -242,7 +243,7 @@ def fit(
         refuse_url(model, "--output")
         run = Run(Job.for_fit(config, model, _parse_params(param), source), terminal.progress)
         with terminal.reporting_run(run.record):
-            execute(run)
+            execute(run, write_report)
     raise typer.Exit(terminal.exit_status)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
+from gapwright._utils.phrases import counted
 from gapwright.cli.terminal import Terminal
-from gapwright.comparing import Score, compare, impute_step, load_subject
-from gapwright.phrases import counted
+from gapwright.explore.comparison import Score, compare, impute_step, load_subject
 
 _MEASURES = ("error", "distortion", "seconds")
 _HEADINGS = ("Column", "Method", "Error", "Distortion", "Seconds")
@@ -21,8 +21,8 @@ def compare_methods(
     path: Path, params: Mapping[str, str], rows: int, show_all: bool, terminal: Terminal
 ) -> None:
     with terminal.working_on(path.name):
-        table, chance = load_subject(path, params)
-        comparison = compare(table, chance, rows, terminal.progress)
+        table, random_stream = load_subject(path, params)
+        comparison = compare(table, random_stream, rows, terminal.progress)
     step = impute_step(comparison, table)
     if terminal.as_json:
         print(json.dumps(asdict(comparison) | {"impute": step}))

@@ -10,16 +10,16 @@ from typing import Any
 
 import yaml
 
+from gapwright._utils.phrases import counted, listed, percent
 from gapwright.cli.terminal import Terminal
 from gapwright.config.paths import refuse_url
 from gapwright.errors import ConfigError, DataError, explaining_os_errors
-from gapwright.io.access import OWNER
-from gapwright.io.publishing import write_whole
-from gapwright.io.source_files import readers_of
-from gapwright.phrases import counted, listed, percent
-from gapwright.profiling import Profile, Reading
-from gapwright.profiling.starting import default_config, write_draft
-from gapwright.report.glimpse import foremost
+from gapwright.explore.drafting.saving import default_config, write_draft
+from gapwright.explore.profiling import Profile, Reading
+from gapwright.io.storage.access import OWNER
+from gapwright.io.storage.atomic import write_whole
+from gapwright.io.storage.source_files import readers_of
+from gapwright.report.sampling import foremost
 
 _MOST_COLUMNS, _MOST_FINDINGS = 40, 15
 _ITEM = r"""\s*('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|[^\s,'"][^,]*)\s*(?:,|$)"""

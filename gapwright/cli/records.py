@@ -6,10 +6,10 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
+from gapwright._utils.phrases import counted
 from gapwright.cli.terminal import Terminal, short_path
-from gapwright.phrases import counted
-from gapwright.records.folders import past_runs
 from gapwright.runs import Job, RunRecord
+from gapwright.runs.folders import past_runs
 from gapwright.runs.replay import replay
 
 _HEADINGS = ("Run", "For", "Status", "Rows", "Gaps", "Filled", "Seconds")

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gapwright._utils.phrases import printable
 from gapwright.cli.terminal import Terminal
-from gapwright.phrases import printable
 
 if TYPE_CHECKING:
     from gapwright.runs import Job, Run
@@ -50,10 +50,11 @@ def _free_last_table() -> None:
 
 
 def _run_without_prefect(run: "Run") -> None:
+    from gapwright.report.run_report import write_report
     from gapwright.runs import execute
 
     try:
-        execute(run)
+        execute(run, write_report)
     except BaseException:
         if not run.config.notify:
             raise

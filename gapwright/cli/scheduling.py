@@ -7,10 +7,10 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+from gapwright._utils.prefect_home import refuse_unreadable_home
 from gapwright.cli.running import load_jobs, prepare_process
 from gapwright.cli.terminal import Terminal, short_path
 from gapwright.errors import ConfigError
-from gapwright.prefect_home import refuse_unreadable_home
 from gapwright.runs import Job, refuse_clashes
 
 

@@ -11,9 +11,9 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from gapwright.credentials import without_known_secrets
+from gapwright._utils.credentials import without_known_secrets
+from gapwright._utils.phrases import counted, printable
 from gapwright.errors import as_gapwright_error
-from gapwright.phrases import counted, printable
 
 if TYPE_CHECKING:
     from gapwright.runs import RunRecord
@@ -128,7 +128,7 @@ class Terminal:
             self.say(f"Record  {short_path(record.run_dir)}\n")
 
     def _show_before_and_after(self, record: "RunRecord") -> None:
-        from gapwright.records.summary import HEADINGS, before_and_after
+        from gapwright.runs.summary import HEADINGS, before_and_after
 
         rows, left_out = before_and_after(record, _MOST_ROWS)
         if rows:

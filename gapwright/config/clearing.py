@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gapwright.settings import Section, Text
+from gapwright._utils.settings import Section, Text
 
 KeyPath = tuple[str | int, ...]
 

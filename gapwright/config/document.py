@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
-from gapwright import limits
+from gapwright._utils import limits
+from gapwright._utils.settings import Section, Text
 from gapwright.config.clearing import Null
 from gapwright.errors import ConfigError, Place, Problem
-from gapwright.settings import Section, Text
 
 _BARE_SYMBOL = r"(?m)(: |[\[,] *)([%@`]|[-?:] *([,\]]|$))|[\[,] *[|>]"
 _QUOTE_IT = 'A value that begins with a symbol needs quotes, as in missing: ["?", "#N/A"].'

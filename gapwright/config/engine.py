@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ByteSize, Field, field_validator
 
+from gapwright._utils.phrases import suggestion
+from gapwright._utils.settings import Settings, Text, explained
 from gapwright.errors import ConfigError, Problem
 from gapwright.io.locations import Format, Location
-from gapwright.phrases import suggestion
-from gapwright.settings import Settings, Text, explained
 
 
 class Dask(Settings):

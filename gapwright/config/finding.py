@@ -5,9 +5,9 @@ from contextlib import suppress
 from os.path import isdir, realpath
 from pathlib import Path
 
+from gapwright._utils.phrases import listed
 from gapwright.config.extending import base_of, read_section
 from gapwright.errors import ConfigError
-from gapwright.phrases import listed
 
 _LEVELS_SEARCHED = 3
 """For configs that are passed over. A deeper search could wander through a lake of data."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from gapwright._utils.settings import Section, Text
 from gapwright.config.engine import Dask
 from gapwright.config.extending import read_extended
 from gapwright.config.imputations import ready_for_imputations
@@ -18,7 +19,6 @@ from gapwright.config.paths import explaining_bad_path, is_url
 from gapwright.config.schedule import Schedule
 from gapwright.errors import ConfigError, Problem
 from gapwright.io.locations import anchor, format_of
-from gapwright.settings import Section, Text
 
 AnyPath = str | PathLike[str]
 

@@ -8,6 +8,7 @@ import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 from pydantic_core import PydanticSerializationError
 
+from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
 from gapwright.config.engine import EngineSetting
 from gapwright.config.notify import Notify
 from gapwright.config.params import escaped
@@ -15,8 +16,7 @@ from gapwright.config.paths import is_url
 from gapwright.config.schedule import Schedule
 from gapwright.errors import ConfigError
 from gapwright.io import ColumnSettings, Declarations, Output, Source
-from gapwright.methods.chance import Chance
-from gapwright.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
+from gapwright.methods.randomness import RandomStream
 from gapwright.steps import Check, DropColumns, DropRows, Impute, Step
 
 
@@ -47,9 +47,9 @@ class StepEntry(Settings):
         return step
 
 
-def step_chance(seed: int, key: tuple[str, ...], earlier: Sequence[StepEntry]) -> Chance:
+def step_stream(seed: int, key: tuple[str, ...], earlier: Sequence[StepEntry]) -> RandomStream:
     """Only impute steps are counted, so that adding a check changes no draw."""
-    return Chance((seed, sum(entry.impute is not None for entry in earlier)), key)
+    return RandomStream((seed, sum(entry.impute is not None for entry in earlier)), key)
 
 
 class Config(Settings):

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
+from gapwright._utils.settings import Settings, Text
 from gapwright.io.environment import without_secret
-from gapwright.settings import Settings, Text
 
 
 class Notify(Settings):

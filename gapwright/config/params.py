@@ -6,10 +6,10 @@ from datetime import date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from gapwright._utils.phrases import suggestion
+from gapwright._utils.settings import Section, Text
 from gapwright.config.document import has_broken_character
 from gapwright.errors import ConfigError, Problem
-from gapwright.phrases import suggestion
-from gapwright.settings import Section, Text
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
 _KEYS_THAT_TAKE_ENV = re.compile(r"(source|output)(\.path|\.url)?|notify\.webhook")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike, fspath
 
+from gapwright._utils.settings import Text
 from gapwright.errors import ConfigError
-from gapwright.settings import Text
 
 
 def is_url(path: str | PathLike[str]) -> bool:

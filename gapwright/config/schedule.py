@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import field_validator, model_validator
 
+from gapwright._utils.phrases import suggestion
+from gapwright._utils.settings import Settings, Text
 from gapwright.config.cron import prefect_accepts
-from gapwright.phrases import suggestion
-from gapwright.settings import Settings, Text
 
 
 class Schedule(Settings):

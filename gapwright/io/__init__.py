@@ -1,6 +1,6 @@
 """Reading sources into tables, and writing tables out."""
 
-from gapwright.io.declarations import ColumnSettings, Declarations
+from gapwright.io.inference.declarations import ColumnSettings, Declarations
 from gapwright.io.locations import Output, Source
 from gapwright.io.reading import read_source
 from gapwright.io.writing import Publication, publish_output

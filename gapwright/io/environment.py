@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import quote, urlsplit
 
-from gapwright.credentials import (
+from gapwright._utils.credentials import (
     ENV_REFERENCE,
     chained_urls,
     literal_secrets,
@@ -12,7 +12,7 @@ from gapwright.credentials import (
     remember_secrets,
     secret_parts,
 )
-from gapwright.settings import Text
+from gapwright._utils.settings import Text
 
 __all__ = ["ENV_REFERENCE", "HOW_TO_ENCODE", "resolve", "scrubbed", "without_secret"]
 

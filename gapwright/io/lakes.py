@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import ipc
 
+from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
 from gapwright.io.locations import Output
-from gapwright.io.storage import reaching
-from gapwright.phrases import as_yaml
+from gapwright.io.storage.filesystem import reaching
 from gapwright.table import Table
 from gapwright.table.casting import leaves
 from gapwright.table.column import (

@@ -16,8 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, explained
 from gapwright.io.environment import ENV_REFERENCE, resolve, scrubbed, without_secret
-from gapwright.settings import ColumnName, OneOrMore, Settings, Text, explained
 
 Format = Literal["csv", "parquet", "xlsx", "jsonl", "feather"]
 

@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gapwright.errors import DataError, GapwrightError
-from gapwright.io.markers import is_among
+from gapwright.io.inference.markers import is_among
 from gapwright.table import Column, Mask, Rows, Table
 from gapwright.table.column import as_mask
 from gapwright.table.formatting import as_text
@@ -42,7 +42,7 @@ class Batch(NamedTuple):
     read: Callable[[], pa.Table]
 
 
-class Partition(NamedTuple):
+class ExpectedRows(NamedTuple):
     """Consecutive rows of the table that was written."""
 
     rows: int
@@ -53,7 +53,7 @@ class Partition(NamedTuple):
 class Proof:
     """What has been compared so far, and whether there is time for more."""
 
-    source_rows: int
+    row_ids: int
     seed: int = 0
     imputations: int | None = None
     run_started: float = field(default_factory=time.perf_counter)
@@ -72,7 +72,7 @@ class Proof:
         self,
         read_back: Callable[[], Iterable[Batch]],
         shape: Table,
-        partitions: Sequence[Partition],
+        partitions: Sequence[ExpectedRows],
         difference: Difference,
     ) -> None:
         """Count a file's rows, and compare a seeded sample of its batches; then, if cheap, all."""
@@ -129,9 +129,9 @@ class Proof:
     def note_compared(self, table: Table) -> None:
         """These rows of the output are the table's, so their fills must be those on record."""
         numbers = table.columns[".imp"].values.to_numpy() if self.imputations else 1
-        places = table.source_rows + (numbers - 1) * self.source_rows
+        places = table.row_ids + (numbers - 1) * self.row_ids
         if self._compared is None:
-            self._compared = np.zeros(self.source_rows * (self.imputations or 1), bool)
+            self._compared = np.zeros(self.row_ids * (self.imputations or 1), bool)
             self._columns = list(table.columns)
         self._compared[places] = True
         self.rows_compared += len(table)
@@ -151,7 +151,7 @@ class Proof:
             for group in range(file.num_row_groups):
                 fills = file.read_row_group(group, wanted)
                 numbers = fills["imputation"].to_numpy() if self.imputations else 1
-                places = fills["row"].to_numpy() + (numbers - 1) * self.source_rows
+                places = fills["row"].to_numpy() + (numbers - 1) * self.row_ids
                 rows = np.flatnonzero(self._compared[places])
                 names, values = (workable(fills[each].take(rows)) for each in wanted[1:3])
                 stays = as_mask(is_among(names, self._columns))

@@ -8,23 +8,23 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from gapwright import limits
-from gapwright.io import footers, grid, parts
-from gapwright.io.arrow_files import read_arrow_file
-from gapwright.io.csv_reader import split_csv
-from gapwright.io.databases import read_database
-from gapwright.io.declarations import Declarations
-from gapwright.io.excel_limits import too_large_a_workbook
-from gapwright.io.excel_reader import split_sheet, without_plain_cells
-from gapwright.io.files import File
-from gapwright.io.json_reader import json_text, read_json_lines
+from gapwright._utils import limits
+from gapwright._utils.phrases import listed
+from gapwright.io.formats import concatenation, footers, grid
+from gapwright.io.formats.arrow_files import read_arrow_file
+from gapwright.io.formats.csv.reader import split_csv
+from gapwright.io.formats.excel.reader import split_sheet, without_plain_cells
+from gapwright.io.formats.excel.size_limits import too_large_a_workbook
+from gapwright.io.formats.jsonl.reader import json_text, read_json_lines
+from gapwright.io.inference.declarations import Declarations
+from gapwright.io.inference.notation import has_unproven_thousands, settle_decimal_mark
+from gapwright.io.inference.tables import table_from_arrow, table_from_text, withholding_names
 from gapwright.io.locations import Source
-from gapwright.io.notation import has_unproven_thousands, settle_decimal_mark
-from gapwright.io.source_files import SourceFiles
-from gapwright.io.storage import read_bytes
-from gapwright.io.tables import table_from_arrow, table_from_text, withholding_names
-from gapwright.io.unpacking import gathered, unzipped_chunks
-from gapwright.phrases import listed
+from gapwright.io.sql.databases import read_database
+from gapwright.io.storage.files import File
+from gapwright.io.storage.filesystem import read_bytes
+from gapwright.io.storage.source_files import SourceFiles
+from gapwright.io.storage.unpacking import gathered, unzipped_chunks
 from gapwright.table import Origin, Table
 from gapwright.table.fingerprint import hash_values
 from gapwright.table.origin import Layout
@@ -90,7 +90,9 @@ def _from_text(
     if found.is_one_file:
         origin = without_plain_cells(origins.pop())
     else:
-        origin = without_plain_cells(parts.join_text(found.files, origins, source.union_by_name))
+        origin = without_plain_cells(
+            concatenation.join_text(found.files, origins, source.union_by_name)
+        )
     del origins  # Typing is when memory peaks.
     origin = replace(origin, layout=settled_layout(origin, source))
     with withholding_names(origin, declarations):
@@ -137,10 +139,10 @@ def _from_typed(contents: Contents, found: SourceFiles, declarations: Declaratio
             return {name for name in schemas[at].names if tables[at][name].null_count == sizes[at]}
 
         union = found.source.union_by_name
-        schema, origin.notes[:] = parts.joint_schema(files, schemas, union, lacking_values)
-        arrow = pa.concat_tables(map(parts.in_schema, tables, [schema] * len(files), files))
+        schema, origin.notes[:] = concatenation.joint_schema(files, schemas, union, lacking_values)
+        arrow = pa.concat_tables(map(concatenation.in_schema, tables, [schema] * len(files), files))
     if found.is_one_file:
         return table_from_arrow(arrow, declarations, origin=origin)
-    arrow, keys = parts.with_partition_columns(arrow, files, sizes)
-    origin = replace(origin, files=parts.places(files, sizes))
+    arrow, keys = concatenation.with_partition_columns(arrow, files, sizes)
+    origin = replace(origin, files=concatenation.places(files, sizes))
     return table_from_arrow(arrow, declarations, keys, origin)

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from gapwright.io.access import ANYONE, Readers
-from gapwright.io.databases import write_database
-from gapwright.io.files import File
-from gapwright.io.formats import FORMATS, FileFormat
+from gapwright.io.formats.registry import FORMATS, FileFormat
 from gapwright.io.locations import Output
-from gapwright.io.part_folders import Draft, replacing_parts
-from gapwright.io.proof import Batch, Partition, Proof
-from gapwright.io.storage import replacing_output
+from gapwright.io.proof import Batch, ExpectedRows, Proof
+from gapwright.io.sql.databases import write_database
+from gapwright.io.storage.access import ANYONE, Readers
+from gapwright.io.storage.files import File
+from gapwright.io.storage.filesystem import replacing_output
+from gapwright.io.storage.part_folders import Draft, replacing_parts
 from gapwright.table import Table
 
 
@@ -41,7 +41,7 @@ class Publication:
         return File("" if self.output.parts else self.output.resolved, str(self.output))
 
     @contextmanager
-    def writing_file(self, shape: Table, partitions: Sequence[Partition]) -> Iterator[BinaryIO]:
+    def writing_file(self, shape: Table, partitions: Sequence[ExpectedRows]) -> Iterator[BinaryIO]:
         """The block must write exactly these rows, which have the columns of `shape`."""
 
         def prove(draft: Path) -> None:
@@ -56,7 +56,7 @@ class Publication:
                 yield sink
 
     @contextmanager
-    def writing_parts(self, shape: Table, partitions: Sequence[Partition]) -> Iterator[Draft]:
+    def writing_parts(self, shape: Table, partitions: Sequence[ExpectedRows]) -> Iterator[Draft]:
         """The block must write one part for each partition."""
 
         def prove(parts: list[Path]) -> None:
@@ -65,7 +65,7 @@ class Publication:
         with replacing_parts(self.output, len(partitions), self.readers, prove) as draft:
             yield draft
 
-    def _prove(self, drafts: list[Path], shape: Table, partitions: Sequence[Partition]) -> None:
+    def _prove(self, drafts: list[Path], shape: Table, partitions: Sequence[ExpectedRows]) -> None:
         def read_back() -> Iterator[Batch]:
             for draft in drafts:
                 with draft.open("rb") as stream:
@@ -79,7 +79,7 @@ class Publication:
 
 def publish_output(table: Table, publication: Publication) -> None:
     """All or nothing."""
-    output, whole = publication.output, [Partition(len(table), lambda: table)]
+    output, whole = publication.output, [ExpectedRows(len(table), lambda: table)]
     if output.url:
         write_database(
             table, output, publication.readers, publication.proof, publication.before_commit

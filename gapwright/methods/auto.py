@@ -2,6 +2,7 @@ from typing import Any
 
 import numpy as np
 
+from gapwright._utils.parallel import map_in_threads
 from gapwright.methods.forest import Forest
 from gapwright.methods.learner import Panel
 from gapwright.methods.linear import Linear
@@ -9,7 +10,6 @@ from gapwright.methods.mixture import Mixture
 from gapwright.methods.predictive import Lesson, Predictive, Query, RowLimit
 from gapwright.numeric.blending import Trial, likeness_to_gaps
 from gapwright.numeric.encoding import Design, Feature
-from gapwright.parallel import map_in_threads
 from gapwright.storable import storable
 from gapwright.table import Floats, Mask
 
@@ -19,7 +19,7 @@ _CLUSTERS = [12, 24]
 """With `trees`, what each fold's panel gets; the fills average over all the panels."""
 
 
-@storable
+@storable(tag="Blend")
 class Blend:
     weights: Floats
     """Of the baseline, and then of each learner."""
@@ -29,7 +29,7 @@ class Blend:
     held_out_cells: int
 
 
-@storable
+@storable(tag="Committee")
 class Committee:
     """Each panel was trained without one fold of the rows, and was judged on that fold."""
 
@@ -50,13 +50,15 @@ class Auto(Predictive):
 
     def learn(self, query: Query) -> Lesson:
         design, targets = query.design, query.targets
-        folds = query.chance.about("folds").generator().permutation(len(design)) % _FOLDS
+        folds = query.random_stream.spawn("folds").generator().permutation(len(design)) % _FOLDS
         panels, held_out, scores = [], [], []
         for fold in range(_FOLDS):
             mask = _without_last_examples(folds == fold, design)
             training = design.take(np.flatnonzero(~mask))
             panels.append(
-                Panel.train(_LEARNERS, training, targets, _CLUSTERS, query.chance.about(fold))
+                Panel.train(
+                    _LEARNERS, training, targets, _CLUSTERS, query.random_stream.spawn(fold)
+                )
             )
             held_out.append(np.flatnonzero(mask))
             scores.append(_try_out(panels[-1], design.take(held_out[-1]), targets))

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
-from gapwright.methods.chance import Chance, Hashes
-from gapwright.settings import ColumnName, Settings, find_all
+from gapwright._utils.settings import ColumnName, Settings, find_all
+from gapwright.methods.randomness import Hashes, RandomStream
 from gapwright.table import Column, Kind, Mask, Rows, Table
 
 
@@ -24,7 +24,7 @@ class Training:
     """Those that it must be ready to fill."""
     for_reuse: bool
     """Whether what is learned will meet other rows than these."""
-    chance: Chance
+    random_stream: RandomStream
     row_count: int
     """Of the whole table, of which `table` may hold only a method's `essential_rows`."""
 
@@ -51,16 +51,16 @@ class Request:
     table: Table
     gaps: dict[str, Rows]
     """Ascending rows, by column."""
-    chance: Chance
+    random_stream: RandomStream
 
     def rows_with_gaps(self) -> Rows:
         return union_of(self.gaps.values(), len(self.table))
 
     def identities(self) -> Hashes:
-        """What `Chance.uniform` needs, indexed by row and set for those with a requested cell."""
+        """What `RandomStream.uniform` needs, indexed by row and set for those with a requested cell."""
         rows = self.rows_with_gaps()
         identities = np.zeros(len(self.table), dtype=np.uint64)
-        identities[rows] = self.chance.identities(self.table, rows)
+        identities[rows] = self.random_stream.identities(self.table, rows)
         return identities
 
 

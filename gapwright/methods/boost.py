@@ -13,7 +13,7 @@ from gapwright.table import Floats
 _FEWEST_ROWS_TO_STOP_EARLY = 200
 
 
-@storable
+@storable(tag="Booster")
 class Booster:
     start: Floats
     trees: list[Trees]

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 import pyarrow as pa
 from pydantic import field_validator
 
-from gapwright.io.markers import MARKERS
+from gapwright._utils.settings import Text
+from gapwright.io.inference.markers import MARKERS
 from gapwright.methods.base import Fills, Method, Request
-from gapwright.settings import Text
 from gapwright.table import Column, Kind
 from gapwright.table.column import ALL_KINDS
 from gapwright.table.number_line import beyond_bounds

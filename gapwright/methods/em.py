@@ -11,7 +11,7 @@ from gapwright.table import Floats
 _MOST_LEVELS = 30
 
 
-@storable
+@storable(tag="NormalModel")
 class NormalModel:
     expansion: Expansion
     gaussian: Gaussian
@@ -47,7 +47,9 @@ class Em(Predictive):
         tolerance = 1e-7 / (100 if count < 1000 else 1)
         if self.draw:
             # Unlike resampling, a Bayesian bootstrap cannot lose all of a sparse column's cells.
-            weights = query.chance.about("bootstrap").generator().exponential(1, size=(count,))
+            weights = (
+                query.random_stream.spawn("bootstrap").generator().exponential(1, size=(count,))
+            )
             tolerance = 1e-5
         if prior_rows > count / 10:  # The prior then outweighs any last digits.
             tolerance = 1e-4
@@ -63,20 +65,22 @@ class Em(Predictive):
         for target in query.targets:
             gaps, span = query.gaps(target), expansion.span(target)
             _, means, variances = model.gaussian.assess_cells(rows[gaps])
-            luck = query.uniform(gaps, query.design.features[target].name)
+            uniforms = query.uniform(gaps, query.design.features[target].name)
             values[gaps, target] = _draw(
-                expansion, target, means[:, span], variances[:, span], luck
+                expansion, target, means[:, span], variances[:, span], uniforms
             )
             rows[gaps, span] = expansion.expand_one(target, values[gaps, target])
         return values
 
 
 def _draw(
-    expansion: Expansion, target: int, means: Floats, variances: Floats, luck: Floats
+    expansion: Expansion, target: int, means: Floats, variances: Floats, uniforms: Floats
 ) -> Floats:
     from scipy.special import ndtri
 
     if not expansion.levels[target]:
-        return expansion.scores(target, means + np.sqrt(variances) * ndtri(luck)[:, None])[:, 0]
+        return expansion.scores(target, means + np.sqrt(variances) * ndtri(uniforms)[:, None])[:, 0]
     cumulative = np.clip(expansion.scores(target, means), 1e-12, 1).cumsum(axis=1)
-    return np.asarray((cumulative < luck[:, None] * cumulative[:, -1:]).sum(axis=1), dtype=float)
+    return np.asarray(
+        (cumulative < uniforms[:, None] * cumulative[:, -1:]).sum(axis=1), dtype=float
+    )

@@ -9,7 +9,7 @@ from gapwright.storable import storable
 from gapwright.table import Floats
 
 
-@storable
+@storable(tag="Grove")
 class Grove:
     trees: Trees
     is_classifier: bool

@@ -3,9 +3,9 @@ from fractions import Fraction
 import numpy as np
 from pydantic import field_validator
 
+from gapwright._utils.settings import ColumnName
 from gapwright.methods.base import Fills
 from gapwright.methods.series import Neighbours, SeriesMethod
-from gapwright.settings import ColumnName
 from gapwright.table import Column, Table
 from gapwright.table.column import MEASURED
 from gapwright.table.number_line import from_numbers, to_numbers

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from gapwright._utils.settings import ColumnName
 from gapwright.methods.predictive import Lesson, Predictive, Query, RowLimit
 from gapwright.numeric.encoding import Feature
-from gapwright.settings import ColumnName
 from gapwright.storable import storable
 from gapwright.table import Floats, Mask, Rows
 from gapwright.table.origin import Origin
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gapwright.numeric.neighbours import Metric
 
 
-@storable
+@storable(tag="Donors")
 class Donors:
     """The training rows, shuffled, with the gaps that the rule itself could fill filled."""
 
@@ -62,7 +62,7 @@ class Knn(Predictive):
     max_fit_rows: RowLimit = 200_000
 
     def learn(self, query: Query) -> Lesson:
-        shuffled = query.chance.about("ties").generator().permutation(len(query.design))
+        shuffled = query.random_stream.spawn("ties").generator().permutation(len(query.design))
         design = query.design.take(shuffled)
         gap_counts = (~design.known).sum(axis=0)
         order = sorted(query.targets, key=gap_counts.__getitem__)

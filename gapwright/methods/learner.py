@@ -7,12 +7,12 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from gapwright.methods.chance import Chance
+from gapwright._utils.parallel import map_in_threads
+from gapwright._utils.warning_filters import ignoring_warnings
 from gapwright.methods.predictive import Lesson, Predictive, Query
+from gapwright.methods.randomness import RandomStream
 from gapwright.numeric.clues import MOST_CLASSES, Clues, Inputs, Reading
 from gapwright.numeric.encoding import Design
-from gapwright.parallel import map_in_threads
-from gapwright.quiet import ignoring_warnings
 from gapwright.storable import storable
 from gapwright.table import Floats, Rows
 
@@ -38,7 +38,7 @@ class Estimator(Protocol):
         """Rows by one standardised number, or by a probability for each code."""
 
 
-@storable
+@storable(tag="Baseline")
 class Baseline:
     """The mean, or the levels' shares, whatever the inputs."""
 
@@ -54,7 +54,7 @@ class Baseline:
         return np.tile(self.score, (len(inputs.others), 1))
 
 
-@storable
+@storable(tag="ColumnModels")
 class ColumnModels:
     """The baseline and each learner's estimator, for one column."""
 
@@ -72,7 +72,7 @@ class ColumnModels:
         return scores
 
 
-@storable
+@storable(tag="Panel")
 class Panel:
     """Several learners trained on the same clues."""
 
@@ -86,9 +86,9 @@ class Panel:
         design: Design,
         targets: list[int],
         clusters: list[int],
-        chance: Chance,
+        random_stream: RandomStream,
     ) -> "Panel":
-        clues = Clues.fit(design, clusters, chance.about("clues").generator())
+        clues = Clues.fit(design, clusters, random_stream.spawn("clues").generator())
         reading = clues.read(design.values)
 
         def train_column(target: int) -> ColumnModels:
@@ -103,7 +103,7 @@ class Panel:
                 )
             else:
                 outcomes = clues.expansion.expand_one(target, values[rows])[:, 0]
-            seed = chance.about(feature.name).seed % 2**31
+            seed = random_stream.spawn(feature.name).seed % 2**31
             examples = Examples(reading.inputs(target, rows), outcomes.astype(float), codes, seed)
             can_learn = np.ptp(outcomes) > 0 and examples.inputs.others.shape[1] > 0
             baseline = Baseline.of(examples)
@@ -135,7 +135,9 @@ class Learner(Predictive):
         """Fit one column, which has at least two different outcomes and one predictor."""
 
     def learn(self, query: Query) -> Lesson:
-        return Lesson(Panel.train([self], query.design, query.targets, self.clusters, query.chance))
+        return Lesson(
+            Panel.train([self], query.design, query.targets, self.clusters, query.random_stream)
+        )
 
     def predict(self, model: Panel, query: Query) -> Floats:
         values = query.design.values.copy()

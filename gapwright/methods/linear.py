@@ -8,7 +8,7 @@ from gapwright.table import Floats
 _PENALTIES = 10.0 ** np.array([-8, -2, -1, 0, 1, 1.5, 2, 2.5, 3, 4, 6])
 
 
-@storable
+@storable(tag="Line")
 class Line:
     slopes: Floats
     intercepts: Floats

@@ -15,7 +15,7 @@ _MOST_PREDICTORS = 60
 _STARTING_VALUES = 1000
 
 
-@storable
+@storable(tag="Equation")
 class Equation:
     """One feature's model, drawn afresh for each iteration."""
 
@@ -26,7 +26,7 @@ class Equation:
     pools: list[DonorPool]
 
 
-@storable
+@storable(tag="Chains")
 class Chains:
     expansion: Expansion
     equations: list[Equation]
@@ -63,7 +63,7 @@ class Mice(Predictive):
 
         def draw_model(equation: Equation, iteration: int, dimensions: Floats) -> None:
             feature = design.features[equation.feature]
-            random = query.chance.about("model", feature.name, iteration).generator()
+            random = query.random_stream.spawn("model", feature.name, iteration).generator()
             known = np.flatnonzero(design.known[:, equation.feature])
             sample = np.sort(random.choice(known, len(known)))
             rows, values = dimensions[sample], design.values[sample, equation.feature]
@@ -112,14 +112,14 @@ class Mice(Predictive):
         expansion, values = chains.expansion, query.design.values.copy()
         gaps = {each.feature: query.gaps(each.feature) for each in chains.equations}
 
-        def luck(equation: Equation, *labels: int | str) -> Floats:
+        def uniforms(equation: Equation, *labels: int | str) -> Floats:
             return query.uniform(
                 gaps[equation.feature], query.design.features[equation.feature].name, *labels
             )
 
         for each in chains.equations:
             values[gaps[each.feature], each.feature] = each.starts[
-                (luck(each) * len(each.starts)).astype(int)
+                (uniforms(each) * len(each.starts)).astype(int)
             ]
         # What is still unknown, such as an unseen level, stands at the mean.
         dimensions = np.nan_to_num(expansion.expand(values))
@@ -129,7 +129,7 @@ class Mice(Predictive):
                 if len(rows := gaps[each.feature]):
                     inputs = dimensions[rows].take(each.inputs, axis=1)
                     drawn = each.pools[iteration].draw(
-                        inputs, luck(each, iteration), luck(each, iteration, "tie")
+                        inputs, uniforms(each, iteration), uniforms(each, iteration, "tie")
                     )
                     values[rows, each.feature] = drawn
                     dimensions[rows, expansion.span(each.feature)] = expansion.expand_one(

@@ -6,7 +6,7 @@ from gapwright.storable import storable
 from gapwright.table import Floats, Rows
 
 
-@storable
+@storable(tag="CurvedGuess")
 class CurvedGuess:
     codes: Rows | None
 

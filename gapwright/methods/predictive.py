@@ -10,12 +10,12 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from gapwright._utils.parallel import map_in_threads
+from gapwright._utils.settings import ColumnName, OneOrMore, explained
 from gapwright.methods.base import Fills, Method, Request, Training
-from gapwright.methods.chance import Chance, Hashes, lowest
+from gapwright.methods.randomness import Hashes, RandomStream, lowest
 from gapwright.numeric.encoding import Design, Feature
 from gapwright.numeric.threads import single_threaded_blas
-from gapwright.parallel import map_in_threads
-from gapwright.settings import ColumnName, OneOrMore, explained
 from gapwright.storable import storable
 from gapwright.table import Column, Floats, Rows, Selector, Table
 from gapwright.table.column import ALL_KINDS, FREE_FORM
@@ -43,17 +43,17 @@ class Query:
     design: Design
     targets: list[int]
     """The features to fill."""
-    chance: Chance
+    random_stream: RandomStream
     identities: Callable[[], Hashes]
 
     def gaps(self, feature: int) -> Rows:
         return np.flatnonzero(np.isnan(self.design.values[:, feature]))
 
     def uniform(self, rows: Rows, *labels: int | str) -> Floats:
-        return self.chance.about(*labels).uniform(self.identities()[rows])
+        return self.random_stream.spawn(*labels).uniform(self.identities()[rows])
 
 
-@storable
+@storable(tag="Part")
 class Part:
     """One model, over some of the features."""
 
@@ -63,7 +63,7 @@ class Part:
     model: Any
 
 
-@storable
+@storable(tag="Prediction")
 class Prediction:
     features: list[Feature]
     parts: list[Part]
@@ -117,7 +117,7 @@ class Predictive(Method):
         features = map_in_threads(
             lambda column: Feature.fit(column, column.name in predictors), columns, len(table)
         )
-        whole = _query(features, table, np.arange(len(table)), own, training.chance)
+        whole = _query(features, table, np.arange(len(table)), own, training.random_stream)
         wanted = {column.name for column in training.targets}
         parts = []
         for part in self._parts(features, wanted):
@@ -134,7 +134,7 @@ class Predictive(Method):
                 if column.predictor and column.kind not in FREE_FORM:
                     if column.finite.any():
                         yield column
-                elif not selector.is_pattern(table.origin):
+                elif not selector.is_pattern(table):
                     why = (
                         f"is of type {column.kind}" if column.predictor else "has predictor: false"
                     )
@@ -147,14 +147,14 @@ class Predictive(Method):
         table, size = training.table, self.max_fit_rows
         if size == "all" or training.row_count <= size:
             return np.arange(len(table))
-        lots = replace(training.chance, key=()).about("sample").lots(table)
+        sample_keys = replace(training.random_stream, key=()).spawn("sample").sample_keys(table)
         # A batch need not offer the rows that have no real chance of being among the lowest.
-        hopeful = np.flatnonzero(lots < (size + 8 * size**0.5 + 30) / training.row_count)
-        sample, enough = lowest(lots, hopeful, size), min(_FEWEST_EXAMPLES, size)
+        hopeful = np.flatnonzero(sample_keys < (size + 8 * size**0.5 + 30) / training.row_count)
+        sample, enough = lowest(sample_keys, hopeful, size), min(_FEWEST_EXAMPLES, size)
         samples = [sample]
         for column in training.columns:
             if (usable := column.usable)[sample].sum() < enough:
-                samples.append(lowest(lots, np.flatnonzero(usable), enough))
+                samples.append(lowest(sample_keys, np.flatnonzero(usable), enough))
         return np.unique(np.concatenate(samples))
 
     def _parts(self, features: list[Feature], wanted: set[str]) -> Iterator[Part]:
@@ -174,7 +174,7 @@ class Predictive(Method):
         blind = np.zeros(len(table), dtype=bool)
         for first in range(0, len(rows), size):
             batch = rows[first : first + size]
-            whole = _query(learned.features, table, batch, set(), request.chance)
+            whole = _query(learned.features, table, batch, set(), request.random_stream)
             informative = [feature.is_predictor for feature in learned.features]
             blind[batch] = ~whole.design.known[:, informative].any(axis=1)
             for part in learned.parts:
@@ -225,7 +225,7 @@ class Predictive(Method):
 
 
 def _query(
-    features: list[Feature], table: Table, rows: Rows, own: set[str], chance: Chance
+    features: list[Feature], table: Table, rows: Rows, own: set[str], random_stream: RandomStream
 ) -> Query:
     values = np.full((len(features), len(rows)), np.nan)
     known = np.zeros(values.shape, dtype=bool)
@@ -237,7 +237,7 @@ def _query(
 
     map_in_threads(encode, range(len(features)), len(rows))
     design = Design(features, np.ascontiguousarray(values.T), known.T)
-    return Query(design, [], chance, cache(lambda: chance.identities(table, rows)))
+    return Query(design, [], random_stream, cache(lambda: random_stream.identities(table, rows)))
 
 
 def _narrowed(query: Query, part: Part) -> Query:

@@ -4,10 +4,10 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
+from gapwright._utils.parallel import map_in_threads
+from gapwright._utils.settings import ColumnName, OneOrMore
 from gapwright.methods.base import Fills, Method, Request, Training, union_of
-from gapwright.methods.chance import lowest
-from gapwright.parallel import map_in_threads
-from gapwright.settings import ColumnName, OneOrMore
+from gapwright.methods.randomness import lowest
 from gapwright.storable import storable
 from gapwright.table import Column, Floats, Mask, Rows
 from gapwright.table.column import ALL_KINDS
@@ -19,7 +19,7 @@ _DONORS = 200_000
 _DONORS_OF_ANY_GROUP = 1000
 
 
-@storable
+@storable(tag="Deck")
 class Deck:
     """Donor rows in order of value, so that the order of the file makes no difference."""
 
@@ -29,17 +29,19 @@ class Deck:
     starts: list[Rows]
     """At each depth, where each group's donors begin in `members`."""
 
-    def draw(self, memberships: list[Rows], luck: Floats) -> tuple[pa.Array, Mask]:
+    def draw(self, memberships: list[Rows], uniforms: Floats) -> tuple[pa.Array, Mask]:
         """A donor for each row from its finest group that has any, and where that is a fallback."""
-        donors = np.full(len(luck), -1)
+        donors = np.full(len(uniforms), -1)
         for members, starts, groups in zip(self.members, self.starts, memberships, strict=True):
             sizes = np.append(np.diff(starts), 0)[groups]  # NO_GROUP picks the appended 0.
             served = sizes > 0
-            donors[served] = members[starts[groups[served]] + (luck * sizes)[served].astype(int)]
+            donors[served] = members[
+                starts[groups[served]] + (uniforms * sizes)[served].astype(int)
+            ]
         return pa.array(donors, mask=donors < 0), ~served
 
 
-@storable
+@storable(tag="Decks")
 class Decks:
     groups: Groups
     decks: list[Deck]
@@ -61,10 +63,10 @@ class Sample(Method):
 
     def fit(self, training: Training) -> Decks:
         groups, memberships = Groups.fit(training.table, self.by)
-        lots = self._lots(training)
+        sample_keys = self._lots(training)
 
         def build_deck(columns: list[Column]) -> Deck:
-            dealt = _dealt(columns, memberships, lots)
+            dealt = _dealt(columns, memberships, sample_keys)
             donors = _in_order_of_value(columns, union_of(dealt, len(training.table)))
             members, starts = [], []
             for depth, (membership, rows) in enumerate(zip(memberships, dealt, strict=True)):
@@ -78,30 +80,32 @@ class Sample(Method):
         return Decks(groups, map_in_threads(build_deck, self._sets(training), len(training.table)))
 
     def essential_rows(self, training: Training) -> Rows:
-        memberships, lots = Groups.fit(training.table, self.by)[1], self._lots(training)
-        dealt = [rows for each in self._sets(training) for rows in _dealt(each, memberships, lots)]
+        memberships, sample_keys = Groups.fit(training.table, self.by)[1], self._lots(training)
+        dealt = [
+            rows for each in self._sets(training) for rows in _dealt(each, memberships, sample_keys)
+        ]
         return union_of(dealt, len(training.table))
 
     def _sets(self, training: Training) -> list[list[Column]]:
         return [training.columns] if self.together else [[each] for each in training.targets]
 
     def _lots(self, training: Training) -> Callable[[], Floats]:
-        return cache(lambda: training.chance.about("donors").lots(training.table))
+        return cache(lambda: training.random_stream.spawn("donors").sample_keys(training.table))
 
     def fill(self, learned: Decks, request: Request) -> Iterable[Fills]:
         identities = request.identities()
         memberships = learned.groups.assign(request.table, self.by)
         for deck in learned.decks:
-            chance = request.chance.about(*sorted(deck.values))
+            random_stream = request.random_stream.spawn(*sorted(deck.values))
             for name in deck.values.keys() & request.gaps.keys():
                 rows = request.gaps[name]
                 groups = [membership[rows] for membership in memberships]
-                donors, fallback = deck.draw(groups, chance.uniform(identities[rows]))
+                donors, fallback = deck.draw(groups, random_stream.uniform(identities[rows]))
                 yield Fills(name, rows, deck.values[name].take(donors), fallback)
 
 
 def _dealt(
-    columns: list[Column], memberships: list[Rows], lots: Callable[[], Floats]
+    columns: list[Column], memberships: list[Rows], sample_keys: Callable[[], Floats]
 ) -> list[Rows]:
     """At each depth, the rows that serve as donors: all that can, or a sample of a large group."""
     rows = np.flatnonzero(np.logical_and.reduce([column.usable for column in columns]))
@@ -118,7 +122,7 @@ def _dealt(
             by_group = placed[sort_order([groups])]
             ends = sizes.cumsum()
             samples = [
-                lowest(lots(), by_group[ends[group] - sizes[group] : ends[group]], most)
+                lowest(sample_keys(), by_group[ends[group] - sizes[group] : ends[group]], most)
                 for group in np.flatnonzero(sizes > most)
             ]
             placed = np.concatenate([placed[sizes[groups] <= most], *samples])

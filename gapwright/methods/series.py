@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import PositiveInt
 
+from gapwright._utils.parallel import map_in_threads
+from gapwright._utils.phrases import listed
+from gapwright._utils.settings import ColumnName, OneOrMore
 from gapwright.errors import DataError
 from gapwright.methods.base import Fills, Method, Request
-from gapwright.parallel import map_in_threads
-from gapwright.phrases import listed
-from gapwright.settings import ColumnName, OneOrMore
 from gapwright.table import Column, Mask, Rows, Table
 from gapwright.table.column import as_mask
 from gapwright.table.groups import NO_GROUP, Groups, sort_order

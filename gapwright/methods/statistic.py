@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapwright._utils.parallel import map_in_threads
+from gapwright._utils.settings import ColumnName, OneOrMore
 from gapwright.methods.base import Fills, Method, Request, Training
-from gapwright.parallel import map_in_threads
-from gapwright.settings import ColumnName, OneOrMore
 from gapwright.storable import storable
 from gapwright.table import Column, Rows
 from gapwright.table.column import as_mask
@@ -23,7 +23,7 @@ Batches = Callable[[], Iterable[pa.Array]]
 """Each call goes through a group's values again."""
 
 
-@storable
+@storable(tag="GroupValues")
 class GroupValues:
     groups: Groups
     values: dict[str, list[pa.Array]]

@@ -16,7 +16,7 @@ _ALMOST_ONE = 1 + 1e-9
 """Keeps the system solvable for a row with fewer cells than the rank."""
 
 
-@storable
+@storable(tag="Basis")
 class Basis:
     directions: Floats
     """The leading right singular vectors, as rows."""
@@ -45,7 +45,7 @@ class Basis:
         return np.where(gaps, coordinates[:, :, 0] @ scaled.T, rows)
 
 
-@storable
+@storable(tag="LowRankModel")
 class LowRankModel:
     expansion: Expansion
     start: Floats
@@ -113,7 +113,7 @@ class Svd(Predictive):
         return current
 
     def _choose_rank(self, rows: Floats, start: Floats, expansion: Expansion, query: Query) -> int:
-        random = query.chance.about("rank").generator()
+        random = query.random_stream.spawn("rank").generator()
         truth = rows[random.permutation(len(rows))[:_ROWS_TO_CHOOSE_A_RANK]]
         by_feature = random.random((len(truth), len(expansion.levels))) < 0.1
         hidden = np.repeat(by_feature, np.diff(expansion.starts), axis=1) & ~np.isnan(truth)

@@ -22,8 +22,8 @@ def likeness_to_gaps(others: Floats, is_gap: Mask) -> Floats:
     if not (others.shape[1] and _FEWEST_CELLS <= is_gap.sum() < len(is_gap)):
         return np.ones(len(is_gap))
     model = RidgeCV(len(is_gap) * np.array([0.01, 0.3, 3, 1000])).fit(others, is_gap)
-    chance = np.clip(model.predict(others), share / 5, min(5 * share, (1 + 2 * share) / 3))
-    return np.asarray(chance / (1 - chance))
+    random_stream = np.clip(model.predict(others), share / 5, min(5 * share, (1 + 2 * share) / 3))
+    return np.asarray(random_stream / (1 - random_stream))
 
 
 @dataclass(frozen=True)

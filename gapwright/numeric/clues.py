@@ -9,11 +9,11 @@ from typing import Self
 
 import numpy as np
 
+from gapwright._utils.parallel import map_in_threads
 from gapwright.numeric.encoding import Design
 from gapwright.numeric.expansion import Expansion
 from gapwright.numeric.gaussian import Gaussian
 from gapwright.numeric.mixture import Mixture
-from gapwright.parallel import map_in_threads
 from gapwright.storable import storable
 from gapwright.table import Floats, Rows
 
@@ -46,7 +46,7 @@ class Inputs:
         return np.asfortranarray(np.hstack([self.others, self.codes, *guesses]), dtype=np.float32)
 
 
-@storable
+@storable(tag="Clues")
 class Clues:
     expansion: Expansion
     gaussian: Gaussian

@@ -12,19 +12,19 @@ _RIDGE = 1e-5
 
 
 class DonorPool(Protocol):
-    def draw(self, inputs: Floats, luck: Floats, more_luck: Floats) -> Floats:
+    def draw(self, inputs: Floats, uniforms: Floats, more_luck: Floats) -> Floats:
         """One value for each row, given two uniform numbers for each."""
 
 
 def _draw_among_equals(
-    keys: Floats | Rows, values: Floats, chosen: Floats | Rows, luck: Floats
+    keys: Floats | Rows, values: Floats, chosen: Floats | Rows, uniforms: Floats
 ) -> Floats:
     """Any of the donors that have the chosen key; `keys` is sorted."""
     first, end = keys.searchsorted(chosen, "left"), keys.searchsorted(chosen, "right")
-    return values[first + (luck * (end - first)).astype(np.intp)]
+    return values[first + (uniforms * (end - first)).astype(np.intp)]
 
 
-@storable
+@storable(tag="MatchingPool")
 class MatchingPool:
     """Predictive mean matching. A category is matched on its levels' predicted shares."""
 
@@ -49,7 +49,7 @@ class MatchingPool:
         order = keys.argsort(kind="stable")
         return cls(slopes, points[order], keys[order], values[order], donors)
 
-    def draw(self, inputs: Floats, luck: Floats, more_luck: Floats) -> Floats:
+    def draw(self, inputs: Floats, uniforms: Floats, more_luck: Floats) -> Floats:
         from gapwright.numeric.neighbours import Metric, nearest
         from gapwright.numeric.row_kernels import row_products
 
@@ -57,12 +57,12 @@ class MatchingPool:
         metric = Metric(np.arange(width), np.ones(width), squared=width, uncapped=width)
         wanted = row_products(inputs, self.slopes)
         found, _ = nearest(self.points, np.arange(len(self.points)), wanted, metric, self.donors)
-        chosen = found[np.arange(len(found)), (luck * found.shape[1]).astype(np.intp)]
+        chosen = found[np.arange(len(found)), (uniforms * found.shape[1]).astype(np.intp)]
         # With categorical predictors, hundreds of donors tie; a few must not serve every gap.
         return _draw_among_equals(self.keys, self.values, self.keys[chosen], more_luck)
 
 
-@storable
+@storable(tag="LeafPool")
 class LeafPool:
     """The donors in the same leaf of one tree."""
 
@@ -100,5 +100,5 @@ class LeafPool:
         order = leaves.argsort(kind="stable")
         return cls(tree, leaves[order], values[order])
 
-    def draw(self, inputs: Floats, luck: Floats, more_luck: Floats) -> Floats:
-        return _draw_among_equals(self.leaves, self.values, self.tree.reach(inputs)[0], luck)
+    def draw(self, inputs: Floats, uniforms: Floats, more_luck: Floats) -> Floats:
+        return _draw_among_equals(self.leaves, self.values, self.tree.reach(inputs)[0], uniforms)

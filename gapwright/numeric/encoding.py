@@ -17,7 +17,7 @@ from gapwright.table.number_line import from_numbers, to_floats, to_numbers
 _LARGEST_THAT_CAN_BE_SQUARED = 1e100
 
 
-@storable
+@storable(tag="Feature")
 class Feature:
     """One column as numbers: a category as codes, anything else on its number line."""
 

@@ -10,7 +10,7 @@ from gapwright.storable import storable
 from gapwright.table import Floats, Rows
 
 
-@storable
+@storable(tag="Expansion")
 class Expansion:
     """A category has an indicator for each of its commonest levels but the first.
 

@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from gapwright.parallel import map_in_threads
+from gapwright._utils.parallel import map_in_threads
 from gapwright.storable import storable
 from gapwright.table import Floats, Rows
 
@@ -62,7 +62,7 @@ def _mirrored(matrix: Floats) -> Floats:
     return np.where(np.tri(len(matrix), dtype=bool), matrix, matrix.T)
 
 
-@storable
+@storable(tag="Gaussian")
 class Gaussian:
     mean: Floats
     covariance: Floats

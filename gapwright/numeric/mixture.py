@@ -20,7 +20,7 @@ _PRIOR_ROWS_FOR_SHARES = 5
 _ROWS_AT_ONCE = 4000
 
 
-@storable
+@storable(tag="Scale")
 class Scale:
     """Numbers standardised, the skewed ones after a logarithm, which makes ratios linear."""
 
@@ -57,7 +57,7 @@ class Scale:
         return values
 
 
-@storable
+@storable(tag="Mixture")
 class Mixture:
     numbers: Rows
     categories: Rows

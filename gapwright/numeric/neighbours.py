@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gapwright._utils.parallel import core_count, map_in_threads
 from gapwright.numeric import lanes
 from gapwright.numeric.compiling import compiled, compiled_without_allocation, inlined
 from gapwright.numeric.kd_tree import NO_CHILD, Singles, Tree, build_tree
 from gapwright.numeric.lanes import WIDTH
-from gapwright.parallel import core_count, map_in_threads
 from gapwright.table import Floats, Rows
 
 _TIE = 1e-10

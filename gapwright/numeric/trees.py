@@ -12,7 +12,7 @@ from gapwright.table import Floats, Rows
 Indices = NDArray[np.int32]
 
 
-@storable
+@storable(tag="Trees")
 class Trees:
     """The splits of all trees in one list. A negative child `c` is the leaf `~c`."""
 

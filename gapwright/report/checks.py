@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from gapwright.phrases import counted, listed
+from gapwright._utils.phrases import counted, listed
 
 _MOST_LINES = 30
 # What the checks call the columns that they make up for GX.

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.report.figures import labels, position_label
-from gapwright.report.glimpse import Cells
+from gapwright.report.sampling import Cells
 from gapwright.table import Column, Floats
 from gapwright.table.column import MEASURED
 from gapwright.table.number_line import to_floats

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from gapwright.phrases import counted, percent
-from gapwright.records.record import RunRecord
+from gapwright._utils.phrases import counted, percent
 from gapwright.report.distributions import (
     Histogram,
     Level,
@@ -16,7 +15,8 @@ from gapwright.report.distributions import (
     variance_change,
 )
 from gapwright.report.figures import figure, position_label
-from gapwright.report.glimpse import Cells
+from gapwright.report.sampling import Cells
+from gapwright.runs.record import RunRecord
 
 Fact = tuple[str, str]
 

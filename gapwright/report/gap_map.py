@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from gapwright.report.glimpse import Glimpse
+from gapwright.report.sampling import Glimpse
 from gapwright.table import Floats
 
 _MOST_LABELS = 40

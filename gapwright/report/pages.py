@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from gapwright.phrases import counted, listed, percent
+from gapwright._utils.phrases import counted, listed, percent
 
 if TYPE_CHECKING:
     from jinja2 import Environment

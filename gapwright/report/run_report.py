@@ -1,46 +1,31 @@
 """`report.html`: one page from which to judge a run."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import PurePath
-from typing import Protocol
 
-from gapwright.config import Config
-from gapwright.io.access import Readers
+from gapwright._utils.phrases import counted, percent
+from gapwright._utils.settings import find_all
 from gapwright.io.locations import Location
-from gapwright.io.publishing import write_whole
-from gapwright.phrases import counted, percent
-from gapwright.records.history import PastRun
-from gapwright.records.record import RunRecord
+from gapwright.io.storage.atomic import write_whole
 from gapwright.report.checks import SuiteResult
 from gapwright.report.figures import full_scale
 from gapwright.report.fills import Card
 from gapwright.report.gap_map import GapMap
-from gapwright.report.glimpse import SAMPLE_CELLS, Glimpse, Looking, foremost
 from gapwright.report.pages import render
+from gapwright.report.sampling import SAMPLE_CELLS, Glimpse, Looking, foremost
 from gapwright.report.shares import column_shares, thresholds
 from gapwright.report.trend import Trend
-from gapwright.settings import find_all
-from gapwright.steps import DropRows, Journal
-from gapwright.table import Table
+from gapwright.runs import Run, RunRecord
+from gapwright.steps import DropRows
 
 _MOST_CARDS = 48
 _LONGEST_CONFIG = 30_000
 
 
-class EndedRun(Protocol):
-    record: RunRecord
-    config: Config
-    journal: Journal
-    history: list[PastRun]
-    readers: Readers
-
-    def visit(self, work: Callable[[Table, Table], Glimpse]) -> list[Glimpse]: ...
-
-
-def write_report(run: EndedRun) -> list[str]:
+def write_report(run: Run) -> list[str]:
     """Report on a run that has ended. What goes wrong is returned as notes, and never raised."""
     notes: list[str] = []
     glimpse = None
@@ -59,7 +44,7 @@ def _noting(consequence: str, notes: list[str]) -> Iterator[None]:
         notes.append(f"{consequence} ({type(error).__name__}). The data is not affected.")
 
 
-def _look_at_cells(run: EndedRun) -> Glimpse | None:
+def _look_at_cells(run: Run) -> Glimpse | None:
     record = run.record
     if not record.rows_in:
         return None
@@ -72,7 +57,7 @@ def _look_at_cells(run: EndedRun) -> Glimpse | None:
     return Glimpse.joined(parts) if parts else None
 
 
-def _page(run: EndedRun, glimpse: Glimpse | None, notes: list[str]) -> str:
+def _page(run: Run, glimpse: Glimpse | None, notes: list[str]) -> str:
     record = run.record
     shares, limits = column_shares(record), thresholds(run.config)
     suites = [SuiteResult.of(validation) for validation in run.journal.validations]

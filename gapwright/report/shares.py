@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from gapwright._utils.settings import ratio_text
 from gapwright.config import Config
-from gapwright.records.record import RunRecord
-from gapwright.records.summary import before_and_after
-from gapwright.settings import ratio_text
+from gapwright.runs.record import RunRecord
+from gapwright.runs.summary import before_and_after
 
 _MOST_COLUMNS = 600
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from gapwright.phrases import percent
-from gapwright.records.history import RUNS_IN_TREND, PastRun, restless_columns
+from gapwright._utils.phrases import percent
+from gapwright.runs.history import RUNS_IN_TREND, PastRun, restless_columns
 
 _MOST_COLUMNS = 11
 

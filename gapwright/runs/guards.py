@@ -7,13 +7,14 @@ from pathlib import Path
 
 from gapwright.config import Config
 from gapwright.errors import ConfigError, ResourceError, explaining_os_errors
-from gapwright.io import Output, Source, storage
-from gapwright.io.databases import reads_from
-from gapwright.io.excel_writer import refuse_losing_other_sheets
-from gapwright.io.listing import would_be_read
-from gapwright.io.part_folders import refuse_other_files
-from gapwright.io.publishing import write_whole
-from gapwright.io.source_files import SourceFiles
+from gapwright.io import Output, Source
+from gapwright.io.formats.excel.writer import refuse_losing_other_sheets
+from gapwright.io.sql.databases import reads_from
+from gapwright.io.storage import filesystem
+from gapwright.io.storage.atomic import write_whole
+from gapwright.io.storage.listing import would_be_read
+from gapwright.io.storage.part_folders import refuse_other_files
+from gapwright.io.storage.source_files import SourceFiles
 from gapwright.runs.job import Job, short_hash
 
 
@@ -73,7 +74,7 @@ def refuse_backfill_over_later_day(job: Job) -> None:
     config, day_file = job.config, _day_file(job)
     # A table that the run may not replace is refused anyway, and one that it may is taken to exist.
     exists = (
-        config.output.replace is not None if config.output.url else storage.exists(config.output)
+        config.output.replace is not None if config.output.url else filesystem.exists(config.output)
     )
     if exists and day_file.exists():
         published_for = _published_day(day_file)

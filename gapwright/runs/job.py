@@ -13,8 +13,8 @@ from gapwright.config import Config, load_config
 from gapwright.config.loading import AnyPath
 from gapwright.errors import ConfigError
 from gapwright.io import Source
-from gapwright.io.access import Readers
-from gapwright.io.source_files import readers_of
+from gapwright.io.storage.access import Readers
+from gapwright.io.storage.source_files import readers_of
 from gapwright.steps import Engine
 from gapwright.table.precision import Precision
 
@@ -106,7 +106,7 @@ class Job:
     def new_engine(self) -> Engine:
         if (dask := self.config.engine) is None:
             return Engine()
-        from gapwright.partitioned import DaskEngine
+        from gapwright.engines.dask import DaskEngine
 
         # Only the holder of the lock uses this folder, so what a killed run left can be cleared.
         folder = f"gapwright-scratch-{short_hash(str(self.dataset_folder))}"

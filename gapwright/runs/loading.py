@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from gapwright._utils.parallel import map_in_threads
+from gapwright._utils.phrases import counted, listed
+from gapwright._utils.settings import ColumnName, find_all
 from gapwright.errors import ConfigError
-from gapwright.io.databases import inspect_table
-from gapwright.io.source_files import SourceFiles
-from gapwright.parallel import map_in_threads
-from gapwright.phrases import counted, listed
+from gapwright.io.sql.databases import inspect_table
+from gapwright.io.storage.source_files import SourceFiles
+from gapwright.persistence import read_model
+from gapwright.persistence.archive import refuse_overwriting_other_file
 from gapwright.runs import guards
 from gapwright.runs.run import Run
-from gapwright.settings import ColumnName, find_all
 from gapwright.steps.base import unknown_columns
-from gapwright.stored import read_model
-from gapwright.stored.archive import refuse_overwriting_other_file
 from gapwright.table import Column, Selector, Table
 from gapwright.table.column import is_infinite
 from gapwright.table.lookalikes import labels_of, lookalikes

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from gapwright._utils.settings import Text
 from gapwright.config import Config, load_config
 from gapwright.errors import ConfigError, DataError
-from gapwright.records.record import RunRecord
 from gapwright.runs.job import Job
+from gapwright.runs.record import RunRecord
 from gapwright.runs.run import Run
 from gapwright.runs.stages import execute
-from gapwright.settings import Text
 from gapwright.table.precision import Precision
 
 _WHAT_DECIDES_THE_OUTPUT = {"seed", "key", "columns", "steps", "indicators", "imputations", "model"}

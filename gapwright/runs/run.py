@@ -15,17 +15,16 @@ from filelock import Timeout
 
 from gapwright.checks.drift import Baseline, Snapshot
 from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors, redacted
-from gapwright.io.access import OWNER
-from gapwright.io.publishing import replacing, write_whole
-from gapwright.io.source_files import SourceFiles
-from gapwright.records.folders import prune
-from gapwright.records.history import PastRun, baseline_runs, read_history, write_history
-from gapwright.records.record import RunRecord
-from gapwright.report.run_report import write_report
+from gapwright.io.storage.access import OWNER
+from gapwright.io.storage.atomic import replacing, write_whole
+from gapwright.io.storage.source_files import SourceFiles
+from gapwright.persistence import Model
+from gapwright.runs.folders import prune
+from gapwright.runs.history import PastRun, baseline_runs, read_history, write_history
 from gapwright.runs.job import Job
+from gapwright.runs.record import RunRecord
 from gapwright.steps import Journal
 from gapwright.steps.fills_file import write_fills
-from gapwright.stored import Model
 from gapwright.table import Table
 
 Result = TypeVar("Result")
@@ -81,7 +80,7 @@ class Run:
         return redacted(text, self.stand_ins)
 
     @contextmanager
-    def recorded(self) -> Iterator[None]:
+    def recorded(self, report: "Reporter | None") -> Iterator[None]:
         """Take the dataset's turn, and leave a run folder however the block ends."""
         with ExitStack() as stack:
             with self._writing_folder():
@@ -101,10 +100,10 @@ class Run:
             except BaseException as error:
                 self.record.error = str(as_gapwright_error(error))
                 with suppress(GapwrightError):  # The first failure is the one to report.
-                    self._finish()
+                    self._finish(report)
                 raise
             self.record.status, self.record.error = "succeeded", None
-            self._finish()
+            self._finish(report)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -141,7 +140,7 @@ class Run:
             self._write("validation.json", json.dumps(report, indent=1, default=str))
         self._has_saved_evidence = True
 
-    def _finish(self) -> None:
+    def _finish(self, report: "Reporter | None") -> None:
         record, journal = self.record, self.journal
         if self.tables:
             record.rows_out = sum(map(len, self.tables))
@@ -166,18 +165,15 @@ class Run:
                 if self.job.makes_history:
                     write_history(self.job.history_file, self.history)
         self.save_evidence()
-        self._report()
+        if report and (troubles := report(self)):
+            record.notes += troubles
+            with suppress(OSError):
+                self._write("run.json", record.to_json())
         if self.config.keep_runs:
             try:
                 prune(self.job.dataset_folder, self.config.keep_runs)
             except OSError as error:
                 record.notes.append(f"Old run folders could not be pruned: {error.strerror}.")
-
-    def _report(self) -> None:
-        if troubles := write_report(self):
-            self.record.notes += troubles
-            with suppress(OSError):
-                self._write("run.json", self.record.to_json())
 
     @property
     def baseline(self) -> Baseline:
@@ -190,7 +186,7 @@ class Run:
     def visit(self, work: Callable[[Table, Table], Result]) -> list[Result]:
         """Call `work` on each batch of rows, in order, as it was read and as it is now.
 
-        Both tables count `source_rows` from the start of the whole source. With several
+        Both tables count `row_ids` from the start of the whole source. With several
         imputations, the second is the first of them. A run that read nothing has no batch.
         """
         if not self.tables:
@@ -199,3 +195,7 @@ class Run:
         if ".imp" in now.columns and self.config.imputations:
             now = now.without([".imp", ".id"]).take(np.arange(len(now) // self.config.imputations))
         return self.engine.visit(work, self.source, now)
+
+
+Reporter = Callable[[Run], list[str]]
+"""Writes a report on a run that has ended, and returns notes of what went wrong with that."""

@@ -8,25 +8,25 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
+from gapwright._utils.memory import sharing_one_heap
 from gapwright.checks import FinalGate, verify_observed_cells
-from gapwright.config.model import step_chance
+from gapwright.config.model import step_stream
 from gapwright.errors import explaining_os_errors, withholding
 from gapwright.io import Publication, lakes
-from gapwright.io.access import ANYONE
-from gapwright.io.csv_writer import Dialect, translation_notes
-from gapwright.io.databases import refuse_misfits
+from gapwright.io.formats.csv.writer import Dialect, translation_notes
 from gapwright.io.proof import Proof
-from gapwright.memory import sharing_one_heap
-from gapwright.methods.chance import Chance
+from gapwright.io.sql.databases import refuse_misfits
+from gapwright.io.storage.access import ANYONE
+from gapwright.methods.randomness import RandomStream
+from gapwright.persistence import Model, Recipe, write_model
 from gapwright.runs import guards
 from gapwright.runs.job import Job, short_hash
 from gapwright.runs.loading import load
-from gapwright.runs.run import Run
+from gapwright.runs.run import Reporter, Run
 from gapwright.runs.stacking import stack
 from gapwright.steps import Context
 from gapwright.steps.indicators import add_indicators
 from gapwright.steps.running import run_step
-from gapwright.stored import Model, Recipe, write_model
 from gapwright.table import Table
 
 
@@ -64,6 +64,10 @@ def compile_stages(job: Job) -> list[Stage]:
     return _named_apart(stages)
 
 
+def stage_names(job: Job) -> list[str]:
+    return [stage.name for stage in compile_stages(job)]
+
+
 def _named_apart(stages: list[Stage]) -> list[Stage]:
     seen: Counter[str] = Counter()
     renamed = []
@@ -74,10 +78,12 @@ def _named_apart(stages: list[Stage]) -> list[Stage]:
     return renamed
 
 
-def execute(run: Run, call: Callable[[Stage, Run], None] = Stage.__call__) -> None:
+def execute(
+    run: Run, report: Reporter | None = None, call: Callable[[Stage, Run], None] = Stage.__call__
+) -> None:
     """Run every stage through `call`, which is how the flow makes each a task."""
     # Spellings double the table, and memory then matters more than the last second.
-    with run.recorded(), sharing_one_heap() if run.job.keeps_spelling else nullcontext():
+    with run.recorded(report), sharing_one_heap() if run.job.keeps_spelling else nullcontext():
         for stage in compile_stages(run.job):
             call(stage, run)
 
@@ -89,36 +95,43 @@ def _run_step(position: int, run: Run) -> None:
     stored = None
     if run.model and entry.learns:
         stored = run.model.learned[sum(each.learns for each in earlier)]
-    for index, context in enumerate(_contexts(run, step_chance(config.seed, config.key, earlier))):
+    for index, context in enumerate(_contexts(run, step_stream(config.seed, config.key, earlier))):
         run.tables[index], learned = run_step(entry.step, run.tables[index], context, stored)
         if entry.learns:
             run.learned.append(learned)
 
 
-def _contexts(run: Run, chance: Chance) -> Iterator[Context]:
+def _contexts(run: Run, random_stream: RandomStream) -> Iterator[Context]:
     """One for each of the run's tables."""
     is_fit = run.job.store_model_at is not None
     structural = run.config.structural_columns
     context = Context(
-        chance, run.journal, structural, for_reuse=is_fit, baseline=run.baseline, engine=run.engine
+        random_stream,
+        run.journal,
+        structural,
+        for_reuse=is_fit,
+        baseline=run.baseline,
+        engine=run.engine,
     )
     if len(run.tables) == 1:
         yield context
         return
     for number in range(1, len(run.tables) + 1):
         run.progress(f"{run.record.failed_stage}, imputation {number} of {len(run.tables)}")
-        yield replace(context, chance=chance.about("imputation", number), imputation=number)
+        yield replace(
+            context, random_stream=random_stream.spawn("imputation", number), imputation=number
+        )
 
 
 def _add_indicators(run: Run) -> None:
     run.tables = [
         run.engine.transform(add_indicators, table, context)
-        for table, context in zip(run.tables, _contexts(run, Chance(())), strict=True)
+        for table, context in zip(run.tables, _contexts(run, RandomStream(())), strict=True)
     ]
 
 
 def _gate(run: Run) -> None:
-    for table, context in zip(run.tables, _contexts(run, Chance(())), strict=True):
+    for table, context in zip(run.tables, _contexts(run, RandomStream(())), strict=True):
         gate = FinalGate.of(
             table, context.titled("final gate"), run.config.key, run.config.allows_no_rows
         )

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from gapwright._utils.settings import ColumnName, find_all
 from gapwright.checks.drift import Baseline
 from gapwright.errors import Problem
-from gapwright.methods.chance import Chance
-from gapwright.settings import ColumnName, find_all
+from gapwright.methods.randomness import RandomStream
 from gapwright.steps.engine import Engine
 from gapwright.steps.journal import Journal
 from gapwright.table import Origin, Selector, Table
@@ -18,7 +18,7 @@ from gapwright.table.selectors import no_such_column
 class Context:
     """What an operation knows beyond its own settings."""
 
-    chance: Chance
+    random_stream: RandomStream
     journal: Journal
     structural: tuple[str, ...] = ()
     """The columns on which others depend: the key, and those in `by`, `order_by` and the like."""

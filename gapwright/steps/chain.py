@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapwright._utils.parallel import map_in_threads
+from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
-from gapwright.io.dates import round_to_format
-from gapwright.io.markers import blank_sentinels, blank_where, is_among
+from gapwright.io.inference.dates import round_to_format
+from gapwright.io.inference.markers import blank_sentinels, blank_where, is_among
 from gapwright.methods import Fills, Method, Request, Training
 from gapwright.methods.keep import Keep
-from gapwright.parallel import map_in_threads
-from gapwright.phrases import as_yaml
 from gapwright.steps.base import Context
 from gapwright.steps.fills_file import FilledCells
 from gapwright.steps.journal import Journal
@@ -26,13 +26,13 @@ from gapwright.table.column import as_mask, is_infinite, is_text
 from gapwright.table.number_line import beyond_bounds, clip_to_bounds
 
 
-@storable
+@storable(tag="FittedMethod")
 class FittedMethod:
     targets: list[str]
     learned: Any
 
 
-@storable
+@storable(tag="FittedChain")
 class FittedChain:
     columns: list[str]
     methods: list[FittedMethod]
@@ -56,7 +56,12 @@ def fit_chain(
         ]
         targets = [column for column in able if context.for_reuse or column.gap_count]
         training = Training(
-            table, able, targets, context.for_reuse, context.chance.about(position), len(table)
+            table,
+            able,
+            targets,
+            context.for_reuse,
+            context.random_stream.spawn(position),
+            len(table),
         )
         learned = context.engine.learn(method, training) if targets else None
         fitted.append(FittedMethod([column.name for column in targets], learned))
@@ -91,19 +96,21 @@ def apply_chain(
         if not isinstance(method, Keep):
             for name in gaps:
                 refuse_undecided(columns[name], table)
-        answers = method.fill(part.learned, Request(table, gaps, context.chance.about(position)))
+        answers = method.fill(
+            part.learned, Request(table, gaps, context.random_stream.spawn(position))
+        )
         results = map_in_threads(partial(_accepted, method, columns, table), answers, len(table))
         for column, fills in sorted(results, key=lambda result: result[0].name):
             assert fills.fallback is not None
             columns[column.name] = column
             is_first_choice = not any(each.can_fill(column) for each in chain[:position])
             fallback = fills.fallback | (not is_first_choice)
-            source_rows = table.source_rows[fills.rows]
+            row_ids = table.row_ids[fills.rows]
             context.journal.clipped[column.name] += fills.clipped
             context.journal.note_fills(
                 FilledCells(
                     column.name,
-                    source_rows,
+                    row_ids,
                     fills.values,
                     method.name,
                     fallback,

@@ -6,11 +6,11 @@ from typing import Literal, Self
 
 from pydantic import NonNegativeInt, model_validator
 
+from gapwright._utils.phrases import listed
+from gapwright._utils.settings import Settings
 from gapwright.checks import ColumnTests, Expectation, Suite, row_count_claim
 from gapwright.checks.claims import Claim
 from gapwright.checks.drift import MissingDrift, changed_columns, steady_claim
-from gapwright.phrases import listed
-from gapwright.settings import Settings
 from gapwright.steps.base import Context
 from gapwright.steps.drop_columns import BY_NAME
 from gapwright.table import Selector, Table
@@ -114,7 +114,7 @@ class Check(Settings):
     def _tests_by_column(self, table: Table) -> Iterator[tuple[str, ColumnTests]]:
         """Test by test, a column's own entry wins, and then the first pattern."""
         taken: set[tuple[str, str]] = set()
-        for selector in sorted(self.columns, key=lambda each: each.is_pattern(table.origin)):
+        for selector in sorted(self.columns, key=lambda each: each.is_pattern(table)):
             tests = self.columns[selector]
             for column in selector.select(table):
                 wanted = {test for test in tests.stated() if (column.name, test) not in taken}
@@ -123,7 +123,7 @@ class Check(Settings):
 
 
 def _why_absent(selector: Selector, table: Table, dropped: dict[str, str]) -> str:
-    if selector.is_pattern(table.origin):
+    if selector.is_pattern(table):
         return f"No column matches '{selector}', so nothing was checked. Correct the pattern."
     if reason := dropped.get(table.origin.resolve(selector) or ""):
         return f"'{selector}' cannot be checked, because it was dropped ({reason})."

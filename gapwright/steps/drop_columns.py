@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from gapwright.phrases import listed, percent
-from gapwright.settings import OneOrMore, Ratio, Settings, ratio_text
+from gapwright._utils.phrases import listed, percent
+from gapwright._utils.settings import OneOrMore, Ratio, Settings, ratio_text
 from gapwright.steps.base import Context
 from gapwright.table import Selector, Table
 

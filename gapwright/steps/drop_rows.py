@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from pydantic import field_validator, model_validator
 
-from gapwright.phrases import counted, listed
-from gapwright.settings import OneOrMore, Ratio, Settings, Text, ratio_text
+from gapwright._utils.phrases import counted, listed
+from gapwright._utils.settings import OneOrMore, Ratio, Settings, Text, ratio_text
 from gapwright.steps.base import Context
 from gapwright.table import Selector, Table
 

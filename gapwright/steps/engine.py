@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from gapwright.checks import Suite, Verdict
 from gapwright.io import Declarations, Publication, Source, publish_output, read_source
-from gapwright.io.source_files import SourceFiles
+from gapwright.io.storage.source_files import SourceFiles
 from gapwright.methods import Method, Training
 from gapwright.table import Table
 from gapwright.table.fingerprint import hash_values

@@ -25,7 +25,7 @@ class FilledCells:
     """The cells of one column that one method filled."""
 
     column: str
-    source_rows: Rows
+    row_ids: Rows
     values: pa.Array
     method: str
     fallback: Mask
@@ -38,7 +38,7 @@ class FilledCells:
 
         encoded = self.values.dictionary_encode()
         values = pa.DictionaryArray.from_arrays(encoded.indices, as_text(encoded.dictionary))
-        columns = [self.source_rows, repeated(self.column), values, repeated(self.method)]
+        columns = [self.row_ids, repeated(self.column), values, repeated(self.method)]
         numbers = [pa.repeat(self.imputation, len(values))] if self.imputation else []
         return pa.table([*columns, self.fallback, *numbers], schema=_schema(bool(numbers)))
 

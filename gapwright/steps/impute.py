@@ -7,12 +7,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_serializer, model_validator
 
+from gapwright._utils.phrases import as_yaml, listed
+from gapwright._utils.settings import OneOrMore, Settings, Text
 from gapwright.errors import ConfigError, DataError, Problem
 from gapwright.methods import Method
 from gapwright.methods.keep import Keep
 from gapwright.methods.registry import parse_method
-from gapwright.phrases import as_yaml, listed
-from gapwright.settings import OneOrMore, Settings, Text
 from gapwright.steps.base import Context
 from gapwright.steps.chain import FittedChain, apply_chain, fit_chain
 from gapwright.steps.engine import Engine
@@ -120,7 +120,7 @@ class _Claims:
         for rule in self._rules:
             for selector in rule.columns:
                 columns = selector.select(table)
-                if selector.is_pattern(table.origin):
+                if selector.is_pattern(table):
                     for column in filter(rule.takes_by_pattern, columns):
                         by_pattern.setdefault(column.name, rule)
                     continue
@@ -166,7 +166,7 @@ class RuleOperation:
     def fit(self, table: Table, context: Context) -> FittedChain:
         for selector in self.rule.columns:
             if not selector.select(table) and not selector.startswith("<"):
-                is_pattern = selector.is_pattern(table.origin)
+                is_pattern = selector.is_pattern(table)
                 why = "it matches no column" if is_pattern else "the column was dropped"
                 context.journal.notes.append(f"The rule for '{selector}' was skipped: {why}.")
         return fit_chain(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gapwright.memory import release_freed_memory
+from gapwright._utils.memory import release_freed_memory
 from gapwright.steps.base import Context, Step
 from gapwright.table import Table
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gapwright.settings import Text
+from gapwright._utils.settings import Text
 from gapwright.table.precision import Precision
 
 Rows = NDArray[np.intp]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from gapwright.parallel import map_in_threads
+from gapwright._utils.parallel import map_in_threads
 from gapwright.table.column import Column, text_bytes
 from gapwright.table.formatting import as_text
 from gapwright.table.table import Table

@@ -16,7 +16,7 @@ from gapwright.table.table import Table
 NO_GROUP = -1
 
 
-@storable
+@storable(tag="Groups")
 class Groups:
     """The groups met at fit. Each is a pair of its parent group and a level of the next column."""
 

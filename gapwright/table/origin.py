@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gapwright.phrases import as_yaml, counted
+from gapwright._utils.phrases import as_yaml, counted
 from gapwright.table.column import Mask, Rows
 
 

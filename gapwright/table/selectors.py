@@ -2,8 +2,8 @@
 
 from fnmatch import fnmatchcase
 
-from gapwright.phrases import suggestion
-from gapwright.settings import Text
+from gapwright._utils.phrases import suggestion
+from gapwright._utils.settings import Text
 from gapwright.table.column import CATEGORICAL, NUMERIC, Column
 from gapwright.table.origin import Origin
 from gapwright.table.table import Table
@@ -18,12 +18,12 @@ class Selector(Text):
     def looks_like_a_pattern(self) -> bool:
         return self in _TYPE_SELECTORS or any(mark in self for mark in "*?[")
 
-    def is_pattern(self, origin: Origin) -> bool:
+    def is_pattern(self, table: Table) -> bool:
         """A column that is really called `Why?` or `mass [g]` is named, not matched."""
-        return self.looks_like_a_pattern and origin.resolve(self) is None
+        return self.looks_like_a_pattern and table.origin.resolve(self) is None
 
     def select(self, table: Table) -> list[Column]:
-        if not self.is_pattern(table.origin):
+        if not self.is_pattern(table):
             named = table.find(self)
             return [] if named is None else [named]
         if kinds := _TYPE_SELECTORS.get(self):

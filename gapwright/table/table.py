@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from gapwright._utils.parallel import map_in_threads
 from gapwright.errors import DataError
-from gapwright.parallel import map_in_threads
 from gapwright.table.column import Column, Mask, Rows
 from gapwright.table.origin import Origin
 
@@ -18,12 +18,12 @@ class Table:
     """An immutable table. Iterating gives its columns; its length is its number of rows."""
 
     columns: dict[str, Column]
-    source_rows: Rows
+    row_ids: Rows
     """Each row's 0-based position among the source's data rows."""
     origin: Origin
 
     def __len__(self) -> int:
-        return len(self.source_rows)
+        return len(self.row_ids)
 
     def __iter__(self) -> Iterator[Column]:
         return iter(self.columns.values())
@@ -42,13 +42,13 @@ class Table:
         return column
 
     def locate(self, row: int) -> str:
-        return self.origin.locate(int(self.source_rows[row]))
+        return self.origin.locate(int(self.row_ids[row]))
 
     def held(self, name: str) -> pa.Array | None:
         """What the source held in a column's unfilled cells, where their values do not tell it."""
         if (held := self.origin.held.get(name)) is None:
             return None
-        filled, rows = self.columns[name].filled, self.source_rows - self.origin.first_row
+        filled, rows = self.columns[name].filled, self.row_ids - self.origin.first_row
         return held.take(pa.array(rows, mask=filled))
 
     def gap_counts(self) -> dict[str, int]:
@@ -69,11 +69,11 @@ class Table:
         """Up to `count` consecutive rows, without a copy."""
         rows = slice(first, first + count)
         columns = {column.name: column.take(rows) for column in self}
-        return replace(self, columns=columns, source_rows=self.source_rows[rows])
+        return replace(self, columns=columns, row_ids=self.row_ids[rows])
 
     def take(self, rows: Rows) -> Self:
         taken = map_in_threads(lambda column: column.take(rows), self, rows=len(rows))
-        return replace(self.with_columns(taken), source_rows=self.source_rows[rows])
+        return replace(self.with_columns(taken), row_ids=self.row_ids[rows])
 
 
 def concatenate(tables: Sequence[Table]) -> Table:
@@ -87,7 +87,7 @@ def concatenate(tables: Sequence[Table]) -> Table:
             filled=_joined([batch.filled for batch in batches]),
             skipped=_joined([batch.skipped for batch in batches]),
         )
-    return Table(columns, np.concatenate([each.source_rows for each in tables]), tables[0].origin)
+    return Table(columns, np.concatenate([each.row_ids for each in tables]), tables[0].origin)
 
 
 def _joined(masks: list[Mask | None]) -> Mask | None:

@@ -10,9 +10,9 @@ import pytest
 
 from gapwright import DataError
 from gapwright.io import Declarations
-from gapwright.io.tables import table_from_arrow
+from gapwright.io.inference.tables import table_from_arrow
 from gapwright.methods import all_methods
-from gapwright.methods.chance import Chance
+from gapwright.methods.randomness import RandomStream
 from gapwright.methods.series import SeriesMethod
 from gapwright.steps import Context, Impute, Journal
 
@@ -49,7 +49,7 @@ def fit(name, table, for_reuse=True, selector="*", seed=0):
     """A function that applies the method, as fitted on `table`."""
     required = {"value": 1} if name == "constant" else {}
     (operation,) = Impute.parse({selector: {"method": name, **required}}).operations()
-    context = Context(Chance((seed, 0), ("id",)), Journal(), for_reuse=for_reuse)
+    context = Context(RandomStream((seed, 0), ("id",)), Journal(), for_reuse=for_reuse)
     learned = operation.fit(table, context)
     return lambda rows: operation.apply(learned, rows, context)
 

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pytest
 from support import error, make_frame, table
 
-from gapwright import ConfigError, Imputer, parallel
+from gapwright import ConfigError, Imputer
+from gapwright._utils import parallel
 from gapwright.methods import all_methods
 from gapwright.methods.predictive import Predictive
 

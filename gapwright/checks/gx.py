@@ -1,0 +1,142 @@
+"""The only module that imports Great Expectations."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from great_expectations.core.batch import Batch
+from great_expectations.execution_engine import PandasExecutionEngine
+from great_expectations.expectations.registry import get_expectation_impl
+from great_expectations.validator.validator import Validator
+
+from gapwright._utils.warning_filters import ignoring_warnings
+from gapwright.checks.claims import Claim, Scope
+from gapwright.checks.expectation import COLUMN_ARGUMENTS
+from gapwright.errors import ConfigError, Problem
+from gapwright.table import Table
+from gapwright.table.column import is_text
+
+# GX searches all of a frame's columns for each expectation, which is slow on a wide one.
+_CLAIMS_AT_ONCE = 100
+_RESULT_FORMAT = {"result_format": "BASIC", "partial_unexpected_count": 5}
+
+
+class _QuietValidator(Validator):  # type: ignore[misc]
+    """A validator with no data context: it shares no state, and hashes no frame."""
+
+    def _determine_progress_bars(self) -> bool:
+        return False
+
+
+class _TwoValuedEngine(PandasExecutionEngine):  # type: ignore[misc]
+    """A comparison with a gap fails its row, as with NaN. Nullable dtypes give NA instead."""
+
+    def resolve_metrics(self, *arguments: Any, **keywords: Any) -> Any:
+        resolved = super().resolve_metrics(*arguments, **keywords)
+        for metric, value in resolved.items():
+            if metric.metric_name.endswith(".condition"):
+                is_unexpected, *domain = value
+                if isinstance(is_unexpected, pd.Series) and is_unexpected.hasnans:
+                    resolved[metric] = (is_unexpected.fillna(True).astype(bool), *domain)
+        return resolved
+
+
+def run_claims(claims: Sequence[Claim], table: Table, severity: str) -> list[dict[str, Any]]:
+    """GX's result for each claim, in order."""
+    results = []
+    for first in range(0, len(claims), _CLAIMS_AT_ONCE):
+        batches: dict[Any, tuple[_Aliases, list[Any]]] = defaultdict(lambda: (_Aliases(), []))
+        for position, claim in enumerate(claims[first : first + _CLAIMS_AT_ONCE], first):
+            # Columns of different lengths would be padded with gaps to share a frame.
+            aliases, batch = batches[claim.scope, *set(map(len, claim.data.values()))]
+            expectation = _expectation(claim, aliases.arguments(claim), position, severity)
+            batch.append(expectation.configuration)
+        for (scope, *_), (aliases, batch) in batches.items():
+            results += _validate(batch, _frame(scope, aliases.arrays, table))
+    # GX does not keep the order of the suite.
+    results.sort(key=lambda result: result["expectation_config"]["meta"]["position"])
+    return results
+
+
+class _Aliases:
+    """GX matches columns ignoring case, so names that differ only in case are told apart."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, pa.Array] = {}
+        self._by_folded: dict[str, str] = {}
+
+    def arguments(self, claim: Claim) -> dict[str, Any]:
+        alias = {name: self._alias(name, values) for name, values in claim.data.items()}
+        arguments = dict(claim.arguments)
+        for key in arguments.keys() & COLUMN_ARGUMENTS if alias else ():
+            named = arguments[key]
+            arguments[key] = [alias[n] for n in named] if isinstance(named, list) else alias[named]
+        return arguments
+
+    def _alias(self, name: str, values: pa.Array) -> str:
+        # GX also strips quotes from a name, and refuses an empty one.
+        alias = name if name[:1].isalnum() else f"column {name}"
+        while (taken := self._by_folded.setdefault(alias.casefold(), alias)) != alias or (
+            self.arrays.setdefault(taken, values) is not values
+        ):
+            alias += " (2)"
+        return alias
+
+
+def _expectation(claim: Claim, arguments: dict[str, Any], position: int, severity: str) -> Any:
+    ours = {
+        "meta": {"position": position},
+        "severity": "warning" if severity == "warn" else "critical",
+    }
+    try:
+        return get_expectation_impl(claim.type)(**(arguments | ours))
+    except Exception as error:  # GX raises pydantic's errors, its own and Python's.
+        reasons = [
+            f"{'.'.join(map(str, each['loc']))}: {each['msg']}"
+            for each in getattr(error, "errors", list)()
+        ]
+        text = f"GX refuses {claim.type}: {'; '.join(reasons) or error}. Correct its arguments."
+        raise ConfigError.listing([Problem(text, getattr(claim.type, "place", None))]) from None
+
+
+def _frame(scope: Scope, arrays: dict[str, pa.Array], table: Table) -> pd.DataFrame:
+    if scope is Scope.COLUMN_NAMES:
+        return pd.DataFrame(columns=list(table.columns))
+    if scope is Scope.ROW_COUNT:
+        return pd.DataFrame(index=pd.RangeIndex(len(table)))
+    return pd.DataFrame({name: _series(values) for name, values in arrays.items()}, copy=False)
+
+
+def _series(values: pa.Array) -> Any:
+    """The usual dtype, unless that would turn integers into floats."""
+    arrow_type = values.type
+    if pa.types.is_integer(arrow_type) and values.null_count:
+        return values.to_pandas(types_mapper=pd.ArrowDtype)
+    is_usual = is_text(arrow_type) or pa.types.is_primitive(arrow_type)
+    return values.to_pandas() if is_usual else values.to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def _validate(configurations: list[Any], frame: pd.DataFrame) -> list[dict[str, Any]]:
+    engine: Any = _TwoValuedEngine()
+    with ignoring_warnings():
+        validator: Any = _QuietValidator(engine, batches=[Batch(data=frame)])
+        results = validator.graph_validate(configurations, {"result_format": _RESULT_FORMAT})
+    # Both are in cycles, which would keep every batch's cells until the next full collection.
+    vars(engine).clear()
+    vars(validator).clear()
+    for result in results:
+        result.result = _durations_as_text(result.result)
+    return [result.to_json_dict() for result in results]
+
+
+def _durations_as_text(found: Any) -> Any:
+    """GX cannot write a duration as JSON."""
+    if isinstance(found, dict):
+        return {key: _durations_as_text(value) for key, value in found.items()}
+    if isinstance(found, list | tuple | set):
+        return list(map(_durations_as_text, found))
+    return str(found) if isinstance(found, timedelta | np.timedelta64) else found

@@ -1,0 +1,177 @@
+"""Working on all the pieces of a table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from gapwright.engines.dask.buckets import (
+    MOST_FILES,
+    NOWHERE,
+    BucketFile,
+    Buckets,
+    merge,
+    neighbours,
+)
+from gapwright.engines.dask.partitions import (
+    Counts,
+    Outline,
+    Partition,
+    shape_of,
+    to_arrays,
+)
+from gapwright.engines.dask.scratch import Scratch
+from gapwright.engines.dask.workers import Workers
+from gapwright.methods.randomness import cell_hashes
+from gapwright.table import Column, Origin, Rows, Table
+from gapwright.table.formatting import as_text
+from gapwright.table.table import concatenate
+
+Result = TypeVar("Result")
+
+
+class Batches(Protocol):
+    def __len__(self) -> int: ...
+
+    def load(self, number: int) -> Table: ...
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    scratch: Scratch
+    partitions: Sequence[Partition]
+    shape: Table
+
+    def __len__(self) -> int:
+        return len(self.partitions)
+
+    def load(self, number: int) -> Table:
+        return self.partitions[number].load(self.scratch, self.shape)
+
+
+@dataclass(frozen=True)
+class Executor:
+    workers: Workers
+    scratch: Scratch
+    partition_size: int
+
+    @property
+    def most_cells(self) -> int:
+        """How many cells one task may bring together."""
+        return max(self.partition_size // 16, 4)
+
+    def map(self, work: Callable[[Table], Result], table: Outline) -> Iterator[Result]:
+        return self.map_batches(work, self.partitions(table))
+
+    def map_batches(self, work: Callable[[Table], Result], batches: Batches) -> Iterator[Result]:
+        return self.workers.map(partial(_on_batch, batches, work), range(len(batches)))
+
+    def partitions(self, table: Outline) -> Batches:
+        return _Pieces(self.scratch, table.partitions, table.shape)
+
+    def gather(self, table: Outline) -> Table:
+        """All its rows, here."""
+        return concatenate(
+            [partition.load(self.scratch, table.shape) for partition in table.partitions]
+        )
+
+    def reduce(self, keep: Callable[[Table], Table], table: Outline) -> Table:
+        """What `keep` leaves of each piece, and then of what it left."""
+        kept: list[Table] = []
+        for batch in self.map(partial(_without_origin, keep), table):
+            kept.append(replace(batch, origin=table.origin))
+            if sum(map(len, kept[1:])) > len(kept[0]):
+                kept = [keep(concatenate(kept))]
+        return concatenate(kept)
+
+    def rewrite(
+        self, work: Callable[[Table], tuple[Table, Result]], table: Outline
+    ) -> tuple[Outline, list[Result]]:
+        """The table with each piece as `work` leaves it, and whatever else that returned."""
+        rewriting = partial(_rewritten, self.scratch, table.shape, work)
+        partitions, counts, results = [], [], []
+        columns: dict[str, Column] = {}
+        for old, (partition, shape, changed, result) in zip(
+            table.counts, self.workers.map(rewriting, table.partitions), strict=True
+        ):
+            partitions.append(partition)
+            counts.append(old | changed)
+            results.append(result)
+            for column in shape:  # A constant gives a type only to the pieces that it fills.
+                if column.name not in columns or columns[column.name].is_untyped:
+                    columns[column.name] = column
+        return Outline.of(replace(table.shape, columns=columns), partitions, counts), results
+
+    @contextmanager
+    def regrouped(
+        self, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: Outline
+    ) -> Iterator[Buckets]:
+        """`sort` gives the columns to keep of a piece, and each row's bucket."""
+        files, shapes = zip(
+            *self.map(partial(_sorted, self.scratch, sort, count), table), strict=True
+        )
+        buckets = self.buckets(files, replace(shapes[0], origin=table.origin), count)
+        yield buckets
+        self.scratch.remove(buckets.files)
+
+    def buckets(self, files: Sequence[BucketFile], shape: Table, count: int) -> Buckets:
+        """Reading every bucket from every file would take time by the square of the rows."""
+        names = [file.name for file in files]
+        if len(files) <= MOST_FILES:
+            return Buckets(self.scratch, names, shape, count)
+        merged = list(
+            self.workers.map(partial(merge, self.scratch), neighbours(files, 2 * self.most_cells))
+        )
+        self.scratch.remove(set(names) - set(merged))
+        return Buckets(self.scratch, merged, shape, count)
+
+    def equal_rows(self, table: Outline) -> AbstractContextManager[Batches]:
+        """Batches in which equal rows are together. Rows with a null are left out."""
+        count = 4 * len(table) * len(table.columns) // self.most_cells + 1
+        return self.regrouped(partial(_by_hash, count), count, table)
+
+
+def _on_batch(batches: Batches, work: Callable[[Table], Result], number: int) -> Result:
+    return work(batches.load(number))
+
+
+def _without_origin(work: Callable[[Table], Table], table: Table) -> Table:
+    return replace(work(table), origin=Origin(()))
+
+
+def _rewritten(
+    scratch: Scratch,
+    shape: Table,
+    work: Callable[[Table], tuple[Table, Result]],
+    partition: Partition,
+) -> tuple[Partition, Table, dict[str, Counts], Result]:
+    before = partition.load(scratch, shape)
+    after, result = work(before)
+    if arrays := to_arrays(after, before):
+        partition = replace(
+            partition, layers=(scratch.write(arrays), *partition.layers), rows=len(after)
+        )
+    counts = {
+        each.name: Counts.of(each) for each in after if each is not before.columns.get(each.name)
+    }
+    return partition, shape_of(after), counts, result
+
+
+def _sorted(
+    scratch: Scratch, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: Table
+) -> tuple[BucketFile, Table]:
+    table, buckets = sort(table)
+    return BucketFile.write(scratch, table, buckets, count), shape_of(table)
+
+
+def _by_hash(count: int, table: Table) -> tuple[Table, Rows]:
+    rows = np.flatnonzero(~np.logical_or.reduce([column.nulls for column in table]))
+    hashes, buckets = np.zeros(len(rows), np.uint64), np.full(len(table), NOWHERE)
+    for column in table if count > 1 and len(rows) else ():
+        plain = replace(column, values=as_text(column.values)) if column.is_opaque else column
+        hashes += cell_hashes(plain, rows)
+    buckets[rows] = hashes % count
+    return table, buckets

@@ -1,0 +1,115 @@
+"""From pieces to the output."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, reduce
+
+import pyarrow as pa
+
+from gapwright.engines.dask.executor import Executor
+from gapwright.engines.dask.partitions import Outline, Partition
+from gapwright.engines.dask.scratch import Scratch, new_name
+from gapwright.io import Publication
+from gapwright.io.formats.arrow_files import as_stored, write_parquet
+from gapwright.io.formats.csv.cell_format import CellFormat
+from gapwright.io.formats.csv.writer import Dialect, csv_rows, write_csv
+from gapwright.io.inference.tables import table_to_arrow
+from gapwright.io.proof import ExpectedRows
+from gapwright.io.storage.part_folders import Draft
+from gapwright.table import Table
+from gapwright.table.fingerprint import ColumnHash, combined
+
+
+def publish_pieces(executor: Executor, table: Outline, publication: Publication) -> None:
+    """Only this process commits, so that losing the cluster cannot leave half an output."""
+    scratch, shape, output = executor.scratch, table.shape, publication.output
+    partitions = [
+        partition for partition in table.partitions if partition.rows
+    ] or table.partitions[:1]
+    expected = [
+        ExpectedRows(partition.rows, partial(partition.load_as_written, scratch, shape))
+        for partition in partitions
+    ]
+    if output.parts:
+        with publication.writing_parts(shape, expected) as draft:
+            writing = partial(_write_part, scratch, shape, _schema(table), draft)
+            list(executor.workers.map(writing, enumerate(partitions)))
+        return
+    with publication.writing_file(shape, expected) as sink:
+        if output.file_format == "parquet":
+            write_parquet((as_stored(each.load()) for each in expected), _schema(table), sink)
+        else:
+            dialect = Dialect.of(output)
+            write_csv(table, sink, dialect, _csv_rows(executor, shape, partitions, dialect))
+
+
+def _schema(table: Outline) -> pa.Schema:
+    fields = table_to_arrow(table.shape).schema
+    return pa.schema(
+        each.with_nullable(each.nullable or table.has_nulls(each.name)) for each in fields
+    )
+
+
+def _write_part(
+    scratch: Scratch, shape: Table, schema: pa.Schema, draft: Draft, numbered: tuple[int, Partition]
+) -> None:
+    number, partition = numbered
+    with draft.writing(number) as sink:
+        write_parquet([as_stored(partition.load_as_written(scratch, shape))], schema, sink)
+
+
+def _csv_rows(
+    executor: Executor, shape: Table, partitions: Sequence[Partition], dialect: Dialect
+) -> Iterator[bytes]:
+    scratch = executor.scratch
+    filled = shape.only(
+        each.name
+        for each in shape
+        if each.filled is not None and each.name in shape.origin.spellings
+    )
+    manners = reduce(
+        lambda ours, later: {name: each.followed_by(later[name]) for name, each in ours.items()},
+        executor.workers.map(partial(_manners, scratch, filled), partitions),
+    )
+    for name in executor.workers.map(
+        partial(_spool_rows, scratch, shape, dialect, manners), partitions
+    ):
+        with scratch.reading(name) as stream:
+            yield stream.read()
+        scratch.remove([name])
+
+
+def _manners(scratch: Scratch, shape: Table, partition: Partition) -> dict[str, CellFormat]:
+    table = partition.load_as_written(scratch, shape)
+    return {column.name: CellFormat.of(column, table) for column in table}
+
+
+def _spool_rows(
+    scratch: Scratch,
+    shape: Table,
+    dialect: Dialect,
+    manners: Mapping[str, CellFormat],
+    partition: Partition,
+) -> str:
+    name = new_name()
+    with scratch.writing(name) as sink:
+        for rows in csv_rows(partition.load_as_written(scratch, shape), dialect, manners):
+            sink.write(rows)
+    return name
+
+
+def hash_pieces(executor: Executor, table: Outline) -> str:
+    names = list(table.columns)
+    step = -(-len(names) // (2 * executor.workers.threads))
+    shapes = [table.shape.only(names[at : at + step]) for at in range(0, len(names), step)]
+    digests = executor.workers.map(
+        partial(_hash_columns, executor.scratch, table.partitions), shapes
+    )
+    return combined(digest for each in digests for digest in each)
+
+
+def _hash_columns(scratch: Scratch, partitions: Sequence[Partition], shape: Table) -> list[bytes]:
+    hashes = [ColumnHash() for _ in shape]
+    for partition in partitions:
+        for own, column in zip(hashes, partition.load(scratch, shape), strict=True):
+            own.add(column)
+    return [each.digest() for each in hashes]

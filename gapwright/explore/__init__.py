@@ -1,0 +1,1 @@
+"""Looking at a table before it has a config: `profile`, `init` and `compare`."""

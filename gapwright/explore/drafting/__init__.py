@@ -1,0 +1,1 @@
+"""`gapwright init`: a config drafted from a profile."""

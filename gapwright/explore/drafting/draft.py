@@ -1,0 +1,231 @@
+"""The config that `init` writes: it runs as it is, and changes no cell that it is unsure of."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from gapwright._utils.parallel import map_in_threads
+from gapwright._utils.phrases import listed, percent
+from gapwright.explore.drafting.suggestions import Advice, Adviser
+from gapwright.explore.drafting.yaml_text import comment, flow, key, scalar
+from gapwright.explore.profiling.anomalies import (
+    find_oddities,
+    is_digits_of_dates,
+    looks_like_codes,
+    may_be_padded_codes,
+)
+from gapwright.explore.profiling.loading import Reading
+from gapwright.explore.profiling.predictors import gap_predictors
+from gapwright.explore.profiling.profile import doubt_in_words, sentinels_in_words
+from gapwright.io.inference.dates import proves_format
+from gapwright.table import Column, Kind, parsing
+from gapwright.table.column import CATEGORICAL, NUMERIC, is_text
+from gapwright.table.formatting import as_text
+from gapwright.table.keys import is_named_as_key, is_named_as_postcode
+
+SCHEMA_FILE = "gapwright.schema.json"
+
+_MOST_RULES_SPELLED_OUT = 30
+_COMMENT_COLUMN = 42
+_DEFAULTS = {"<numeric>": ("median", NUMERIC), "<categorical>": ("mode", CATEGORICAL)}
+
+
+@dataclass(frozen=True)
+class Draft:
+    reading: Reading
+    source: Mapping[str, Any]
+    """Its path, and the options that it was read with."""
+    output: str
+
+    def text(self) -> str:
+        body = "\n\n".join(
+            "\n".join(part) for part in (self._places(), self._columns(), self._steps())
+        )
+        return (
+            f"# yaml-language-server: $schema={SCHEMA_FILE}\n{body}\n\n"
+            '# schedule: {cron: "0 2 * * *", timezone: UTC}\n'
+        )
+
+    @cached_property
+    def _drop_above(self) -> int:
+        """In percent. Some column must remain."""
+        return 100 if len(self._emptier_than(50)) == len(self.reading.table.columns) else 50
+
+    @cached_property
+    def dropped(self) -> list[str]:
+        return self._emptier_than(self._drop_above)
+
+    def _emptier_than(self, limit: int) -> list[str]:
+        table = self.reading.table
+        return [each.name for each in table if 100 * each.gap_count > limit * len(table)]
+
+    @cached_property
+    def sentinels(self) -> dict[str, dict[str, int]]:
+        table = self.reading.table
+        found = zip(table.columns, map_in_threads(find_oddities, table, len(table)), strict=True)
+        return {name: each.sentinels for name, each in found if each.sentinels}
+
+    @cached_property
+    def advice(self) -> dict[str, Advice]:
+        """For each column that has gaps, and stays."""
+        dropped = set(self.dropped)
+        adviser = Adviser(self.reading, dropped)
+        return {
+            column.name: adviser.advise(column)
+            for column in self.reading.table
+            if column.gap_count and column.name not in dropped
+        }
+
+    @cached_property
+    def skipped_where(self) -> dict[str, str]:
+        """The columns that look like questions which some rows were never asked."""
+        return {
+            name: f"{each.column} {each.condition}"
+            for name, predictors in gap_predictors(self.reading.sample).items()
+            for each in reversed(predictors)
+            if each.share_there == 1 and each.condition != "is missing"
+        }
+
+    def _places(self) -> Iterator[str]:
+        table, source = self.reading.table, dict(self.source)
+        # Tomorrow's numbers may not prove the mark, as today's did.
+        origin = table.origin
+        marks = {origin.layout.decimal, *(f.mark for f in origin.number_formats.values())} - {None}
+        if len(marks) == 1 and (origin.number_formats or origin.layout.sep == ";"):
+            source.setdefault("decimal", marks.pop())
+        yield f"source: {flow(source if len(source) > 1 else source['path'])}"
+        yield f"output: {scalar(self.output)}"
+        ids = [each.name for each in table if each.kind is Kind.ID and not each.gap_count]
+        if ids and len(table) > 1:
+            yield _line(f"key: {scalar(ids[0])}", "must be there, and unique")
+
+    def _columns(self) -> Iterator[str]:
+        yield "# Spelled out, so that tomorrow's file is read the same way."
+        is_typed = any(not column.is_untyped for column in self.reading.table)
+        yield "columns:" if is_typed else "columns: {}"
+        for column in self.reading.table:
+            if column.is_untyped:
+                yield "  " + comment(f"{scalar(column.name)} has no value to tell its type from.")
+                continue
+            for doubt in self.reading.doubts.get(column.name, ()):
+                yield "  " + comment(doubt_in_words(doubt))
+            if column.name in self.sentinels:
+                yield "  " + comment(sentinels_in_words(self.sentinels[column.name]))
+            if where := self.skipped_where.get(column.name):
+                yield "  " + comment(f"Always empty where {where}. If by design, add applies_when.")
+            settings, remark = self._settings(column), ""
+            if settings["type"] is Kind.INTEGER:
+                if looks_like_codes(self.reading.sample.columns[column.name]):
+                    remark = "category, if these are codes"
+                if self.reading.table.origin.lines is not None and may_be_padded_codes(column):
+                    settings, remark = {}, "not integer, which would drop a code's leading zero"
+            yield _line(f"{key(column.name, '  ')} {flow(settings)}", remark)
+
+    def _settings(self, column: Column) -> dict[str, Any]:
+        origin = self.reading.table.origin
+        settings: dict[str, Any] = {"type": column.kind}
+        if column.is_flag:  # Declared as floats, its fills would be fractions.
+            settings["type"] = Kind.INTEGER
+        if column.kind is Kind.INTEGER and is_named_as_postcode(column.name):
+            settings["type"] = Kind.CATEGORY  # Tomorrow's may begin with a zero.
+        if column.levels is not None:
+            settings["levels"] = as_text(column.levels).to_pylist()
+        if is_digits_of_dates(column):
+            as_dates = {"type": Kind.DATE, "format": "%Y%m%d"}
+            settings = as_dates if origin.lines is not None else {"type": Kind.CATEGORY}
+        date_format = origin.date_formats.get(column.name)
+        if date_format and proves_format(column.values, date_format):
+            settings["format"] = date_format
+        if origin.schema is None and _would_turn_into_numbers(column):
+            settings["type"] = Kind.TEXT
+        for doubt in self.reading.doubts.get(column.name, ()):
+            settings |= doubt.taken
+        return settings
+
+    def _steps(self) -> Iterator[str]:
+        table = self.reading.table
+        yield "steps:"
+        yield "  # Refuse a bad delivery before anything is filled."
+        yield "  - check:"
+        yield _line(f"      rows: {{min: {_about_half(len(table))}}}", f"{len(table):,} today")
+        yield _line("      missing_drift: {above: 10%, runs: 7}", "a sudden rise in gaps")
+        yield _line("      same_columns: true", "a new, lost or retyped column")
+        yield ""
+        yield _line(
+            f"  - drop_columns: {{missing_above: {self._drop_above}%}}",
+            f"today: {listed(self.dropped, most=5) or 'none'}",
+        )
+        yield ""
+        yield "  # `gapwright compare` on this file ranks other methods, such as knn and auto."
+        yield "  - impute:"
+        yield from self._rules()
+        yield ""
+        filled = [name for name, each in self.advice.items() if each.rule != "keep"]
+        most = max((table.columns[name].gap_count for name in filled), default=0) / (
+            len(table) or 1
+        )
+        limit = min(5 * math.ceil(20 * most) + 10, 100)
+        yield "  - check:"
+        yield "      columns:"
+        yield _line(
+            f"        {self._everything}: {{filled_at_most: {limit}%}}",
+            f"at most {percent(most)} today",
+        )
+
+    def _rules(self) -> Iterator[str]:
+        table = self.reading.table
+        # A column may really be called <numeric>, which then selects only that.
+        defaults = {s: each for s, each in _DEFAULTS.items() if table.origin.resolve(s) is None}
+        is_long = len(self.advice) > _MOST_RULES_SPELLED_OUT
+        for name, advice in self.advice.items():
+            column = table.columns[name]
+            is_default = not is_named_as_key(name) and any(
+                advice.rule == method and column.kind in kinds
+                for method, kinds in defaults.values()
+            )
+            if is_long and is_default:
+                continue
+            remark = f"{percent(column.gap_count, len(table))} missing"
+            remark += f"; {advice.why}" if advice.why else ""
+            if isinstance(advice.rule, list):
+                yield _line(key(name, "      "), remark)
+                yield from (f"        - {flow(method)}" for method in advice.rule)
+            else:
+                yield _line(f"{key(name, '      ')} {flow(advice.rule)}", remark)
+        if self.advice:
+            yield "      # Every other column."
+        for selector, (method, _) in defaults.items():
+            yield f"      {selector}: {method}"
+        yield _line(f"      {self._everything}: keep", "ids, text and dates")
+
+    @cached_property
+    def _everything(self) -> str:
+        pattern = "*"
+        while self.reading.table.origin.resolve(pattern) is not None:
+            pattern += "*"
+        return scalar(pattern)
+
+
+def _line(code: str, remark: str) -> str:
+    return f"{code:<{_COMMENT_COLUMN}}  {comment(remark)}" if remark else code
+
+
+def _would_turn_into_numbers(column: Column) -> bool:
+    """Digits that a sheet holds as text would be stored as numbers, were they called labels."""
+    values = column.values
+    return (
+        is_text(values.type)
+        and parsing.first_parse(values, [parsing.numbers]) is not None
+        and not parsing.has_leading_zeros(values)
+    )
+
+
+def _about_half(rows: int) -> int:
+    """
+    >>> [_about_half(rows) for rows in (0, 1, 7, 891, 2_000_000)]
+    [0, 1, 3, 400, 1000000]
+    """
+    half = str((rows // 2) or rows)
+    return int(half[0].ljust(len(half), "0"))

@@ -1,0 +1,71 @@
+"""Putting a drafted config in its place, with the schema beside it, and overwriting nothing."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Any
+
+from gapwright._utils import limits
+from gapwright.config import json_schema
+from gapwright.errors import ConfigError, explaining_os_errors
+from gapwright.explore.drafting.draft import SCHEMA_FILE, Draft
+from gapwright.explore.profiling.loading import Reading, is_config
+from gapwright.io.locations import anchor, format_of, suffix_of
+
+
+def default_config(source: str) -> Path:
+    """In the working directory, named after the source.
+
+    >>> [str(default_config(each)) for each in ("data/a.b.csv.gz", "sales/*.csv", "sales/")]
+    ['a.b.yaml', 'sales.yaml', 'sales.yaml']
+    """
+    path = PurePath(source.removesuffix(".gz"))
+    stems = (re.sub(r"[*?$]", "", each).strip("._- ") for each in (path.stem, path.parent.name))
+    return Path(f"{next(filter(None, stems), 'dataset')}.yaml")
+
+
+def write_draft(source: str, options: Mapping[str, Any], config: Path) -> Draft:
+    if is_config(source):
+        raise ConfigError(f"{source} is a config already. Give init a table, such as a CSV file.")
+    if not is_config(str(config)):
+        raise ConfigError(f"A config's name ends in .yaml, and {config} does not. Choose another.")
+    if os.path.lexists(config):
+        raise ConfigError(f"{config} exists, and init overwrites nothing. Name another with -o.")
+    output = f"out/{config.stem}_clean{_output_suffix(source, options)}"
+    path = _as_seen_from(config.parent, source)
+    draft = Draft(Reading.of_file(source, options), {"path": path, **options}, output)
+    content = draft.text().encode()
+    if len(content) > limits.CONFIG_BYTES:
+        raise ConfigError(
+            f"Spelling out {len(draft.reading.table.columns):,} columns takes more than the "
+            f"{limits.megabytes(limits.CONFIG_BYTES)} that a config may have. Write one with "
+            'patterns instead, such as `"*": median`.'
+        )
+    with explaining_os_errors(f"write {config}"):
+        config.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            _create(config.with_name(SCHEMA_FILE), json.dumps(json_schema(), indent=2).encode())
+        _create(config, content)
+    return draft
+
+
+def _create(path: Path, content: bytes) -> None:
+    with path.open("xb") as file:
+        file.write(content)
+
+
+def _as_seen_from(folder: Path, source: str) -> str:
+    """A relative path stays relative, so that the project can be moved."""
+    if "://" in source or source.startswith(("~", "${env:")) or Path(source).is_absolute():
+        return source
+    return Path(os.path.relpath(anchor(source, Path.cwd()), folder.resolve())).as_posix()
+
+
+def _output_suffix(source: str, options: Mapping[str, Any]) -> str:
+    """The source's own format, where its name or the options tell it."""
+    named = format_of(source)
+    wanted = options.get("format", named) or "parquet"
+    return suffix_of(source) if wanted == named == "csv" else f".{wanted}"

@@ -1,0 +1,239 @@
+"""Writing a delimited file in which observed cells are spelled as they were read."""
+
+import codecs
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright._utils.parallel import core_count, map_in_threads
+from gapwright._utils.phrases import listed
+from gapwright.errors import ConfigError
+from gapwright.io.formats.csv.cell_format import CellFormat
+from gapwright.io.formats.held import held_text
+from gapwright.io.formats.unwritable import refuse_far_dates
+from gapwright.io.inference.dates import write_dates
+from gapwright.io.inference.notation import with_point, write_amount
+from gapwright.io.locations import Output, suffix_of
+from gapwright.table import Column, Kind, Mask, Origin, Table
+from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, kind_of, text_bytes
+from gapwright.table.formatting import as_text, joined, with_decimal_point
+from gapwright.table.origin import NumberFormat, Spelling
+
+_CELLS_PER_BATCH = 1_000_000
+
+Utf8 = bytes | memoryview
+
+
+@dataclass(frozen=True)
+class Dialect:
+    sep: str = ","
+    decimal: str = "."
+    encoding: str = "utf-8"
+
+    @classmethod
+    def of(cls, output: Output) -> "Dialect":
+        sep = output.sep or ("\t" if suffix_of(output.resolved) == ".tsv" else ",")
+        return cls(sep, output.decimal or ".", output.encoding)
+
+
+def spelled_cells(column: Column, table: Table) -> pa.Array | None:
+    """The column's cells as the source spelled them, if those were kept."""
+    if (spelling := table.origin.spellings.get(column.name)) is None:
+        return None
+    rows = table.row_ids - table.origin.first_row
+    first = rows.min(initial=len(spelling.cells))
+    text = spelling.cells[first : rows.max(initial=0) + 1].cast(pa.large_string()).combine_chunks()
+    return text.take(rows - first) if np.any(np.diff(rows) != 1) else text
+
+
+def is_translated(column: Column, origin: Origin, dialect: Dialect) -> bool:
+    """Whether the column's numbers were read with another decimal mark than the output's."""
+    mark = origin.number_formats.get(column.name, NumberFormat()).mark
+    return mark != dialect.decimal and kind_of(column.values.type) in NUMERIC
+
+
+def translation_notes(table: Table, dialect: Dialect) -> list[str]:
+    names = [
+        f"'{column.name}'"
+        for column in table
+        if column.name in table.origin.spellings
+        and is_translated(column, table.origin, dialect)
+        and (column.name in table.origin.number_formats or column.kind is Kind.FLOAT)
+    ]
+    other = "," if dialect.decimal == "." else "."
+    note = (
+        f"The numbers of {listed(names)} were respelled with the output's decimal mark, "
+        f'"{dialect.decimal}", and no thousands separators. To keep their spelling, give output '
+        f'`decimal: "{other}"`.'
+    )
+    return [note] * bool(names)
+
+
+def write_csv(
+    table: Table, sink: BinaryIO, dialect: Dialect, rows: Iterable[Utf8] | None = None
+) -> None:
+    """`rows` are the table's `csv_rows`, if they have been written out already."""
+    layout, encoding = table.origin.layout, dialect.encoding
+    if layout.byte_order_mark and encoding == "utf-8":
+        sink.write(codecs.BOM_UTF8)
+    encoder = codecs.getincrementalencoder(encoding)()
+    header = dialect.sep.join(_ColumnWriter(column, table, dialect).heading() for column in table)
+    may_end_in_a_gap = len(table.columns) == 1 and any(table.gap_counts().values())
+    ending = layout.newline if layout.ends_with_newline or may_end_in_a_gap else ""
+    body = csv_rows(table, dialect) if rows is None else rows
+    for lines in chain([header.encode()], body, [ending.encode()]):
+        try:
+            sink.write(lines if encoding == "utf-8" else encoder.encode(str(lines, "utf-8")))
+        except UnicodeEncodeError as error:
+            raise ConfigError(
+                f"The table holds a character that {encoding} cannot write. "
+                "Remove the output's encoding to write UTF-8.",
+                f"The character is '{error.object[error.start]}'.",
+            ) from None
+
+
+def csv_rows(
+    table: Table, dialect: Dialect, manners: Mapping[str, CellFormat] | None = None
+) -> Iterator[Utf8]:
+    """Text in which each line break comes before its line, so that the last is optional."""
+    layout, sep = table.origin.layout, dialect.sep
+    writers = [
+        _ColumnWriter(each, table, dialect, (manners or {}).get(each.name)) for each in table
+    ]
+    for column in table:
+        refuse_far_dates(column, table)
+    size = max(_CELLS_PER_BATCH // len(writers), 1000)
+
+    def lines(start: int) -> memoryview:
+        cells = [writer.cells(slice(start, start + size)) for writer in writers]
+        cells[0] = joined([layout.newline, cells[0]], "")
+        return text_bytes(joined(cells, sep))[1].data
+
+    starts = range(0, len(table), size)
+    for first in range(0, len(starts), core_count()):
+        yield from map_in_threads(lines, starts[first : first + core_count()], len(table))
+
+
+@dataclass(frozen=True)
+class _ColumnWriter:
+    column: Column
+    table: Table
+    dialect: Dialect
+    manner_of_whole: CellFormat | None = None
+    """Where `table` is only a batch."""
+
+    @property
+    def _spelling(self) -> Spelling | None:
+        return self.table.origin.spellings.get(self.column.name)
+
+    @property
+    def _is_fractional(self) -> bool:
+        arrow_type = self.column.values.type
+        return bool(pa.types.is_floating(arrow_type) or pa.types.is_decimal(arrow_type))
+
+    def heading(self) -> str:
+        spelling = self._spelling
+        text = pa.array([spelling.heading if spelling else self.column.name], pa.large_string())
+        was_quoted = spelling is not None and spelling.heading_is_quoted
+        is_alone_and_empty = len(self.table.columns) == 1 and not str(text[0])
+        needs_quotes = is_alone_and_empty or str(text[0]).startswith(codecs.BOM_UTF8.decode())
+        return str(_quoted(text, was_quoted | needs_quotes | self._is_special(text))[0])
+
+    def cells(self, batch: slice) -> pa.Array:
+        table, column = self.table, self.column.take(batch)
+        part = Table({column.name: column}, table.row_ids[batch], table.origin)
+        text, quoted = self._as_read(column, part) if self._spelling else self._anew(column, part)
+        origin = table.origin
+        # Most readers would skip an empty line, unless the source had it too.
+        was_alone = self._spelling and len(origin.names) == 1 and origin.layout.sep
+        if len(table.columns) == 1 and not was_alone:
+            quoted |= as_mask(text.is_null())
+        return _quoted(text, quoted)
+
+    def _anew(self, column: Column, part: Table) -> tuple[pa.Array, Mask]:
+        text = self._written(column.values)
+        if (held := held_text(column, part)) is None:
+            return text, self._needs_quotes(text)
+        text = pc.coalesce(held, text)
+        return text, self._needs_quotes(text) | self._is_special(held)
+
+    def _as_read(self, column: Column, part: Table) -> tuple[pa.Array, Mask]:
+        origin, values, spelling = part.origin, column.values, self._spelling
+        assert spelling is not None
+        text, rows = spelled_cells(column, part), part.row_ids - origin.first_row
+        quoted = np.zeros(len(rows), bool) if spelling.quoted is None else spelling.quoted[rows]
+        if has_new_mark := is_translated(column, origin, self.dialect):
+            plain = with_point(text, self._number_format.mark)
+            text = pc.if_else(
+                column.nulls, text, pc.replace_substring(plain, ".", self.dialect.decimal)
+            )
+        if has_new_mark or origin.layout.sep != self.dialect.sep:
+            quoted |= self._is_special(text)
+        if (filled := column.filled) is not None and filled.any():
+            distinct = values.take(np.flatnonzero(filled)).dictionary_encode()
+            written = self._written(distinct.dictionary)
+            text = pc.replace_with_mask(text, filled, written.take(distinct.indices))
+            quoted[filled] = (
+                self._manner.is_always_quoted | self._needs_quotes(written)[distinct.indices]
+            )
+        return text, quoted
+
+    @property
+    def _number_format(self) -> NumberFormat:
+        return self.table.origin.number_formats.get(self.column.name, NumberFormat())
+
+    def _written(self, values: pa.Array) -> pa.Array:
+        """Spell values that have no spelling yet, in the manner of the column's other cells."""
+        if self._spelling and (date_format := self.table.origin.date_formats.get(self.column.name)):
+            return write_dates(values, date_format)
+        text, manner = as_text(values), self._manner
+        if self._spelling and (self._number_format.prefix or self._number_format.suffix):
+            style = replace(self._number_format, mark=self.dialect.decimal)
+            return pa.array([write_amount(each, style) for each in text.to_pylist()], text.type)
+        if pa.types.is_boolean(values.type):
+            return pc.coalesce(manner.spelled.take(pc.index_in(values, manner.values)), text)
+        if pa.types.is_timestamp(values.type) and manner.shows("T"):
+            return pc.replace_substring(text, " ", "T")
+        if pa.types.is_floating(values.type) and self._marks_whole_floats:
+            text = with_decimal_point(text)
+        if self._is_fractional and self.dialect.decimal != ".":
+            return pc.replace_substring(text, ".", self.dialect.decimal)
+        return text
+
+    @cached_property
+    def _manner(self) -> CellFormat:
+        return self.manner_of_whole or CellFormat.of(self.column, self.table)
+
+    @cached_property
+    def _marks_whole_floats(self) -> bool:
+        """Write `28.0`, so that the column reads back as floats, unless the source writes `28`."""
+        return not self._manner.shows(r"^-?\d+$")
+
+    def _needs_quotes(self, text: pa.Array) -> Mask:
+        is_plain = (
+            kind_of(self.column.values.type) in {*NUMERIC, *TEMPORAL, Kind.BOOLEAN}
+            and self.dialect.sep in ",;\t|"
+        )
+        if (
+            is_plain
+            and self.dialect.sep != self.dialect.decimal
+            and not self.table.origin.date_formats
+        ):
+            return np.zeros(len(text), dtype=bool)
+        is_padded = as_mask(pc.not_equal(text, pc.utf8_trim_whitespace(text)))
+        return is_padded | as_mask(pc.equal(text, "")) | self._is_special(text)
+
+    def _is_special(self, text: pa.Array) -> Mask:
+        return as_mask(pc.match_substring_regex(text, rf'["\r\n\x{ord(self.dialect.sep):02x}]'))
+
+
+def _quoted(text: pa.Array, where: Mask) -> pa.Array:
+    if not where.any():
+        return text
+    return pc.if_else(where, joined(['"', pc.replace_substring(text, '"', '""'), '"'], ""), text)

@@ -1,0 +1,105 @@
+"""The values under one key of JSON objects, as an Arrow array that holds each exactly."""
+
+from collections import Counter
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+from orjson import Fragment
+
+from gapwright.errors import DataError
+from gapwright.io.inference.markers import MARKERS
+from gapwright.table import Rows, parsing
+
+JSON = pa.json_(pa.large_string())
+NAN = Fragment("NaN")
+_MOST_LEVELS, _MOST_KEYS = 30, 1000
+_FEW_CELLS, _CELLS_PER_VALUE = 100_000, 20
+
+
+def column_of(name: str, cells: list[Any], rows: Rows) -> tuple[pa.Array, pa.Array | None]:
+    """The values, and what the cells held where those do not tell it: markers, or nested JSON.
+
+    Lists and objects that no one type holds exactly are kept as JSON.
+    """
+    try:
+        name.encode()
+        held, sorts = None, set(map(type, cells)) - {type(None)}
+        if Fragment in sorts and len(sorts) > 1:  # Python writes a gap among strings as NaN.
+            cells = [None if cell is NAN else cell for cell in cells]
+            sorts = set(map(type, cells)) - {type(None)}
+        if sorts & {list, dict}:
+            held = pa.ExtensionArray.from_storage(JSON, as_written(cells))
+            try:
+                return _array_of(cells, _MOST_LEVELS), held
+            except ValueError:
+                return held, None
+        if str in sorts and len(sorts) > 1:
+            markers = [c if type(c) is str and c.strip() in MARKERS else None for c in cells]
+            cells = [c if m is None else None for c, m in zip(cells, markers, strict=True)]
+            held = pa.array(markers, pa.large_string())
+        _refuse_mixed(name, cells, rows)
+        return _array_of(cells, 1), held
+    except (ValueError, orjson.JSONEncodeError) as error:
+        raise DataError(
+            f"Column {name!r} holds what no table can: a number beyond any type, broken Unicode, "
+            "or hundreds of levels. Correct it at the source.",
+            str(error),
+        ) from None
+
+
+def as_written(cells: list[Any]) -> pa.Array:
+    """Each of one or more cells as compact JSON, and None as null."""
+    # All in one call, between line breaks, of which compact JSON has none.
+    spaced: list[Any] = [Fragment(b"\n")] * (2 * len(cells) - 1)
+    spaced[::2] = cells
+    listed = pa.array([orjson.dumps(spaced)[1:-1]], pa.large_string())
+    text = pc.split_pattern(listed, ",\n,").flatten()
+    return pc.if_else(pc.equal(text, "null"), None, text)
+
+
+def _refuse_mixed(name: str, cells: list[Any], rows: Rows) -> None:
+    sorts = Counter(map(type, cells))
+    del sorts[type(None)]
+    if len(sorts) > 1:
+        usual = (sorts.most_common(1)[0][0], type(None))
+        row, at = min((rows[at], at) for at, cell in enumerate(cells) if type(cell) not in usual)
+        raise DataError(
+            f"Column '{name}' mixes kinds of value, first in row {row + 1}. Give its cells one "
+            "kind at the source.",
+            f"The value is {orjson.dumps(cells[at]).decode()[:200]}.",
+        )
+
+
+def _array_of(cells: list[Any], levels: int) -> pa.Array:
+    """Raises `ValueError` where the cells have no one type, or it would be mostly empty."""
+    sorts = set(map(type, cells)) - {type(None)}
+    if len(sorts) > 1 or not levels:
+        raise ValueError("no one type")
+    if sorts == {Fragment}:
+        return _numbers(cells)
+    if not sorts & {list, dict}:
+        return pa.array(cells, pa.large_string() if sorts == {str} and levels == 1 else None)
+    is_null = pa.array([cell is None for cell in cells], pa.bool_())
+    sizes = [len(cell or ()) for cell in cells]
+    inside = chain.from_iterable(filter(None, cells))
+    if sorts == {list}:
+        offsets = pa.array(np.cumsum([0, *sizes]), pa.int32())
+        return pa.ListArray.from_arrays(offsets, _array_of(list(inside), levels - 1), mask=is_null)
+    keys = list(dict.fromkeys(inside))
+    is_sparse = len(keys) * len(cells) > max(_FEW_CELLS, _CELLS_PER_VALUE * sum(sizes))
+    if not 0 < len(keys) <= _MOST_KEYS or is_sparse:
+        raise ValueError("no record type suits them")
+    members = [_array_of([c.get(key) if c else None for c in cells], levels - 1) for key in keys]
+    return pa.StructArray.from_arrays(members, keys, mask=is_null)
+
+
+def _numbers(cells: list[Any]) -> pa.Array:
+    text = as_written(cells)
+    exact = parsing.first_parse(text, [parsing.integers, parsing.numbers])
+    if exact is None:
+        raise ValueError("no type of number holds them all")
+    return text.cast(exact.type) if pa.types.is_floating(exact.type) else exact  # NaN stays.

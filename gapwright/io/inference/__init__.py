@@ -1,0 +1,1 @@
+"""Type inference: from raw cells to typed columns."""

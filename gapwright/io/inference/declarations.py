@@ -1,0 +1,339 @@
+"""The `columns` key: what a config says about a column, and what follows from that."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import model_validator
+
+from gapwright._utils.phrases import as_yaml
+from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
+from gapwright.errors import ConfigError, DataError
+from gapwright.io.inference.dates import proves_format
+from gapwright.storable import storable
+from gapwright.table import Column, Kind, Origin
+from gapwright.table.casting import exact_cast
+from gapwright.table.column import MEASURED, Condition, as_mask, is_opaque, is_text, kind_of
+from gapwright.table.formatting import as_text
+from gapwright.table.keys import is_named_as_id
+from gapwright.table.number_line import parse_limit
+from gapwright.table.parsing import parse_values
+from gapwright.table.selectors import no_such_column
+
+_MOST_LEVELS_OF_ANY_CATEGORY = 50
+
+
+class Deciding(Settings):
+    """What a deciding column must hold: a list of values, or `min` and `max`."""
+
+    values: OneOrMore[Text] = ()
+    min: Text | None = None
+    max: Text | None = None
+
+    @model_validator(mode="after")
+    def _is_one_or_the_other(self) -> Self:
+        if bool(self.values) == (self.min is not None or self.max is not None):
+            raise ValueError("Give a list of values, such as [yes], or a range, such as {min: 20}.")
+        return self
+
+
+class ColumnSettings(Settings):
+    """How to read and fill one column."""
+
+    type: Kind | None = None
+    """Inferred when left out."""
+    levels: tuple[Text, ...] | None = None
+    """An ordinal's levels, lowest first."""
+    format: str | None = None
+    """How a column of dates is written, such as "%d/%m/%Y"."""
+    min: Text | None = None
+    """The least value that a fill may take."""
+    max: Text | None = None
+    """The greatest value that a fill may take."""
+    missing: OneOrMore[Text] = ()
+    """Further values that mean "missing", such as -999."""
+    literal: OneOrMore[Text] = ()
+    """Markers, such as NA, that are real values in this column."""
+    predictor: bool = True
+    """Whether the column may be used to fill others."""
+    applies_when: dict[
+        ColumnName, Annotated[Deciding, shorthand("values", OneOrMore[Text], Deciding)]
+    ] = {}
+    """Conditions on other columns. Where one fails, an empty cell is no gap, and stays empty."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.type is Kind.ORDINAL and not self.levels:
+            raise ValueError("An ordinal needs its order. Add levels: [lowest, ..., highest].")
+        if self.levels is not None and self.type not in (None, Kind.ORDINAL):
+            raise ValueError("Only an ordinal has levels. Write type: ordinal, or remove them.")
+        if self.levels and len(set(self.levels)) < len(self.levels):
+            raise ValueError("A level is listed twice. Remove one.")
+        if self.format and (
+            self.kind not in (None, Kind.DATE, Kind.DATETIME) or not _is_a_date_format(self.format)
+        ):
+            raise ValueError(
+                'A format is for dates, and needs a year and a month, as in "%d/%m/%Y".'
+            )
+        if both := set(self.missing) & set(self.literal):
+            raise ValueError(f"'{min(both)}' is in both missing and literal. Remove one.")
+        return self
+
+    @property
+    def kind(self) -> Kind | None:
+        return Kind.ORDINAL if self.levels else self.type
+
+
+def _is_a_date_format(text: str) -> bool:
+    is_made_of_known_fields = "%" not in re.sub("%[YymdbBaAjHIMSfpz%]", "", text)
+    fields = re.findall("%.", text)
+    return (
+        is_made_of_known_fields
+        and len(set(fields)) == len(fields)
+        and bool(re.search("%[Yy]", text) and re.search("%[mbBj]", text))
+    )
+
+
+class FittedSettings(ColumnSettings):
+    """Settings whose type comes from a stored model, and which the config did not declare."""
+
+
+@storable(tag="ColumnType")
+class ColumnType:
+    """A column's type as it was at fit, so that later batches are read the same way."""
+
+    kind: str
+    levels: list[str] | None
+    """An ordinal's levels; or, of floats that are a flag, 0 and 1."""
+    storage: pa.Array
+    """Empty: it is here for its Arrow type, which is null if that is not to be fixed."""
+    date_format: str | None = None
+    """A single row could not tell day from month."""
+
+    @classmethod
+    def of(cls, column: Column, origin: Origin) -> Self:
+        levels = None if column.levels is None else as_text(column.levels).to_pylist()
+        date_format = origin.date_formats.get(column.name)
+        return cls(
+            column.kind.value,
+            ["0", "1"] if column.is_flag else levels,
+            pa.nulls(0) if column.is_opaque else column.values[:0],
+            date_format if date_format and proves_format(column.values, date_format) else None,
+        )
+
+    def for_reading(self, settings: ColumnSettings) -> ColumnSettings:
+        kind = Kind.TEXT if is_text(self.storage.type) else kind_of(self.storage.type)
+        markers_as_levels = (
+            (*settings.literal, *(self.levels or ())) if kind is Kind.TEXT else settings.literal
+        )
+        fitted: dict[str, Any] = dict(settings)
+        date_format = self.date_format or settings.format
+        fitted.update(type=kind, levels=None, literal=markers_as_levels, format=date_format)
+        return (ColumnSettings if settings.kind else FittedSettings).model_construct(**fitted)
+
+    @property
+    def is_flag(self) -> bool:
+        return self.kind == Kind.FLOAT and self.levels is not None
+
+    def for_declaring(self, settings: ColumnSettings) -> ColumnSettings:
+        levels = tuple(map(Text, self.levels)) if self.levels and not self.is_flag else None
+        return settings.model_copy(update={"type": Kind(self.kind), "levels": levels})
+
+    def conform(self, name: str, values: pa.Array) -> pa.Array:
+        try:
+            return exact_cast(values, self.storage.type)
+        except ValueError as error:
+            raise DataError(
+                f"Column '{name}' was {self.storage.type} when the model was fitted, and these "
+                "rows hold a value that this would change. Correct it; or declare a type that "
+                "holds it, such as float or text, and refit.",
+                str(error),
+            ) from None
+
+
+class Cardinality(NamedTuple):
+    distinct: int
+    present: int
+
+
+class WholeColumn(Protocol):
+    """What declaring needs to know of a whole column, of which it may see one partition."""
+
+    def cardinality(self) -> Cardinality: ...
+
+    def is_zeros_and_ones(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class ColumnInMemory:
+    values: pa.Array
+
+    def cardinality(self) -> Cardinality:
+        values = self.values
+        return Cardinality(pc.count_distinct(values).as_py(), len(values) - values.null_count)
+
+    def is_zeros_and_ones(self) -> bool:
+        return not any(
+            pc.and_(pc.not_equal(some, 0), pc.not_equal(some, 1)).true_count
+            for some in (self.values[:100], self.values)
+        )
+
+
+class Declarations(Settings):
+    """All that a config says about how to read its columns."""
+
+    columns: dict[ColumnName, ColumnSettings] = {}
+    key: OneOrMore[ColumnName] = ()
+    missing: OneOrMore[Text] = ()
+
+    _fixed: dict[str, ColumnType] | None = None
+
+    def fixing(self, types: dict[str, ColumnType]) -> Self:
+        """Read with a stored model's types, and do without the columns that are absent."""
+        fixed = self.model_copy()
+        fixed._fixed = {
+            name: each for name, each in types.items() if not pa.types.is_null(each.storage.type)
+        }
+        return fixed
+
+    @property
+    def sentinels(self) -> list[str]:
+        return [*self.missing, *(word for each in self.columns.values() for word in each.missing)]
+
+    def fixed_type(self, name: str) -> ColumnType | None:
+        return (self._fixed or {}).get(name)
+
+    def by_name(self, origin: Origin) -> dict[str, ColumnSettings]:
+        """The settings of every column in the source."""
+        described = self.columns if self._fixed is None else ()
+        present = [
+            settings for name, settings in self.columns.items() if origin.resolve(name) is not None
+        ]
+        needed = (*described, *self.key, *find_all(ColumnName, present))
+        unknown = [name for name in needed if origin.resolve(name) is None]
+        if unknown:
+            raise ConfigError.listing(
+                name.problem(no_such_column(name, origin)) for name in unknown
+            )
+        declared = {origin.resolve(name): settings for name, settings in self.columns.items()}
+        return {
+            name: self._with_shared(declared.get(name, ColumnSettings())) for name in origin.names
+        }
+
+    def declare(
+        self,
+        name: str,
+        values: pa.Array,
+        settings: ColumnSettings,
+        origin: Origin,
+        whole: WholeColumn,
+    ) -> Column:
+        """Give typed values their kind, levels and bounds."""
+        if fixed := self.fixed_type(name):
+            settings = fixed.for_declaring(settings)
+        levels = _levels(name, values, settings, origin)
+        kind = Kind.ORDINAL if levels is not None else settings.kind
+        is_flag = fixed is not None and fixed.is_flag
+        if kind is None:
+            is_key = name in map(origin.resolve, self.key)
+            kind = Kind.ID if is_key else _inferred_kind(name, values.type, origin, whole)
+            may_be_flag = pa.types.is_floating(values.type) and name not in origin.number_formats
+            is_flag = may_be_flag and kind is Kind.FLOAT and whole.is_zeros_and_ones()
+        column = Column(name, kind, values, levels, is_flag=is_flag, sentinels=settings.missing)
+        return _declared(column, settings, origin)
+
+    def are_found_in(self, origin: Origin) -> bool:
+        """Whether the source has a column that is named here, which proves its header."""
+        return any(origin.resolve(name) is not None for name in (*self.columns, *self.key))
+
+    def names_of_labels(self) -> set[str]:
+        """The columns that are declared to hold words, folded as names are matched."""
+        return {
+            name.strip().casefold()
+            for name, each in self.columns.items()
+            if each.kind and each.kind not in MEASURED
+        }
+
+    def _with_shared(self, settings: ColumnSettings) -> ColumnSettings:
+        shared = [marker for marker in self.missing if marker not in settings.literal]
+        missing = (*settings.missing, *shared)
+        return settings.model_copy(update={"missing": missing}) if shared else settings
+
+
+def _declared(column: Column, settings: ColumnSettings, origin: Origin) -> Column:
+    conditions = tuple(
+        Condition(
+            Text.at(origin.resolve(decider) or decider, decider.place),
+            each.values,
+            each.min,
+            each.max,
+        )
+        for decider, each in settings.applies_when.items()
+    )
+    column = replace(column, predictor=settings.predictor, applies_when=conditions)
+    if column.is_untyped:
+        return column
+    low, high = _bound(column, settings.min, "min"), _bound(column, settings.max, "max")
+    if settings.min and low is not None and high is not None and low > high:
+        raise settings.min.error(f"No value of '{column.name}' lies between this min and its max.")
+    return replace(column, bounds=(low, high))
+
+
+def _inferred_kind(name: str, arrow_type: pa.DataType, origin: Origin, whole: WholeColumn) -> Kind:
+    if name in origin.dictionaries and not is_opaque(arrow_type):
+        return Kind.CATEGORY
+    may_be_id = is_named_as_id(name) and (is_text(arrow_type) or pa.types.is_integer(arrow_type))
+    if may_be_id or is_text(arrow_type):
+        distinct, present = whole.cardinality()
+        if may_be_id and distinct == present:
+            return Kind.ID
+        if is_text(arrow_type) and distinct > max(_MOST_LEVELS_OF_ANY_CATEGORY, present / 2):
+            return Kind.TEXT
+    return kind_of(arrow_type)
+
+
+def _levels(
+    name: str, values: pa.Array, settings: ColumnSettings, origin: Origin
+) -> pa.Array | None:
+    if not settings.levels:
+        stored = origin.dictionaries.get(name)
+        if stored is None or settings.kind or is_opaque(values.type):
+            return None
+        if origin.schema and origin.schema.field(name).type.ordered and not stored.type.ordered:
+            raise DataError(
+                f"The parts of column '{name}' do not agree on one order of its levels. Under "
+                f"columns, write `{as_yaml(name)}: {{levels: [...]}}`, lowest first; or "
+                f"`{as_yaml(name)}: {{type: category}}`."
+            )
+        return stored.dictionary.cast(values.type) if stored.type.ordered else None
+    levels = parse_values(settings.levels, values.type)
+    if len(pc.unique(levels)) < len(settings.levels):
+        raise settings.levels[0].error(
+            f"'{name}' is stored as {values.type}, in which these levels are not all distinct "
+            "values. Correct the levels."
+        )
+    stray = as_mask(values.is_valid()) & ~as_mask(pc.is_in(values, levels))
+    if stray.any():
+        row = int(stray.argmax())
+        raise DataError(
+            f"Column '{name}' holds a value at {origin.locate(row)} that is not among its levels. "
+            "Add it to levels, or to missing if it means a gap.",
+            f"The value is '{values[row]}'.",
+        )
+    return levels
+
+
+def _bound(column: Column, text: Text | None, side: Literal["min", "max"]) -> float | None:
+    if text is None:
+        return None
+    if column.kind not in MEASURED:
+        raise text.error(
+            f"Only numbers and dates have a {side}, and '{column.name}' is of type {column.kind}. "
+            "Remove it, or declare the column's type."
+        )
+    try:
+        return parse_limit(text, column, side)
+    except ValueError:
+        raise text.error(f"'{text}' is not a valid {column.kind}. Correct the {side}.") from None

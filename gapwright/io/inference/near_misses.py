@@ -1,0 +1,70 @@
+"""Columns that would be numbers or dates, were it not for a marker or a few odd cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.io.inference.dates import LOOKS_LIKE_A_DATE
+from gapwright.io.inference.markers import PLACEHOLDER, is_among
+from gapwright.io.inference.notation import ANNOTATED_NUMBER, LOOKS_LIKE_A_NUMBER
+from gapwright.table.parsing import has_leading_zeros
+
+_LOOKS = {"dates": LOOKS_LIKE_A_DATE, "numbers": LOOKS_LIKE_A_NUMBER}
+_ROWS_PER_MISFIT = 19
+"""That is, 95% of the column."""
+_MOST_WORDS = 10
+
+
+@dataclass(frozen=True)
+class Mix:
+    """A column's numbers or dates, weighed against its other cells.
+
+    A word weighs as one cell however often it comes, since it may stand for "missing"; unless the
+    numbers are no more varied than the words, as in the labels `4`, `f` and `r`. A placeholder such
+    as `?`, or a number with a remark, weighs nothing.
+    """
+
+    alike: pa.Array
+    """Which cells look like numbers, or like dates."""
+    rows: int
+    """How many rows those are."""
+    weight_of_words: int = 0
+    other_rows: int = 0
+    has_measurements: bool = False
+    """Whether a number with a remark has decimals, as no label such as `<5` has."""
+
+    @classmethod
+    def of(cls, cells: pa.Array, sort: str, count_rows: Callable[[pa.Array], int]) -> Self:
+        alike = pc.match_substring_regex(cells, _LOOKS[sort])
+        head = cells[:200]
+        is_annotated = pc.match_substring_regex(head, ANNOTATED_NUMBER)
+        has_measurements = sort == "numbers" and bool(
+            pc.match_substring_regex(head.filter(is_annotated), r"\d[.,]\d").true_count
+        )
+        if not (alike.true_count or has_measurements):
+            return cls(alike, 0)
+        if sort == "numbers" and has_leading_zeros(cells):
+            return cls(alike, 0)
+        odd = pc.unique(cells.filter(pc.invert(alike)))
+        weightless = PLACEHOLDER + (f"|{ANNOTATED_NUMBER}" if sort == "numbers" else "")
+        odd = odd.filter(pc.invert(pc.match_substring_regex(odd, weightless)))
+        has_digit = pc.match_substring_regex(odd, r"\d")
+        words = has_digit.false_count if has_digit.false_count <= _MOST_WORDS else 0
+        others = odd.filter(has_digit) if words else odd
+        other_rows = count_rows(is_among(cells, others)) if len(others) else 0
+        if words and pc.count_distinct(cells.filter(alike)).as_py() <= words:
+            words = count_rows(is_among(cells, odd.filter(pc.invert(has_digit))))
+        return cls(alike, count_rows(alike), words, other_rows, has_measurements)
+
+    @property
+    def is_near_miss(self) -> bool:
+        enough = _ROWS_PER_MISFIT * (self.weight_of_words + self.other_rows)
+        return bool(self.rows or self.has_measurements) and self.rows >= enough
+
+    @property
+    def may_grow_into_a_near_miss(self) -> bool:
+        """With more rows like these, as the other partitions of a table may hold."""
+        return self.rows > 0 and self.rows >= _ROWS_PER_MISFIT * self.other_rows

@@ -1,0 +1,207 @@
+"""Reading and writing in any database. The `sqlite` and `postgres` modules hold the differences."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright._utils.phrases import counted, suggestion
+from gapwright.errors import ConfigError, DataError
+from gapwright.io.formats.unwritable import refuse_far_dates
+from gapwright.io.locations import Location, Output, Source
+from gapwright.io.proof import Proof
+from gapwright.io.sql.output_tables import OutputTable, PartitionValues
+from gapwright.io.sql.proof import prove_rows
+from gapwright.io.sql.sqlite import reader as sqlite
+from gapwright.io.sql.sqlite.output import open_sqlite_table
+from gapwright.io.storage.access import OWNER, Readers
+from gapwright.io.storage.source_files import SourceFiles
+from gapwright.table import Column, Origin, Table
+from gapwright.table.column import as_mask
+from gapwright.table.parsing import parse_values
+from gapwright.table.precision import Precision
+
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+def read_database(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
+    if _is_sqlite(source):
+        arrow, origin = sqlite.read(source, _Parameters(source, params))
+    else:
+        from gapwright.io.sql.postgres import reader as postgres
+
+        arrow, origin = postgres.read(source, _Parameters(source, params))
+    if not arrow.num_columns:
+        raise source.address.error("The query gives no columns. Write a SELECT of one or more.")
+    return arrow, origin
+
+
+class _Parameters(dict[str, str]):
+    """A run's parameters, which stop the run when a query asks for one that it cannot have."""
+
+    def __init__(self, source: Source, params: Mapping[str, str]) -> None:
+        super().__init__(params)
+        self._address = source.address
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self:
+            raise self._address.error(
+                f"The query uses :{name}, which is no parameter. {suggestion(name, self)}"
+            )
+        if _NOT_TEXT.search(value := str.__str__(super().__getitem__(name))):
+            raise ConfigError(f"The parameter '{name}' holds NUL or broken Unicode. Correct it.")
+        return value
+
+
+def _is_sqlite(location: Location) -> bool:
+    """Otherwise it is PostgreSQL. Stops if that lacks its driver, or no driver takes the text."""
+    texts = (location.address, location.table, getattr(location, "query", None))
+    if any(_NOT_TEXT.search(each or "") for each in texts):
+        raise location.address.error(
+            "The url, the table or the query holds NUL or broken Unicode. Remove that character."
+        )
+    if not location.sqlite_file and not find_spec("psycopg"):
+        raise ConfigError(
+            "PostgreSQL needs its driver. Install Gapwright with that extra: `pip install "
+            "'.[postgres]'`."
+        )
+    return location.sqlite_file is not None
+
+
+def reads_from(source: Source, output: Output, params: Mapping[str, str]) -> bool:
+    """Whether the source reads the output, by the word of the database or the file system."""
+    with suppress(ConfigError):  # Reading the source, or opening the output, will say the same.
+        if not (source.url and output.url):
+            written = _local_files(output)
+            return any(_is_same_file(a, b) for a in written for b in _local_files(source))
+        if _is_sqlite(source) != _is_sqlite(output):
+            return False
+        if source.sqlite_file and output.sqlite_file:
+            is_same = _is_same_file(source.sqlite_file, output.sqlite_file)
+            return is_same and sqlite.reads_table(source, output, _Parameters(source, params))
+        from gapwright.io.sql.postgres.identity import reads_table
+
+        return reads_table(source, output, _Parameters(source, params))
+    return False
+
+
+def _local_files(location: Location) -> list[Path]:
+    if isinstance(location, Source) and location.is_local:
+        return [Path(each.path) for each in SourceFiles.of(location).files]
+    file = location.file if location.is_local else location.sqlite_file
+    return [file] if file else []
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return os.path.samestat(one.stat(), other.stat())
+    return False
+
+
+@contextmanager
+def _opened(
+    output: Output, for_writing: bool, is_rehearsal: bool = False, readers: Readers = OWNER
+) -> Iterator[OutputTable]:
+    opening: AbstractContextManager[OutputTable]
+    if _is_sqlite(output):
+        opening = open_sqlite_table(output, for_writing, readers)
+    else:
+        from gapwright.io.sql.postgres.output import open_postgres_table
+
+        opening = open_postgres_table(output, for_writing, is_rehearsal)
+    with opening as stored:
+        if stored.exists and output.replace is None:
+            raise output.address.error(
+                f"The table {output.table} already exists. Add `replace: all` to output, or name "
+                'the partition that this run owns, as in `replace: {day: "${run_date}"}`.'
+            )
+        yield stored
+
+
+def inspect_table(output: Output) -> dict[str, Precision]:
+    """Stop unless the table can be replaced. Returns its columns that would round a fill."""
+    with _opened(output, for_writing=False) as stored:
+        return {name: each.precision for name, each in stored.columns.items() if each.precision}
+
+
+def refuse_misfits(table: Table, output: Output) -> None:
+    """For a dry run: stop if these rows could not be written there. Nothing is changed."""
+    _partition_values(table, output)
+    with _opened(output, for_writing=False, is_rehearsal=True) as stored:
+        _refuse_misfit(stored, table, output)
+        with stored.scratch_copy(table) as copy:
+            if copy is not None:
+                proof = Proof(int(table.row_ids.max(initial=0)) + 1)
+                _write(copy, table.only(copy.columns) if copy.exists else table, {}, proof)
+
+
+def write_database(
+    table: Table, output: Output, readers: Readers, proof: Proof, before_commit: Callable[[], None]
+) -> None:
+    """In one transaction, which is committed only if the rows read back as they were written."""
+    partition = _partition_values(table, output)
+    with _opened(output, for_writing=True, readers=readers) as stored:
+        _refuse_misfit(stored, table, output)
+        _write(stored, table, partition, proof)
+        before_commit()
+        stored.advance_sequences(table)
+
+
+def _write(stored: OutputTable, table: Table, partition: PartitionValues, proof: Proof) -> None:
+    if not stored.exists:
+        stored.create(table)
+    table = stored.storable(table)
+    stored.replace_rows(table, partition)
+    prove_rows(stored, table, proof)
+
+
+def _partition_values(table: Table, output: Output) -> PartitionValues:
+    return {
+        table[name].name: _partition_value(table, table[name], str.__str__(value))
+        for name, value in output.partition.items()
+    }
+
+
+def _partition_value(table: Table, column: Column, value: str) -> pa.Array:
+    """Every row must be in the partition, or a rerun would write it twice."""
+    if column.is_opaque or _NOT_TEXT.search(value):
+        raise ConfigError(
+            f"'{column.name}' cannot name a partition, which takes a plain value such as a date. "
+            "Change replace."
+        )
+    as_given = pa.array([value], pa.large_string())
+    wanted = as_given if column.is_untyped else parse_values([value], column.values.type)
+    outside = ~as_mask(pc.is_in(column.values.cast(wanted.type), wanted))
+    if outside.any():
+        raise DataError(
+            f"'{column.name}' is not {value} in {counted(int(outside.sum()), 'row')}, the first at "
+            f"{table.locate(int(outside.argmax()))}. A run may write only the partition that it "
+            "replaces. Narrow the source, or change replace."
+        )
+    return wanted if len(wanted) else as_given
+
+
+def _refuse_misfit(stored: OutputTable, table: Table, output: Output) -> None:
+    """The table's definition is never altered to fit."""
+    for column in table:
+        if stored.exists and column.name not in stored.columns:
+            raise DataError(
+                f"The table {output.table} has no column '{column.name}'. "
+                f"{suggestion(column.name, stored.columns)} Add it to the table, or drop it."
+            )
+        refuse_far_dates(column, table)
+    if all(stored.exists and stored.columns[name].is_generated for name in table.columns):
+        raise DataError(f"No column is left that can be written to {output.table}. Keep one.")
+    for name, each in stored.columns.items():
+        is_lacking = each.is_required and name not in table.columns
+        if is_lacking and len(table) and not stored.has_triggers:
+            raise DataError(
+                f"The table {output.table} needs a value for '{name}', which the rows lack. Keep "
+                "that column, or give it a default there."
+            )
+    stored.refuse_misfit(table)

@@ -1,0 +1,164 @@
+"""Whether a PostgreSQL table can be replaced, and without a change to any other row."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from gapwright.errors import ResourceError
+from gapwright.io.locations import Output
+from gapwright.io.sql.output_tables import harm_to_other_rows
+from gapwright.io.sql.postgres.connection import Connection
+from gapwright.io.sql.postgres.reader import name_parts
+
+LONGEST_NAME = 63
+
+_KINDS = {"v": "a view", "m": "a materialized view", "S": "a sequence", "c": "a type"}
+_TREE = "(SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))"
+# A table's key to itself stays inside a partition if it pairs each of its columns with itself.
+_CASCADING_KEYS = f"""
+    SELECT conrelid::regclass::text, conrelid IN {_TREE}, ARRAY(
+        SELECT own.attname::text FROM unnest(conkey, confkey) AS key (own, other)
+        JOIN pg_attribute AS own ON (own.attrelid, own.attnum) = (conrelid, key.own)
+        JOIN pg_attribute AS other ON (other.attrelid, other.attnum) = (confrelid, key.other)
+        WHERE own.attname = other.attname
+    )
+    FROM pg_constraint WHERE confrelid IN {_TREE} AND confdeltype IN ('c', 'n', 'd')
+"""
+_CHANGES = f"""
+    SELECT relid IN {_TREE}, relid::regclass::text, n_tup_ins, n_tup_upd, n_tup_del,
+        (relid IN (
+            SELECT relation FROM pg_locks
+            WHERE pid = pg_backend_pid() AND mode = 'AccessExclusiveLock'
+        ))::integer
+    FROM pg_stat_xact_user_tables WHERE schemaname !~ '^pg_temp'
+"""
+
+
+def refuse_bad_name(output: Output) -> None:
+    if not all(0 < len(each.encode()) <= LONGEST_NAME for each in name_parts(output)):
+        raise output.address.error(
+            f"PostgreSQL takes names of 1 to {LONGEST_NAME} bytes, and would cut a longer one to "
+            "what may be another table's. Shorten the name of the table or its schema."
+        )
+
+
+def refuse_standby(connection: Connection, output: Output) -> None:
+    if connection.execute("SELECT pg_is_in_recovery()").fetchall()[0][0]:
+        raise ResourceError(f"{output.url} is a read-only standby. Name the primary server.")
+
+
+def refuse_uncreatable(connection: Connection, output: Output) -> None:
+    schema = [None, *name_parts(output)][-2]
+    found = connection.execute(
+        """SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace
+        WHERE nspname = coalesce($1, current_schema())""",
+        [schema],
+    ).fetchone()
+    if found is None:
+        raise output.address.error(
+            f"There is no schema in which to create {output.table}. Create it, or name one that "
+            "the user may use, as in schema.name."
+        )
+    if not found[0]:
+        raise ResourceError(
+            f"The user may not create {output}. Grant it CREATE on the schema, or create the table."
+        )
+
+
+def refuse_irreplaceable(connection: Connection, oid: int, output: Output) -> None:
+    ((kind, has_row_security, *rights),) = connection.execute(
+        """SELECT relkind::text, row_security_active(oid), has_any_column_privilege(oid, 'SELECT'),
+            has_any_column_privilege(oid, 'INSERT'), has_table_privilege(oid, 'DELETE')
+        FROM pg_class WHERE oid = $1::oid""",
+        [oid],
+    )
+    if kind not in "rpf":
+        raise output.address.error(
+            f"{output.table} is {_KINDS.get(kind, 'an index')}, which has no rows of its own to "
+            "replace. Name a table."
+        )
+    if output.replace is None:  # That is the first thing to say.
+        return
+    needed = zip(("SELECT", "INSERT", "DELETE"), rights, strict=True)
+    if lacking := ", ".join(right for right, is_granted in needed if not is_granted):
+        raise ResourceError(f"The user may not replace {output}. Grant it {lacking} on the table.")
+    if has_row_security:
+        raise ResourceError(
+            f"{output.table} has row-level security, which may hide rows that must be replaced. "
+            "Write as a user that it does not apply to, such as one with BYPASSRLS."
+        )
+    _refuse_cascades(connection, oid, output)
+
+
+def _refuse_cascades(connection: Connection, oid: int, output: Output) -> None:
+    for (child,) in connection.execute(
+        """SELECT oid::regclass::text FROM pg_inherits JOIN pg_class ON oid = inhrelid
+        WHERE inhparent = $1::oid AND NOT relispartition""",
+        [oid],
+    ):
+        detail = f"It would delete rows of {child}."
+        raise harm_to_other_rows(output, "inheritance", "detach its children", detail)
+    partition = {name.strip().casefold() for name in output.partition}
+    for other, is_own, shared in connection.execute(_CASCADING_KEYS, [oid]):
+        if not is_own or partition - {name.strip().casefold() for name in shared}:
+            fix, detail = "make that key NO ACTION and deferred", f"It would reach rows of {other}."
+            raise harm_to_other_rows(output, "a foreign key", fix, detail)
+
+
+@dataclass(frozen=True)
+class Triggers:
+    """What else happens when a table's rows are replaced."""
+
+    exist: bool
+    """True of rules too."""
+    are_deferred_on_delete: bool
+
+    @classmethod
+    def of(cls, connection: Connection, oid: int) -> "Triggers":
+        ((has_triggers, are_deferred, has_rules),) = connection.execute(
+            f"""SELECT count(*) > 0, bool_or(tginitdeferred AND tgtype & 8 > 0),
+                EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN {_TREE})
+            FROM pg_trigger WHERE tgrelid IN {_TREE} AND NOT tgisinternal""",
+            [oid],
+        )
+        return cls(has_triggers or has_rules, bool(are_deferred))
+
+
+class RowChanges:
+    """What triggers and rules do, as the server counts it for the transaction."""
+
+    def __init__(self, connection: Connection, oid: int, output: Output, is_needed: bool) -> None:
+        self._connection, self._oid, self._output = connection, oid, output
+        self._is_needed = is_needed
+        self._at_start = self._counts()
+
+    def _counts(self) -> Counter[tuple[str | None, str]]:
+        """By table and kind of change. The output and its partitions count as None."""
+        counts: Counter[tuple[str | None, str]] = Counter()
+        if self._is_needed:
+            for is_own, name, *numbers in self._connection.execute(_CHANGES, [self._oid]):
+                kinds = ("insert", "update", "delete", "truncate")
+                for kind, number in zip(kinds, numbers, strict=True):
+                    counts[None if is_own else name, kind] += number
+        return counts
+
+    @contextmanager
+    def allowing_only_inserts(self) -> Iterator[None]:
+        """A deletion may be logged, but may not update or delete any other row."""
+        before = self._counts()
+        yield
+        for table, kind in self._counts() - before:
+            is_outside = table is not None or (self._output.partition and kind == "update")
+            if is_outside and kind != "insert":
+                raise self._harm(f"It would {kind} rows of {table or self._output.table}.")
+
+    def refuse_more_than(self, deleted: int, inserted: int) -> None:
+        """Any more rows that came or went in the output were outside its partition."""
+        changes = self._counts() - self._at_start
+        is_more = changes[None, "delete"] > deleted or changes[None, "insert"] > inserted
+        if self._output.partition and is_more:
+            raise self._harm("It adds or deletes rows of its own.")
+
+    def _harm(self, detail: str) -> Exception:
+        return harm_to_other_rows(self._output, "a trigger or a rule", "drop that", detail)

@@ -1,0 +1,98 @@
+"""Replacing rows in SQLite may change no other row, nor leave one without its parent."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from gapwright.errors import DataError
+from gapwright.io.locations import Output
+from gapwright.io.sql.output_tables import harm_to_other_rows
+from gapwright.io.sql.sqlite.reader import explain
+from gapwright.io.sql.statements import quoted
+
+
+def refuse_wider_deletion(connection: sqlite3.Connection, output: Output) -> None:
+    """A trigger may log a deletion, but not update or delete rows that are not being replaced."""
+    accesses, _ = explain(connection, f"DELETE FROM {quoted(str(output.table))} WHERE random()", {})
+    for each in accesses:
+        is_own = _folded(each.table or "") == _folded(str(output.table))
+        is_change = each.trigger and each.action in (sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+        if is_change and (output.partition or not is_own):
+            raise harm_to_other_rows(
+                output,
+                "a trigger",
+                "drop the trigger",
+                f"The trigger {each.trigger} changes rows of {each.table}.",
+            )
+
+
+def _folded(name: str) -> bytes:
+    """SQLite ignores the case of ASCII letters only."""
+    return name.encode().lower()
+
+
+class _ForeignKey(NamedTuple):
+    child: str
+    columns: list[tuple[str, str]]
+    """Each of the child's columns, and the one that it refers to."""
+
+
+class ChildRows:
+    """The rows whose foreign keys refer to the output's table.
+
+    SQLite enforces no foreign key unless asked, so those that had no parent before are let be.
+    """
+
+    def __init__(self, connection: sqlite3.Connection, output: Output) -> None:
+        self._connection, self._table = connection, str(output.table)
+        self._before = [
+            (key, _orphans(connection, key, self._table))
+            for key in _keys_to(connection, self._table)
+        ]
+
+    def refuse_orphans(self, returning: Collection[str] = ()) -> None:
+        """Stop if a row has lost its parent, unless that key's columns are about to be written.
+
+        Any other key would be made up anew, and so come back on another row.
+        """
+        written = set(map(_folded, returning))
+        for key, earlier in self._before:
+            can_return = all(_folded(parent) in written for _, parent in key.columns)
+            if not can_return and _orphans(self._connection, key, self._table) - earlier:
+                raise DataError(
+                    f"Replacing rows of {self._table} would leave rows without the parent that "
+                    "their foreign key names, so nothing was published. Keep those keys in the "
+                    "output, or write to another table.",
+                    f"They are rows of {key.child}.",
+                )
+
+
+def _keys_to(connection: sqlite3.Connection, table: str) -> Iterator[_ForeignKey]:
+    references = connection.execute(
+        """SELECT child.name, key.id, key."from", parent.name
+        FROM sqlite_master AS child, pragma_foreign_key_list(child.name) AS key
+        LEFT JOIN pragma_table_xinfo(:table) AS parent
+            ON coalesce(parent.name = key."to" COLLATE NOCASE, parent.pk = key.seq + 1)
+        WHERE child.type = 'table' AND key."table" = :table COLLATE NOCASE""",
+        {"table": table},
+    )
+    columns = defaultdict(list)
+    for child, number, own, parent in references.fetchall():
+        columns[child, number].append((own, parent))
+    for (child, _), pairs in columns.items():
+        if all(parent is not None for _, parent in pairs):  # Otherwise it refers to nothing.
+            yield _ForeignKey(child, pairs)
+
+
+def _orphans(connection: sqlite3.Connection, key: _ForeignKey, table: str) -> set[tuple[Any, ...]]:
+    """The values of a foreign key that no parent has."""
+    own = [f"child.{quoted(name)}" for name, _ in key.columns]
+    parents = [f"parent.{quoted(name)}" for _, name in key.columns]
+    query = (
+        f"SELECT DISTINCT {', '.join(f'hex({each})' for each in own)} "
+        f"FROM {quoted(key.child)} AS child LEFT JOIN {quoted(table)} AS parent "
+        f"ON ({', '.join(parents)}) = ({', '.join(own)}) "
+        f"WHERE {parents[0]} IS NULL AND {' AND '.join(f'{each} NOT NULL' for each in own)}"
+    )
+    return set(connection.execute(query))

@@ -1,0 +1,282 @@
+"""An output's table in SQLite."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from operator import length_hint
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapwright.errors import DataError, ResourceError, explaining_os_errors
+from gapwright.io.cell_comparison import comparable
+from gapwright.io.formats.held import held_text
+from gapwright.io.inference.markers import blank_where, is_among
+from gapwright.io.locations import Output
+from gapwright.io.sql.output_tables import (
+    PartitionValues,
+    StoredColumn,
+    as_instant,
+    harm_to_other_rows,
+    is_bytes,
+    markers_in,
+    spellings_of,
+    text_cells,
+    with_held,
+)
+from gapwright.io.sql.sqlite.guards import ChildRows, refuse_wider_deletion
+from gapwright.io.sql.sqlite.reader import connected, fetch_columns
+from gapwright.io.sql.sqlite.values import values_or_text
+from gapwright.io.sql.statements import quoted
+from gapwright.io.storage.access import Readers
+from gapwright.table import Column, Table
+from gapwright.table.column import is_text
+from gapwright.table.formatting import as_text
+from gapwright.table.parsing import parse_value
+from gapwright.table.precision import Precision
+
+_CELLS_PER_BATCH = 1_000_000
+_WORDS_OF_AFFINITY = {
+    "INTEGER": ("INT",),
+    "TEXT": ("CHAR", "CLOB", "TEXT"),
+    "BLOB": ("BLOB",),
+    "REAL": ("REAL", "FLOA", "DOUB"),
+}
+
+
+@contextmanager
+def open_sqlite_table(
+    output: Output, for_writing: bool, readers: Readers
+) -> Iterator["SqliteTable"]:
+    """`readers` may read the database, if it is a new one."""
+    file = output.sqlite_file
+    assert file is not None
+    with explaining_os_errors(f"write {output}"):
+        exists, folder = file.exists(), next(filter(os.path.lexists, file.resolve().parents))
+        # The journal is a file of its own, beside the database.
+        if not (folder.is_dir() and all(os.access(p, os.W_OK) for p in [folder, *[file] * exists])):
+            raise ResourceError(
+                f"Could not write {output}: the database or its folder is not writable. Check the "
+                "path and its permissions."
+            )
+        if for_writing and not exists:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch(0o644 & readers.mode_in(file.parent))  # To SQLite, an empty database.
+    try:
+        # Even to look, since only a writer can roll back the journal of one that was killed.
+        with connected(output, "rwc" if for_writing else "rw" if exists else None) as connection:
+            yield SqliteTable(connection, output)
+    except BaseException:
+        with suppress(OSError):
+            if for_writing and not exists and not file.stat().st_size:
+                file.resolve().unlink()
+        raise
+
+
+@dataclass(frozen=True)
+class _SqliteColumn(StoredColumn):
+    affinity: str
+    takes_text: bool
+    is_rowid: bool
+    """SQLite makes up a number for its NULL."""
+
+
+class SqliteTable:
+    """Implements `OutputTable`."""
+
+    def __init__(
+        self, connection: sqlite3.Connection, output: Output, is_scratch: bool = False
+    ) -> None:
+        self._connection, self._output, self._is_scratch = connection, output, is_scratch
+        self._name = quoted(str(output.table))
+        self._where, self._bound = "1", list[Any]()
+        self._describe()
+        if self.has_triggers:
+            refuse_wider_deletion(connection, output)
+
+    def _definitions(self) -> list[tuple[str, str]]:
+        """The kind and the SQL of the table, its indexes and its triggers."""
+        return self._connection.execute(
+            "SELECT type, sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE "
+            "AND sql NOT NULL ORDER BY type <> 'table'",
+            [str(self._output.table)],
+        ).fetchall()
+
+    def _describe(self) -> None:
+        run, definitions = self._connection.execute, self._definitions()
+        kinds = {kind for kind, _ in definitions}
+        if "view" in kinds:
+            raise self._output.address.error(
+                f"{self._output.table} is a view, which has no rows of its own to replace. Name "
+                "a table."
+            )
+        self.exists = "table" in kinds
+        is_virtual = any(sql.startswith("CREATE VIRTUAL") for _, sql in definitions)
+        self.has_triggers = "trigger" in kinds or is_virtual
+        is_strict = any(row[5] for row in run(f"PRAGMA table_list({self._name})"))
+        described = run(f"PRAGMA table_xinfo({self._name})").fetchall() if self.exists else []
+        keys = sum(bool(row[5]) for row in described)
+        self.columns: dict[str, _SqliteColumn] = {}
+        for _, name, declared, is_not_null, default, is_key, hidden in described:
+            affinity = "BLOB" if is_strict and declared == "ANY" else _affinity(declared)
+            is_rowid = bool(is_key) and keys == 1 and declared.upper() == "INTEGER"
+            is_typed = is_rowid or (is_strict and declared.upper() not in ("TEXT", "ANY"))
+            precision = Precision(digits=15) if affinity == "TEXT" else None
+            self.columns[name] = _SqliteColumn(
+                declared,
+                Precision(decimals=0) if is_typed and affinity == "INTEGER" else precision,
+                is_generated=hidden > 1,
+                is_required=is_not_null and default is None and not (is_rowid or hidden),
+                affinity=affinity,
+                takes_text=not is_typed,
+                is_rowid=is_rowid,
+            )
+
+    def refuse_misfit(self, table: Table) -> None:
+        if len(table.columns) > (most := self._connection.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)):
+            raise DataError(f"SQLite takes at most {most:,} columns. Drop some, or write a file.")
+        by_folded: dict[bytes, str] = {}
+        for name in table.columns:
+            if (other := by_folded.setdefault(name.encode().lower(), name)) != name:
+                raise DataError(
+                    f"SQLite takes '{other}' and '{name}' for one name, since it ignores case. "
+                    "Rename or drop one."
+                )
+
+    def create(self, table: Table) -> None:
+        columns = ", ".join(f"{quoted(each.name)} {_declared(each.values.type)}" for each in table)
+        self._connection.execute(f"CREATE TABLE {self._name} ({columns})")
+        self._describe()
+
+    def storable(self, table: Table) -> Table:
+        def kept(column: Column) -> pa.Array | None:
+            if held_text(column, table) is None:  # SQLite has no NaN.
+                return None
+            held = table.origin.held[column.name]
+            if self.columns[column.name].takes_text or not is_text(held.type):
+                return held
+            return blank_where(held, is_among(held, markers_in(column, table)))
+
+        return with_held(table, {column.name: kept(column) for column in table})
+
+    def replace_rows(self, table: Table, partition: PartitionValues) -> None:
+        for name, value in partition.items():
+            values = self._stored_as(value, table.columns[name], table)
+            marks = ", ".join("?" * len(values))
+            self._where += f" AND {quoted(name)} COLLATE BINARY IN ({marks})"
+            self._bound += values
+        run, outside = self._connection.execute, self._count_outside()
+        children = ChildRows(self._connection, self._output)
+        run(f"DELETE FROM {self._name} WHERE {self._where}", self._bound)
+        children.refuse_orphans(returning=table.columns)
+        self._insert(table.without(n for n, each in self.columns.items() if each.is_generated))
+        if not self._is_scratch:  # That lacks the parents in other partitions.
+            children.refuse_orphans()
+        if self._count_outside() != outside:
+            raise harm_to_other_rows(self._output, "a trigger", "drop the trigger")
+
+    def _stored_as(self, value: pa.Array, column: Column, table: Table) -> list[Any]:
+        """Each way in which this run, or an earlier one, may have stored a partition's value."""
+        values = (as_text(value) if _declared(value.type) == "TEXT" else value).to_pylist()
+        if not len(table) and is_text(value.type) and self.columns[column.name].affinity != "TEXT":
+            inferred = pa.repeat(parse_value(values[0], pa.null()), 1)  # No row tells the type.
+            values += inferred.to_pylist() * (_declared(inferred.type) != "TEXT")
+        if (instant := as_instant(value, table)) is not None:
+            name = quoted(column.name)
+            query = f"SELECT DISTINCT {name} FROM {self._name} WHERE typeof({name}) = 'text'"
+            values += spellings_of(instant, fetch_columns(self._connection, query, ())[1][0])
+            values += pc.unique(text_cells(column, table)).to_pylist()
+        return list(dict.fromkeys(values))
+
+    def _count_outside(self) -> int:
+        if not (self.has_triggers and self._bound):
+            return 0
+        query = f"SELECT count(*) FROM {self._name} WHERE ({self._where}) IS NOT 1"
+        return int(self._connection.execute(query, self._bound).fetchone()[0])
+
+    def _insert(self, table: Table) -> None:
+        names, marks = ", ".join(map(quoted, table.columns)), ", ".join("?" * len(table.columns))
+        # A table's own ON CONFLICT clause could otherwise drop rows without a word.
+        statement = f"INSERT OR ABORT INTO {self._name} ({names}) VALUES ({marks})"
+        size = max(_CELLS_PER_BATCH // len(table.columns), 1)
+        for first in range(0, len(table), size):
+            batch = table.slice(first, size)
+            cells = [iter(_cells(column, batch)) for column in batch]
+            try:
+                self._connection.executemany(statement, zip(*cells, strict=True))
+            except sqlite3.IntegrityError as error:
+                place = batch.locate(len(batch) - length_hint(cells[0]) - 1)
+                raise DataError(
+                    f"SQLite refused {place} for {self._output} ({error.sqlite_errorname}). "
+                    "Correct the rows, or the table's types and constraints.",
+                    self._output.scrubbed(error),
+                ) from None
+
+    def count_rows(self) -> int:
+        query = f"SELECT count(*) FROM {self._name} WHERE {self._where}"
+        return int(self._connection.execute(query, self._bound).fetchone()[0])
+
+    def read_back(self, table: Table, share: float = 1, seed: int = 0) -> list[pa.Array]:
+        names = ", ".join(map(quoted, table.columns))
+        query = f"SELECT {names} FROM {self._name} WHERE {self._where}"
+        if share < 1:
+            query += " AND gapwright_is_drawn()"
+            draws = iter((np.random.default_rng(seed).random(len(table)) < share).tolist())
+            self._connection.create_function("gapwright_is_drawn", 0, partial(next, draws, False))
+        return list(map(values_or_text, fetch_columns(self._connection, query, self._bound)[1]))
+
+    def comparable(
+        self, column: Column, table: Table, found: pa.Array
+    ) -> tuple[pa.Array, pa.Array]:
+        is_verbatim = column.is_opaque or column.name in table.origin.held
+        if is_verbatim and _declared(column.values.type) == "TEXT":
+            return text_cells(column, table), as_text(found)
+        return comparable(column, table, found)
+
+    def is_exact(self, column: Column, table: Table) -> bool:
+        own = self.columns[column.name]
+        is_made_up = own.is_generated or (own.is_rowid and column.values.null_count > 0)
+        return own.affinity == _declared(column.values.type) and not is_made_up
+
+    def advance_sequences(self, table: Table) -> None:
+        """SQLite does that by itself."""
+
+    @contextmanager
+    def scratch_copy(self, table: Table) -> Iterator["SqliteTable"]:
+        definitions = [sql for kind, sql in self._definitions() if kind != "trigger"]
+        with connected(self._output, None) as connection:
+            for statement in definitions:
+                connection.execute(statement)
+            yield SqliteTable(connection, self._output, is_scratch=True)
+
+
+def _affinity(declared: str) -> str:
+    """The type to which SQLite converts what it can: https://sqlite.org/datatype3.html, 3.1."""
+    for affinity, words in _WORDS_OF_AFFINITY.items():
+        if any(word in declared.upper() for word in words):
+            return affinity
+    return "NUMERIC" if declared else "BLOB"
+
+
+def _declared(arrow_type: pa.DataType) -> str:
+    """Text holds exactly what SQLite's numbers cannot: decimals, unsigned 64 bits, and times."""
+    is_whole = pa.types.is_integer(arrow_type) and arrow_type != pa.uint64()
+    if is_whole or pa.types.is_boolean(arrow_type):
+        return "INTEGER"
+    if pa.types.is_floating(arrow_type):
+        return "REAL"
+    return "BLOB" if is_bytes(arrow_type) else "TEXT"
+
+
+def _cells(column: Column, table: Table) -> list[Any]:
+    if _declared(column.values.type) == "TEXT":
+        return list(text_cells(column, table).to_pylist())
+    cells: list[Any] = column.values.to_pylist()
+    if (held := held_text(column, table)) is None:
+        return cells
+    return [c if m is None else m for c, m in zip(cells, held.to_pylist(), strict=True)]

@@ -1,0 +1,1 @@
+"""Files and object stores: listing, reading and atomic replacement."""

@@ -1,0 +1,125 @@
+"""`run.json`."""
+
+import json
+import platform
+from dataclasses import asdict, dataclass, field, fields
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from gapwright._utils.notebook import for_notebook
+from gapwright._utils.phrases import counted
+from gapwright.errors import ConfigError
+
+FORMAT_VERSION = 1
+_LIBRARIES = (
+    "gapwright",
+    "great-expectations",
+    "numba",
+    "numpy",
+    "pandas",
+    "prefect",
+    "pyarrow",
+    "scikit-learn",
+    "scipy",
+)
+UNFINISHED = "The run has not finished: it is still going, or it was killed."
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+
+
+@dataclass(kw_only=True)
+class RunRecord:
+    """What a run did. `gapwright.run` returns it, and the run folder keeps it."""
+
+    format_version: int = FORMAT_VERSION
+    status: Literal["succeeded", "failed"] = "failed"
+    name: str
+    run_id: str
+    run_dir: str
+    config_file: str
+    source: str
+    output: str
+    published: bool = False
+    flow_run_url: str | None = None
+    dry_run: bool
+    accepted_drift: bool = False
+    error: str | None = UNFINISHED
+    failed_stage: str | None = None
+    started_at: str
+    finished_at: str | None = None
+    params: dict[str, str]
+    seed: int
+    imputations: int | None = None
+    model: str | None = None
+    rows_in: int | None = None
+    rows_out: int | None = None
+    rows_compared: int | None = None
+    blank_rows_skipped: int = 0
+    types: dict[str, str] = field(default_factory=dict)
+    dropped_columns: list[str] = field(default_factory=list)
+    drop_reasons: dict[str, str] = field(default_factory=dict)
+    missing_before: dict[str, int] = field(default_factory=dict)
+    missing_after: dict[str, int] = field(default_factory=dict)
+    methods: dict[str, list[str]] = field(default_factory=dict)
+    filled: dict[str, int] = field(default_factory=dict)
+    fallbacks: dict[str, int] = field(default_factory=dict)
+    clipped: dict[str, int] = field(default_factory=dict)
+    precision: dict[str, dict[str, int]] = field(default_factory=dict)
+    infinite: dict[str, int] = field(default_factory=dict)
+    learned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    not_applicable: dict[str, int] = field(default_factory=dict)
+    lookalike_labels: dict[str, list[list[str]]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    timings: dict[str, float] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=library_versions)
+    hashes: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """The record in a run folder."""
+        path = folder / "run.json"
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise ConfigError(f"A newer Gapwright wrote {path}. Upgrade to read it.")
+            known = {each.name for each in fields(cls)}
+            return cls(**{name: value for name, value in stored.items() if name in known})
+        except (OSError, ValueError, KeyError, TypeError):
+            raise ConfigError(
+                f"{folder} holds no whole run.json. Name a folder that `gapwright runs` lists."
+            ) from None
+
+    def to_json(self, indent: int | None = 2) -> str:
+        return json.dumps(asdict(self), indent=indent, ensure_ascii=False)
+
+    def _repr_html_(self) -> str | None:
+        """None, once the run's folder is pruned, makes a notebook show plain text."""
+        return for_notebook(self.report.read_text("utf-8")) if self.report.exists() else None
+
+    @property
+    def report(self) -> Path:
+        return Path(self.run_dir, "report.html")
+
+    @property
+    def achievement(self) -> str:
+        """A successful run in one sentence."""
+        done = [f"filled {counted(sum(self.filled.values()), 'cell')}"]
+        losses = {
+            "column": len(self.dropped_columns),
+            "row": (self.rows_in or 0) - (self.rows_out or 0) // (self.imputations or 1),
+        }
+        if dropped := [counted(count, noun) for noun, count in losses.items() if count]:
+            done.append(f"dropped {' and '.join(dropped)},")
+        rows = counted(self.rows_out or 0, "row")
+        rows += f" in {self.imputations} imputations" if self.imputations else ""
+        ending = f"published {rows}" if self.published else f"checked {rows} (dry run)"
+        if self.dry_run and self.model and "model" not in self.hashes:
+            ending = f"learned from {rows}"
+        warned = f", with {counted(len(self.warnings), 'warning')}" if self.warnings else ""
+        return f"{', '.join(done)} and {ending}{warned}.".capitalize()

@@ -1,0 +1,82 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from support import make_frame, table
+from typer.testing import CliRunner
+
+from gapwright.cli.commands import app
+from gapwright.explore.comparison import evaluation, load_subject
+from gapwright.explore.comparison.masking import choose_cells
+from gapwright.io import Declarations
+from gapwright.io.inference.tables import table_from_arrow
+
+
+def compare(*arguments):
+    return CliRunner().invoke(app, ["compare", *map(str, arguments)])
+
+
+def test_it_ranks_on_a_sample_and_its_step_runs(project):
+    _, holed = make_frame(rows=5000)
+    notes = [None, *(f"note {i}" for i in range(4999))]
+    project.write(holed.assign(**{"a: b": notes}).to_csv(index=False))
+    found = json.loads(compare(project.source, "--json", "--rows", 1200).stdout)
+    assert (found["rows"], found["sampled_rows"], list(found["scores"])) == (
+        5000,
+        1200,
+        list(holed),
+    )
+
+    scores = {score["method"]: score for score in found["scores"]["curve"]}
+    errors = [score["error"] for score in scores.values()]
+    assert errors == sorted(errors)
+    assert scores["forest"]["error"] < 0.5 * scores["mean"]["error"]
+    assert scores["mean"]["error"] == pytest.approx(1, abs=0.2)
+    assert scores["sample"]["error"] == pytest.approx(2**0.5, abs=0.3)
+    assert scores["sample"]["distortion"] < 0.25 and scores["mean"]["distortion"] >= 0.5
+    assert "mean" not in {score["method"] for score in found["scores"]["side"]}
+
+    project.config.write_text(f"source: in.csv\noutput: out.csv\nsteps:\n{found['impute']}")
+    assert project.rerun().methods["curve"] == [next(iter(scores))]
+
+
+def test_a_config_brings_its_columns_and_drops(project):
+    data = table(
+        car="no, yes, yes, _, " * 9 + "no", km="_, 5, -1, 7, " * 9 + "_", junk="_, " * 36 + "1"
+    )
+    columns = "columns: {km: {missing: -1, applies_when: {car: yes}}}"
+    project.write(data, "[drop_columns: {missing_above: 90%}, impute: {km: mean}]", columns)
+    shown = compare(project.config).stdout
+    assert "junk" not in shown and "Distortion" in shown
+    step = shown.partition("under steps:\n")[2]
+    project.run(data, f"\n  - drop_columns: {{names: junk}}{step}".replace("\n", "\n "), columns)
+    assert project.record.filled == {"car": 9, "km": 9}
+
+
+def test_cells_are_hidden_in_the_tables_own_patterns():
+    rows = np.arange(1000)
+    gaps = {"a": rows < 100, "b": rows < 100, "c": rows >= 998, "whole": rows < 0}
+    source = table_from_arrow(
+        pa.table({name: pa.array(rows, mask=mask) for name, mask in gaps.items()}), Declarations()
+    )
+    hidden = choose_cells(source, ["a", "b", "c"], np.random.default_rng(0))
+    assert (hidden["a"] == hidden["b"]).all() and not (hidden["a"] & hidden["c"]).any()
+    assert hidden["c"].sum() > 50 and not hidden["whole"].any()
+    assert not any((hidden[name] & gaps[name]).any() for name in gaps)
+
+
+def test_a_table_with_too_little_to_test_on(project):
+    project.write(table(x="1, _"))
+    result = compare(project.source)
+    assert (result.exit_code, "larger table" in result.stderr) == (1, True)
+
+
+def test_a_wide_table_keeps_the_predictor_that_matters(project):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 300))).add_prefix("x")
+    frame["y"] = (2 * frame["x217"]).mask(frame.index % 5 == 0)
+    project.write(frame.to_csv(index=False))
+    table, random_stream = load_subject(project.source, {})
+    (scores,) = evaluation.compare(table, random_stream, 2000, lambda _: None).scores.values()
+    assert scores[0].error < 0.3  # Without x217 it would be about 1.
