@@ -16,7 +16,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gapwright._utils.prefect_home import refuse_unreadable_home, usual_home
+from gapwright._utils.prefect_home import prefect_home, refuse_unreadable_home
 from gapwright.errors import ResourceError
 
 from .password import is_trusted, new_password
@@ -109,7 +109,7 @@ _server: ChildServer | None = None
 def start_server() -> None:
     """Get the embedded server going if it may be needed. It leaves by itself if it is not."""
     refuse_unreadable_home()
-    if not (os.environ.get("PREFECT_API_URL") or served_url(usual_home())):
+    if not (os.environ.get("PREFECT_API_URL") or served_url(prefect_home())):
         embedded_server()
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import Any
 
-from gapwright._utils.prefect_home import usual_home
+from gapwright._utils.prefect_home import prefect_home
 
 from .same_origin import same_origin_only
 from .server import address_file, serving_lock
@@ -37,7 +37,7 @@ class _Process:
         if self._is_embedded:  # Automations need a server that stays up, and are slow to start.
             os.environ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"
         # Prefect's default is in site-packages, which a service may not write to.
-        os.environ.setdefault("PREFECT_SERVER_UI_STATIC_DIRECTORY", str(usual_home() / "ui"))
+        os.environ.setdefault("PREFECT_SERVER_UI_STATIC_DIRECTORY", str(prefect_home() / "ui"))
         # A service manager signals every process at once, but the parent has runs to record.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         Thread(target=self._watch_parent, daemon=True).start()

@@ -1,4 +1,4 @@
-"""`gapwright.run`, `gapwright.read` and `gapwright.profile`."""
+"""The functions `gapwright.run`, `gapwright.read` and `gapwright.profile`."""
 
 from collections.abc import Mapping
 from os import PathLike, fspath
@@ -22,11 +22,23 @@ def run(
     dry_run: bool = False,
     accept_drift: bool = False,
 ) -> "RunRecord":
-    """Clean a dataset through Prefect and return the run's record.
+    """Clean a dataset through Prefect, as `gapwright run` does.
 
-    `source` and `output` replace the configured paths. A dry run does all but publish.
-    `accept_drift` takes this run's source as the new normal.
-    A failure raises a `GapwrightError` whose message names the cause and the fix.
+    Args:
+        config: The path of a YAML config.
+        params: Values for the config's `params`, and for `run_date`.
+        source: A file to clean instead of the configured source. Needs `output` or `dry_run`.
+        output: A file to publish to instead of the configured output.
+        dry_run: Do everything but publish.
+        accept_drift: Take this run's source as the new baseline for drift checks.
+
+    Returns:
+        The run's record, with the fields of `run.json`.
+
+    Raises:
+        ConfigError: The config or an argument is wrong.
+        DataError: The data was refused, or failed a check.
+        ResourceError: A disk, a database or the Prefect server failed.
     """
     from gapwright.flows import start_server
 
@@ -36,9 +48,9 @@ def run(
         from gapwright.flows import run_through_prefect
         from gapwright.runs import Job, Run
 
-    attempt = Run(Job.load(config, params, source, output, dry_run, accept_drift))
-    run_through_prefect(attempt)
-    return attempt.record
+    dataset_run = Run(Job.load(config, params, source, output, dry_run, accept_drift))
+    run_through_prefect(dataset_run)
+    return dataset_run.record
 
 
 def read(
@@ -47,10 +59,21 @@ def read(
     params: Mapping[str, object] | None = None,
     **options: Any,
 ) -> "pd.DataFrame":
-    """Read a file as a run would, with the same types and the same missing cells.
+    """Read a file or a database as a run would, with the same types and the same missing cells.
 
-    `columns` is as in a config, and `options` are the other keys of `source`, such as `sep`.
-    With `table` or `query`, `path` is a database's URL, and `params` are bound in the query.
+    Args:
+        path: A file or, with the option `table` or `query`, a database's URL.
+        columns: Declarations by column name, as under `columns` in a config.
+        params: Values to bind in `query`.
+        **options: The other keys of a config's `source`, such as `sep` or `missing`.
+
+    Returns:
+        The table as a DataFrame.
+
+    Raises:
+        ConfigError: There is no such file, or an option or a declaration is wrong.
+        DataError: The data is malformed or ambiguous, or does not fit `columns`.
+        ResourceError: The disk, the object store or the database failed.
 
     >>> from gapwright._utils.examples import examples_root
     >>> read(examples_root() / "data" / "penguins.csv")["body_mass_g"].head(4).tolist()
@@ -59,17 +82,11 @@ def read(
     from gapwright.io import Declarations, Source, read_source
     from gapwright.io.frames import table_to_frame
 
-    source = Source.parse(
-        {"url" if options.keys() & {"table", "query"} else "path": fspath(path), **options}
-    )
+    key = "url" if options.keys() & {"table", "query"} else "path"
+    source = Source.parse({key: fspath(path), **options})
     declarations = Declarations.parse({"columns": columns or {}, "missing": source.missing})
-    return table_to_frame(
-        read_source(
-            source,
-            declarations,
-            params={name: str(value) for name, value in (params or {}).items()},
-        )[0]
-    )
+    bound = {name: str(value) for name, value in (params or {}).items()}
+    return table_to_frame(read_source(source, declarations, params=bound)[0])
 
 
 def profile(
@@ -77,10 +94,21 @@ def profile(
     params: Mapping[str, object] | None = None,
     **options: Any,
 ) -> "Profile":
-    """Find what is missing from a file, a config's source or a DataFrame.
+    """Find what is missing from a table, and whether the gaps look random.
 
-    `options` are the other keys of `source`, such as `sep`; a DataFrame takes `missing`. `params`
-    are a config's. A notebook shows the result as a page.
+    Args:
+        data: A file, a YAML config (for its source) or a DataFrame.
+        params: Values for a config's `params`.
+        **options: The other keys of a config's `source`, such as `sep`. A DataFrame takes
+            only `missing`.
+
+    Returns:
+        The profile, which a notebook shows as a page.
+
+    Raises:
+        ConfigError: There is no such file, or the config or an option is wrong.
+        DataError: The data is malformed or ambiguous.
+        ResourceError: The disk, the object store or the database failed.
 
     >>> from gapwright._utils.examples import examples_root
     >>> profile(examples_root() / "data" / "penguins.csv").columns["sex"].missing

@@ -10,7 +10,7 @@ _DATA_FILES = ("README.md", "bike_rentals.csv", "penguins.csv")
 
 
 def examples_root() -> Path:
-    """The folder that holds configs/ and data/, in a checkout as in a wheel."""
+    """Return the folder that holds configs/ and data/, in a checkout as in a wheel."""
     flows = find_spec("gapwright.flows")
     assert flows is not None and flows.origin is not None
     return Path(flows.origin).parents[1]

@@ -6,32 +6,37 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
+from gapwright._utils.reference_counting import reference_counted
 from gapwright.errors import ResourceError
 
-_ARROWS_OWN_POOL = pa.default_memory_pool()
+_INITIAL_POOL = pa.default_memory_pool()
 
 
+@reference_counted
 @contextmanager
 def sharing_one_heap() -> Iterator[None]:
-    """Let Arrow allocate where NumPy does, so that each reuses what the other has freed.
+    """Make Arrow use the system allocator, so that it and NumPy reuse each other's freed memory.
 
     That saves a fifth of the peak, and makes the work about a fifth slower.
     """
-    usual = pa.default_memory_pool()
+    previous = pa.default_memory_pool()
     pa.set_memory_pool(pa.system_memory_pool())
     try:
         yield
     finally:
-        pa.set_memory_pool(usual)
+        pa.set_memory_pool(previous)
 
 
 def pool_for_splitting(columns: int) -> pa.MemoryPool:
-    """Arrow reserves a whole block of text for each column, and the system's pool keeps it all."""
-    return _ARROWS_OWN_POOL if columns > 100 else pa.default_memory_pool()
+    """Return the memory pool in which to parse a CSV file of this many columns.
+
+    Arrow reserves a whole block of text for each column, and the system allocator keeps it all.
+    """
+    return _INITIAL_POOL if columns > 100 else pa.default_memory_pool()
 
 
 def refuse_beyond_memory(size: int, label: str) -> None:
-    """Stop before unpacking what this machine cannot hold, where it tells how much it can."""
+    """Raise `ResourceError` if `size` bytes exceed the physical memory, where that is known."""
     if hasattr(os, "sysconf") and size > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
         raise ResourceError(
             f"{label} unpacks to more than this machine's memory. Add `engine: dask`, which takes "
@@ -40,6 +45,6 @@ def refuse_beyond_memory(size: int, label: str) -> None:
 
 
 def release_freed_memory(rows: int) -> None:
-    """Worth its few milliseconds only after work on a large table."""
+    """Return Arrow's unused memory to the system, if the table is large enough to repay it."""
     if rows >= 250_000:
         pa.default_memory_pool().release_unused()

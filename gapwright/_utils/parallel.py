@@ -1,4 +1,4 @@
-"""Work on several columns at once. Arrow and NumPy release the interpreter while they compute."""
+"""A shared thread pool for work on columns. Arrow and NumPy release the GIL as they compute."""
 
 import os
 import threading
@@ -12,26 +12,29 @@ import pyarrow as pa
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_WORKER = "gapwright-worker"
-_FEWEST_ROWS_WORTH_THREADS = 20_000
+_THREAD_NAME = "gapwright-worker"
+_MIN_ROWS_FOR_THREADS = 20_000
 
 
 def core_count() -> int:
-    """The cores that this process may use; `OMP_NUM_THREADS` lowers it."""
+    """Return how many cores this process may use; `OMP_NUM_THREADS` lowers it."""
     return int(pa.cpu_count())
 
 
 def map_in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], rows: int | None = None
 ) -> list[Result]:
-    """Map in order. Give `rows`, the size of one item, to spare small work the threads."""
-    is_small = rows is not None and rows < _FEWEST_ROWS_WORTH_THREADS
-    if is_small or threading.current_thread().name.startswith(_WORKER):
+    """Apply `work` to each item in the pool, and return the results in order.
+
+    A nested call stays in the calling thread. So does small work, if `rows` gives an item's size.
+    """
+    is_small = rows is not None and rows < _MIN_ROWS_FOR_THREADS
+    if is_small or threading.current_thread().name.startswith(_THREAD_NAME):
         return [work(item) for item in items]
     return list(_pool(os.getpid()).map(work, items))
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """Lasting threads reuse the memory that they free. A forked process needs its own."""
-    return ThreadPoolExecutor(core_count(), thread_name_prefix=_WORKER)
+def _pool(pid: int) -> ThreadPoolExecutor:
+    """Return this process's pool; a fork needs its own. Lasting threads reuse freed memory."""
+    return ThreadPoolExecutor(core_count(), thread_name_prefix=_THREAD_NAME)

@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """An import makes millions of objects and next to no garbage, so collecting only slows it."""
+    """Disable the garbage collector in the block.
+
+    An import makes millions of objects and next to no garbage, so collecting only slows it.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

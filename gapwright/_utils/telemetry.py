@@ -1,4 +1,4 @@
-"""Prefect's reporting home, switched off. Its settings freeze at import, so this comes first."""
+"""Switches Prefect's telemetry off on import. Import it first: Prefect reads its settings once."""
 
 import os
 

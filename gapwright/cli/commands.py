@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +39,7 @@ SourceKeys = Annotated[
         "--set", metavar="KEY=VALUE", help="A key of source, such as footer=1. Repeatable."
     ),
 ]
+TableOrConfig = typer.Argument(metavar="FILE_OR_CONFIG", help="A table, or a YAML file.")
 RecordsAsJson = Annotated[
     bool, typer.Option("--json", help="Print each run's record as one line of JSON.")
 ]
@@ -57,7 +60,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Holds the options that come before a command."""
+    """Take the options that come before a command, and make sure that HOME is known."""
     try:
         Path.home()
     except RuntimeError:  # As for a container's bare user id. GX and Prefect would fail to load.
@@ -72,20 +75,19 @@ def demo(
 ) -> None:
     """Copy the bundled examples to DIR, and clean the Palmer penguins."""
     from gapwright._utils.examples import copy_examples
-    from gapwright.cli.running import run_configs
+    from gapwright.cli.batch import run_configs
 
-    terminal, config = Terminal(verbose), folder / "configs" / "penguins.yaml"
-    with terminal.reporting_errors():
+    config = folder / "configs" / "penguins.yaml"
+    with _command_terminal(verbose) as terminal:
         copy_examples(folder)
         run_configs([config], terminal, use_prefect=not no_prefect)
-    if not terminal.exit_status:
-        terminal.say(f"Next, edit that config and run it again:\n  gapwright run {config}")
-    raise typer.Exit(terminal.exit_status)
+        if not terminal.exit_status:
+            terminal.say(f"Next, edit that config and run it again:\n  gapwright run {config}")
 
 
 @app.command()
 def profile(
-    file: Annotated[str, typer.Argument(metavar="FILE_OR_CONFIG", help="A table, or a YAML file.")],
+    file: Annotated[str, TableOrConfig],
     html: Annotated[Path | None, typer.Option(help="Also draw it, as this page.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print it all as JSON.")] = False,
     source_keys: SourceKeys = None,
@@ -95,10 +97,8 @@ def profile(
     """Show what is missing from a table, and whether the gaps look random."""
     from gapwright.cli.exploring import show_profile
 
-    terminal = Terminal(verbose, as_json)
-    with terminal.reporting_errors():
+    with _command_terminal(verbose, as_json) as terminal:
         show_profile(file, source_keys or (), _parse_params(param), html, terminal)
-    raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
@@ -114,10 +114,8 @@ def init(
     """Draft a commented config that runs as it is."""
     from gapwright.cli.exploring import draft_config
 
-    terminal = Terminal(verbose)
-    with terminal.reporting_errors():
+    with _command_terminal(verbose) as terminal:
         draft_config(file, source_keys or (), config, terminal)
-    raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
@@ -140,21 +138,13 @@ def run(
     verbose: Verbose = False,
 ) -> None:
     """Load, clean, validate and publish each dataset."""
-    from gapwright.cli.running import run_configs
+    from gapwright.cli.batch import run_configs
 
-    terminal = Terminal(verbose, as_json)
-    with terminal.reporting_errors():
+    with _command_terminal(verbose, as_json) as terminal:
+        options = {"source": source, "output": output, "params": _parse_params(param)}
         run_configs(
-            configs,
-            terminal,
-            not no_prefect,
-            params=_parse_params(param),
-            source=source,
-            output=output,
-            dry_run=dry_run,
-            accept_drift=accept_drift,
+            configs, terminal, not no_prefect, dry_run=dry_run, accept_drift=accept_drift, **options
         )
-    raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
@@ -168,10 +158,8 @@ def serve(
     """Run each config on its schedule, and show the runs in the Prefect UI."""
     from gapwright.cli.scheduling import serve_configs
 
-    terminal = Terminal(verbose)
-    with terminal.reporting_errors():
+    with _command_terminal(verbose) as terminal:
         serve_configs(configs, port, terminal)
-    raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
@@ -183,10 +171,8 @@ def deploy(
     """Schedule each config on your own Prefect server, for its workers to run."""
     from gapwright.cli.scheduling import deploy_configs
 
-    terminal = Terminal(verbose)
-    with terminal.reporting_errors():
+    with _command_terminal(verbose) as terminal:
         deploy_configs(configs, pool, terminal)
-    raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
@@ -200,10 +186,8 @@ def runs(
     """List a dataset's runs, newest first."""
     from gapwright.cli.records import list_runs
 
-    terminal = Terminal(verbose, as_json)
-    with terminal.reporting_errors():
+    with _command_terminal(verbose, as_json) as terminal:
         list_runs(config, _parse_params(param), last, terminal)
-    raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
@@ -215,10 +199,8 @@ def replay(
     """Repeat a past run without publishing, and say whether its output is the same."""
     from gapwright.cli.records import replay_run
 
-    terminal = Terminal(verbose, as_json)
-    with terminal.reporting_errors():
+    with _command_terminal(verbose, as_json) as terminal:
         replay_run(folder, terminal)
-    raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
@@ -238,20 +220,16 @@ def fit(
     from gapwright.report.run_report import write_report
     from gapwright.runs import Job, Run, execute
 
-    terminal = Terminal(verbose)
-    with terminal.reporting_errors():
+    with _command_terminal(verbose) as terminal:
         refuse_url(model, "--output")
         run = Run(Job.for_fit(config, model, _parse_params(param), source), terminal.progress)
         with terminal.reporting_run(run.record):
             execute(run, write_report)
-    raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
 def compare(
-    path: Annotated[
-        Path, typer.Argument(metavar="FILE_OR_CONFIG", help="A table, or a YAML file.")
-    ],
+    path: Annotated[Path, TableOrConfig],
     param: Params = None,
     rows: Annotated[
         int, typer.Option(min=10, help="Sample a larger table down to this many rows.")
@@ -265,25 +243,21 @@ def compare(
     """Hide observed cells, and rank the methods for each column by how well they restore them."""
     from gapwright.cli.comparing import compare_methods
 
-    terminal = Terminal(verbose, as_json)
-    with terminal.reporting_errors():
+    with _command_terminal(verbose, as_json) as terminal:
         compare_methods(path, _parse_params(param), rows, show_all, terminal)
-    raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
 def lint(configs: Configs, param: Params = None, verbose: Verbose = False) -> None:
     """Check configs without reading any data."""
-    from gapwright.cli.running import load_jobs
+    from gapwright.cli.batch import load_jobs
     from gapwright.runs import refuse_clashes
 
-    terminal = Terminal(verbose)
-    with terminal.reporting_errors():
+    with _command_terminal(verbose) as terminal:
         jobs = load_jobs(configs, terminal, params=_parse_params(param))
         refuse_clashes([job.config for job in jobs])
         for job in jobs:
             terminal.say(f"{short_path(job.file)} is valid.")
-    raise typer.Exit(terminal.exit_status)
 
 
 @app.command()
@@ -292,6 +266,15 @@ def schema() -> None:
     from gapwright.config import json_schema
 
     typer.echo(json.dumps(json_schema(), indent=2))
+
+
+@contextmanager
+def _command_terminal(verbose: bool, as_json: bool = False) -> Iterator[Terminal]:
+    """Yield a command's terminal, show any error that escapes, and exit with its status."""
+    terminal = Terminal(verbose, as_json)
+    with terminal.reporting_errors():
+        yield terminal
+    raise typer.Exit(terminal.exit_status)
 
 
 def _parse_params(pairs: list[str] | None) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""`profile` and `init`: what they show."""
+"""The `profile` and `init` commands: reading their options, and printing their results."""
 
 import re
 import shlex
@@ -21,24 +21,25 @@ from gapwright.io.storage.atomic import write_whole
 from gapwright.io.storage.source_files import readers_of
 from gapwright.report.sampling import foremost
 
-_MOST_COLUMNS, _MOST_FINDINGS = 40, 15
-_ITEM = r"""\s*('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|[^\s,'"][^,]*)\s*(?:,|$)"""
+_MAX_COLUMNS, _MAX_FINDINGS = 40, 15
+_LIST_ITEM = r"""\s*('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|[^\s,'"][^,]*)\s*(?:,|$)"""
 _BAR_WIDTH = 20
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def show_profile(
     file: str,
-    settings: Sequence[str],
+    source_keys: Sequence[str],
     params: Mapping[str, str],
     html: Path | None,
     terminal: Terminal,
 ) -> None:
+    """Profile a table or a config's source, and print the result or write it as a page."""
     refuse_url(html, "--html")
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"--html would replace {html} with a page. End its name in .html.")
-    with _reading(file, terminal):
-        reading = Reading.of_file(file, _source_options(settings), params)
+    with _reading_source(file, terminal):
+        reading = Reading.of_file(file, _parse_source_keys(source_keys), params)
         profile = Profile.of(reading)
     if html:
         with explaining_os_errors(f"write {html}"):
@@ -59,17 +60,18 @@ def show_profile(
 
 
 def draft_config(
-    file: str, settings: Sequence[str], config: Path | None, terminal: Terminal
+    file: str, source_keys: Sequence[str], config: Path | None, terminal: Terminal
 ) -> None:
+    """Write a first config for a table, and print what that config does."""
     refuse_url(config, "--output")
     config = config or default_config(file)
-    with _reading(file, terminal):
-        draft = write_draft(file, _source_options(settings), config)
+    with _reading_source(file, terminal):
+        draft = write_draft(file, _parse_source_keys(source_keys), config)
     table = draft.reading.table
     size = f"{counted(len(table), 'row')} and {counted(len(table.columns), 'column')}"
     terminal.say(f"Wrote {config} for {size}.", "bold")
     kept = [name for name, advice in draft.advice.items() if advice.rule == "keep"]
-    for words, names in {
+    for heading, names in {
         "It fills": [name for name in draft.advice if name not in kept],
         "It leaves the gaps in": kept,
         "It drops, as mostly empty,": draft.dropped,
@@ -78,44 +80,45 @@ def draft_config(
         ],
     }.items():
         if names:
-            terminal.say(f"  {words} {listed(names)}.")
+            terminal.say(f"  {heading} {listed(names)}.")
     terminal.say(f"Read it over, then:\n  gapwright run {shlex.quote(str(config))}")
 
 
 @contextmanager
-def _reading(file: str, terminal: Terminal) -> Iterator[None]:
-    """The reader's fixes speak of a config's `source`, and there is no config yet."""
+def _reading_source(file: str, terminal: Terminal) -> Iterator[None]:
+    """Show progress while a file is read, and add `--set` to any advice about `source`."""
     try:
         with terminal.working_on(file):
             terminal.progress("reading")
             yield
     except (DataError, ConfigError) as error:
-        if not any(words in error.message for words in ("to source", "{path: ...")):
+        if not any(advice in error.message for advice in ("to source", "{path: ...")):
             raise
         hint = "Without a config, give a key of source as an option: --set KEY=VALUE."
         raise type(error)(f"{error.args[0]}\n{hint}", error.detail) from error
 
 
-def _source_options(settings: Sequence[str]) -> dict[str, Any]:
+def _parse_source_keys(source_keys: Sequence[str]) -> dict[str, Any]:
+    """Parse the `--set KEY=VALUE` options into the keys of a `source`."""
     options: dict[str, Any] = {}
-    for setting in settings:
-        name, equals, value = setting.partition("=")
+    for pair in source_keys:
+        name, equals, value = pair.partition("=")
         if not equals or name == "path":
-            raise ConfigError(f"--set takes KEY=VALUE, such as footer=1, but got '{setting}'.")
-        options[name] = _items(value) if value[:1] == "[" else value
+            raise ConfigError(f"--set takes KEY=VALUE, such as footer=1, but got '{pair}'.")
+        options[name] = _parse_list(value) if value[:1] == "[" else value
     return options
 
 
-def _items(text: str) -> list[str]:
-    """A list in brackets. Unlike in YAML, only an item with a comma or outer spaces needs quotes.
+def _parse_list(text: str) -> list[str]:
+    """Parse a list in brackets. Only an item with a comma or outer spaces needs quotes.
 
-    >>> _items("[#N/A, ?, 'a, b', n a,]")
+    >>> _parse_list("[#N/A, ?, 'a, b', n a,]")
     ['#N/A', '?', 'a, b', 'n a']
     """
     inside = text.rstrip()[1:-1]
-    if text.rstrip().endswith("]") and re.fullmatch(rf"(?:{_ITEM})*\s*", inside):
+    if text.rstrip().endswith("]") and re.fullmatch(rf"(?:{_LIST_ITEM})*\s*", inside):
         with suppress(yaml.YAMLError, ValueError, OverflowError):
-            items = (found[1].strip() for found in re.finditer(_ITEM, inside))
+            items = (found[1].strip() for found in re.finditer(_LIST_ITEM, inside))
             return [
                 yaml.load(each, yaml.BaseLoader) if each[0] in "'\"" else each for each in items
             ]
@@ -123,7 +126,8 @@ def _items(text: str) -> list[str]:
 
 
 def _bar(share: float, encoding: str) -> str:
-    """
+    """Draw a share as a bar of block characters, or of # where the encoding has none.
+
     >>> _bar(0.125, "utf-8"), _bar(0.0001, "utf-8"), _bar(0, "utf-8"), _bar(0.125, "cp1252")
     ('██▌', '▏', '', '###')
     """
@@ -134,7 +138,7 @@ def _bar(share: float, encoding: str) -> str:
 
 def _show_columns(profile: Profile, terminal: Terminal) -> None:
     counts = {name: column.missing for name, column in profile.columns.items()}
-    shown = [profile.columns[name] for name in foremost(list(counts), counts, _MOST_COLUMNS)]
+    shown = [profile.columns[name] for name in foremost(list(counts), counts, _MAX_COLUMNS)]
     rows = [
         (each.name, each.type, each.gaps, _bar(each.share, sys.stdout.encoding)) for each in shown
     ]
@@ -152,14 +156,14 @@ def _show_gaps(profile: Profile, terminal: Terminal) -> None:
         for each in profile.patterns
     ]
     terminal.show_table(("Rows", "Share", "Missing"), rows, numeric=(0, 1))
-    clues = []
+    findings = []
     for name, column in profile.columns.items():
         if column.predictors:
             best, *others = column.predictors
             also = f" Also {listed([each.column for each in others])}." if others else ""
             there = f"{percent(best.share_there)} missing where {best.column} {best.condition}"
-            clues.append((name, f"{there}, {percent(best.share_elsewhere)} elsewhere.{also}"))
-    _show_findings("What predicts the gaps", clues, terminal)
+            findings.append((name, f"{there}, {percent(best.share_elsewhere)} elsewhere.{also}"))
+    _show_findings("What predicts the gaps", findings, terminal)
     verdict, advice = profile.randomness
     terminal.say(verdict, "bold")
     terminal.say(f"  {advice}")
@@ -170,8 +174,8 @@ def _show_findings(heading: str, findings: list[tuple[str, str]], terminal: Term
     if not findings:
         return
     terminal.say(heading, "bold")
-    for name, words in findings[:_MOST_FINDINGS]:
-        terminal.say(f"  {name}: {words}")
-    if rest := len(findings[_MOST_FINDINGS:]):
+    for name, finding in findings[:_MAX_FINDINGS]:
+        terminal.say(f"  {name}: {finding}")
+    if rest := len(findings[_MAX_FINDINGS:]):
         terminal.say(f"  {rest:,} more: see --html or --json.", "dim")
     terminal.say("")

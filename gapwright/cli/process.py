@@ -1,4 +1,4 @@
-"""Starting and ending the process quickly. A small run is nearly all start-up and shutdown."""
+"""The command's entry point, tuned for start-up and shutdown, which are most of a small run."""
 
 import atexit
 import gc
@@ -8,6 +8,7 @@ import sys
 
 
 def main() -> None:
+    """Run the `gapwright` command. It owns the process, and may end it without returning."""
     # Importing Prefect and GX makes millions of objects and next to no garbage.
     gc.set_threshold(5_000_000)
     for stream in (sys.stdout, sys.stderr):

@@ -1,4 +1,4 @@
-"""Showing past runs, and a replay of one."""
+"""The `runs` and `replay` commands."""
 
 import json
 from collections.abc import Mapping
@@ -16,6 +16,7 @@ _HEADINGS = ("Run", "For", "Status", "Rows", "Gaps", "Filled", "Seconds")
 
 
 def list_runs(config: Path, params: Mapping[str, str], last: int, terminal: Terminal) -> None:
+    """Print a dataset's `last` runs, newest first, with the reasons for any failures."""
     job = Job.load(config, params)
     records = [record for _, record in islice(past_runs(job.dataset_folder), last)]
     if terminal.as_json:
@@ -48,6 +49,7 @@ def _row(record: RunRecord) -> tuple[str, ...]:
 
 
 def replay_run(folder: Path, terminal: Terminal) -> None:
+    """Replay the run in `folder`, and print whether its output is the same, and what changed."""
     with terminal.working_on(folder.name):
         result = replay(folder, terminal.progress)
     terminal.exit_status = 0 if result.is_identical else 1

@@ -1,4 +1,4 @@
-"""Handing configs to Prefect's scheduler."""
+"""The `serve` and `deploy` commands."""
 
 import gc
 from collections.abc import Iterator, Sequence
@@ -8,14 +8,15 @@ from itertools import combinations
 from pathlib import Path
 
 from gapwright._utils.prefect_home import refuse_unreadable_home
-from gapwright.cli.running import load_jobs, prepare_process
+from gapwright.cli.batch import load_jobs, prepare_process
 from gapwright.cli.terminal import Terminal, short_path
 from gapwright.errors import ConfigError
 from gapwright.runs import Job, refuse_clashes
 
 
 def serve_configs(paths: Sequence[Path], port: int, terminal: Terminal) -> None:
-    jobs = _prepared_jobs(paths, terminal)
+    """Run the valid configs on their schedules, until a signal stops the process."""
+    jobs = _schedulable_jobs(paths, terminal)
 
     def when_ready(ui_address: str | None, password_file: Path | None) -> None:
         gc.set_threshold(10_000)  # Start-up is over, and this process may live for months.
@@ -33,7 +34,8 @@ def serve_configs(paths: Sequence[Path], port: int, terminal: Terminal) -> None:
 
 
 def deploy_configs(paths: Sequence[Path], pool: str, terminal: Terminal) -> None:
-    jobs = _prepared_jobs(paths, terminal)
+    """Register the valid configs with a work pool."""
+    jobs = _schedulable_jobs(paths, terminal)
 
     from gapwright.flows import deploy
 
@@ -42,20 +44,17 @@ def deploy_configs(paths: Sequence[Path], pool: str, terminal: Terminal) -> None
 
 
 @contextmanager
-def _registering(done: str, terminal: Terminal, job: Job) -> Iterator[None]:
+def _registering(verb: str, terminal: Terminal, job: Job) -> Iterator[None]:
+    """Print that a job was registered, or why it was not, and carry on."""
     with terminal.reporting_errors(f"{job.config.name} is left out"):
         yield
-        terminal.say(f"{done} {job.config.name}: {job.config.schedule or 'on demand'}")
+        terminal.say(f"{verb} {job.config.name}: {job.config.schedule or 'on demand'}")
 
 
-def _prepared_jobs(paths: Sequence[Path], terminal: Terminal) -> list[Job]:
+def _schedulable_jobs(paths: Sequence[Path], terminal: Terminal) -> list[Job]:
+    """Load the valid configs. Of two that clash neither is taken: either could be the mistake."""
     prepare_process(terminal.verbose)
     refuse_unreadable_home()
-    return _sound_jobs(paths, terminal)
-
-
-def _sound_jobs(paths: Sequence[Path], terminal: Terminal) -> list[Job]:
-    """Of two configs that clash, neither is taken, since either could be the mistake."""
     jobs, clashing = load_jobs(paths, terminal), set()
     for pair in combinations(jobs, 2):
         with terminal.reporting_errors():
@@ -63,10 +62,9 @@ def _sound_jobs(paths: Sequence[Path], terminal: Terminal) -> list[Job]:
                 refuse_clashes([job.config for job in pair])
             except ConfigError as clash:
                 clashing |= {job.file for job in pair}
-                raise ConfigError(
-                    f"{clash}\nLeft out: {short_path(pair[0].file)} and {short_path(pair[1].file)}."
-                ) from None
-    sound = [job for job in jobs if job.file not in clashing]
-    if not sound:
+                files = " and ".join(short_path(job.file) for job in pair)
+                raise ConfigError(f"{clash}\nLeft out: {files}.") from None
+    valid = [job for job in jobs if job.file not in clashing]
+    if not valid:
         raise ConfigError("No config is valid. Correct the errors above.")
-    return sound
+    return valid

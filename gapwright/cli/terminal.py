@@ -1,4 +1,4 @@
-"""What the user sees. Users' text is never read as markup or as a control sequence."""
+"""The command's output. Users' text is never read as markup or as a control sequence."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -18,7 +18,8 @@ from gapwright.errors import as_gapwright_error
 if TYPE_CHECKING:
     from gapwright.runs import RunRecord
 
-_MOST_ROWS = 25
+_MAX_ROWS = 25
+_AUTO_HEADINGS = ("Column", "What auto chose", "Error", "Baseline")
 
 
 def _plain(text: str, style: str = "") -> Text:
@@ -26,12 +27,17 @@ def _plain(text: str, style: str = "") -> Text:
 
 
 def short_path(path: str | Path) -> str:
+    """Return the path relative to the working directory, if it is inside it."""
     here = Path.cwd()
     return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else str(path)
 
 
 class Terminal:
-    """Results go to standard output; progress and errors go to standard error."""
+    """Prints results to standard output, and progress and errors to standard error.
+
+    Attributes:
+        exit_status: The highest status among the errors shown so far.
+    """
 
     def __init__(self, verbose: bool = False, as_json: bool = False) -> None:
         self.verbose, self.as_json = verbose, as_json
@@ -49,15 +55,17 @@ class Terminal:
         self._dataset = ""
 
     def say(self, text: str, style: str = "") -> None:
+        """Print text literally, in a Rich style."""
         self._out.print(_plain(text, style))
 
-    def progress(self, doing: str) -> None:
+    def progress(self, activity: str) -> None:
+        """Set the activity that the spinner shows."""
         for task in self._spinner.task_ids:
-            self._spinner.update(task, description=_plain(f"{self._dataset}: {doing}").plain)
+            self._spinner.update(task, description=_plain(f"{self._dataset}: {activity}").plain)
 
     @contextmanager
     def reporting_errors(self, heading: str = "Error") -> Iterator[None]:
-        """Show a failure and carry on, remembering the gravest exit status."""
+        """Show a failure and carry on, remembering the highest exit status."""
         try:
             yield
         except Exception as error:
@@ -77,6 +85,7 @@ class Terminal:
 
     @contextmanager
     def reporting_run(self, record: "RunRecord") -> Iterator[None]:
+        """Show a spinner during a run, then its record and any error, and carry on."""
         failure = None
         try:
             with self.working_on(record.name):
@@ -99,10 +108,10 @@ class Terminal:
 
             lines = without_known_secrets("".join(traceback.format_exception(error)))
             self._err.print(_plain(lines), end="")
-        known = as_gapwright_error(error)
-        self.exit_status = max(self.exit_status, known.exit_status)
+        explained = as_gapwright_error(error)
+        self.exit_status = max(self.exit_status, explained.exit_status)
         self._err.print(_plain(f"{heading}:", "bold red"))
-        for line in str(known).splitlines():
+        for line in str(explained).splitlines():
             self._err.print(_plain(f"  {line}"))
 
     def _show_record(self, record: "RunRecord") -> None:
@@ -120,9 +129,8 @@ class Terminal:
             if record.model:
                 self.say(f"Model   {short_path(record.model)}")
             if "store the model" not in record.timings:
-                self.say(
-                    f"Output  {short_path(record.output) if record.published else 'not written'}"
-                )
+                output = short_path(record.output) if record.published else "not written"
+                self.say(f"Output  {output}")
             if record.report.exists():
                 self.say(f"Report  {short_path(record.report)}")
             self.say(f"Record  {short_path(record.run_dir)}\n")
@@ -130,13 +138,13 @@ class Terminal:
     def _show_before_and_after(self, record: "RunRecord") -> None:
         from gapwright.runs.summary import HEADINGS, before_and_after
 
-        rows, left_out = before_and_after(record, _MOST_ROWS)
+        rows, left_out = before_and_after(record, _MAX_ROWS)
         if rows:
             self.show_table(HEADINGS, rows, numeric=(1, 2))
         if left_out:
             self.say(f"{counted(left_out, 'more column')} with gaps: see run.json.", "dim")
         # These are learned from the data, so they are shown here and not in Prefect.
-        blends = [
+        auto_rows = [
             (
                 name,
                 ", ".join(f"{method} {share:.0%}" for method, share in found["blend"].items()),
@@ -148,14 +156,13 @@ class Terminal:
             for name, *_ in rows
             if (found := record.learned.get(name, {}).get("auto"))
         ]
-        if blends:
-            self.show_table(
-                ("Column", "What auto chose", "Error", "Baseline"), blends, numeric=(2, 3)
-            )
+        if auto_rows:
+            self.show_table(_AUTO_HEADINGS, auto_rows, numeric=(2, 3))
 
     def show_table(
         self, headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[int]
     ) -> None:
+        """Print a table, with the columns at the positions in `numeric` aligned right."""
         table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
         for position, heading in enumerate(headings):
             table.add_column(

@@ -1,18 +1,23 @@
-"""Which cron expressions Prefect takes."""
+"""The adapter for Prefect's cron parser, a private copy of croniter.
+
+The released croniter takes other expressions: `15W` as a day, for one, which Prefect refuses.
+Importing Prefect to ask it would cost `lint` a second, so the parser is loaded from its file.
+"""
 
 from functools import cache
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import Any
 
 
 def prefect_accepts(cron: str) -> bool:
-    """Whether Prefect's `CronSchedule` would take this expression.
+    """Return whether Prefect's `CronSchedule` would take this expression.
 
     >>> prefect_accepts("0 2 * * SAT-SUN"), prefect_accepts("0 2 * * 5L")
     (True, False)
     """
-    if (parser := _prefects_parser()) is None:
+    if (parser := _load_croniter()) is None:
         return True  # Prefect itself decides, when the config is served or deployed.
     is_random_or_hashed = bool({"r", "h"} & set(cron.casefold().split()))
     try:
@@ -22,19 +27,13 @@ def prefect_accepts(cron: str) -> bool:
 
 
 @cache
-def _prefects_parser() -> Any:
-    """Prefect's own copy of croniter, whose dialect differs from the released package's.
-
-    It is loaded from its file. Importing Prefect would take a second, set up its logging in the
-    host's process, and freeze its settings.
-    """
+def _load_croniter() -> Any:
+    """Return Prefect's `croniter` class, or None if it has moved."""
     prefect = find_spec("prefect")
     assert prefect is not None and prefect.origin is not None
-    file = Path(prefect.origin).parent / "_vendor" / "croniter" / "croniter.py"
-    if not file.exists():
+    folder = Path(prefect.origin).parent / "_vendor" / "croniter"
+    spec = PathFinder.find_spec("croniter", [str(folder)])
+    if spec is None or spec.loader is None:
         return None
-    spec = spec_from_file_location("prefects_croniter", file)
-    assert spec is not None and spec.loader is not None
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
+    spec.loader.exec_module(module := module_from_spec(spec))
     return module.croniter

@@ -50,22 +50,24 @@ class Schedule(Settings):
         return name
 
     @model_validator(mode="after")
-    def _has_one_rhythm(self) -> Self:
+    def _has_cron_or_interval(self) -> Self:
         if (self.cron is None) == (self.interval is None):
             raise ValueError("Give either cron or interval.")
         return self
 
     @property
     def period(self) -> timedelta | None:
+        """The interval as a duration, or None for a cron schedule."""
         if self.interval is None:
             return None
         seconds = {"m": 60, "h": 3600, "d": 86400}.get(self.interval[-1], 1)
         return timedelta(seconds=int(self.interval.rstrip("smhd ")) * seconds)
 
     def __str__(self) -> str:
-        rhythm = self.cron or f"every {self.interval}"
-        return f"{rhythm} ({self.timezone})" if self.timezone else rhythm
+        when = self.cron or f"every {self.interval}"
+        return f"{when} ({self.timezone})" if self.timezone else when
 
     @property
     def zone(self) -> ZoneInfo | None:
+        """The configured time zone, or None for this machine's."""
         return ZoneInfo(self.timezone) if self.timezone else None

@@ -21,7 +21,7 @@ LOADED = """
 @pytest.fixture
 def cli(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    monkeypatch.setattr("gapwright.cli.running.prepare_process", lambda verbose: None)
+    monkeypatch.setattr("gapwright.cli.batch.prepare_process", lambda verbose: None)
     return lambda *arguments: CliRunner().invoke(app, list(map(str, arguments)))
 
 

@@ -1,4 +1,4 @@
-"""Running several configs in one call."""
+"""Loading and running a batch of configs in one process."""
 
 import gc
 import logging
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def run_configs(
     paths: Sequence[Path], terminal: Terminal, use_prefect: bool, **options: Any
 ) -> None:
-    """One start-up serves them all, and one's failure does not stop the rest."""
+    """Run each config in turn; one failure does not stop the rest. `options` go to `Job.load`."""
     prepare_process(terminal.verbose)
     if use_prefect:
         from gapwright.flows import start_server
@@ -44,7 +44,7 @@ def run_configs(
 
 
 def _free_last_table() -> None:
-    """The command seldom collects, and a cycle may hold the table. What is left is libraries."""
+    """Collect the last run's table, which a cycle may hold, and freeze the libraries' objects."""
     gc.collect()
     gc.freeze()
 
@@ -65,7 +65,7 @@ def _run_without_prefect(run: "Run") -> None:
 
 
 def load_jobs(paths: Sequence[Path], terminal: Terminal, **options: Any) -> list["Job"]:
-    """The valid configs among these files and folders. `options` are those of `Job.load`."""
+    """Load the valid configs in these files and folders, and show the others' errors."""
     from gapwright.config.finding import find_configs, passed_over
     from gapwright.runs import Job
 
@@ -79,6 +79,7 @@ def load_jobs(paths: Sequence[Path], terminal: Terminal, **options: Any) -> list
 
 
 def prepare_process(verbose: bool) -> None:
+    """Make SIGTERM act as Ctrl-C and, unless `verbose`, silence the libraries' logs."""
     # A terminated run ends as an interrupted one does, with its record written.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not verbose:  # Prefect's log still reaches its server.
