@@ -1,26 +1,31 @@
+"""The method `auto`: cross-validated stacking of the other predictive methods."""
+
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gapwright._utils.parallel import map_in_threads
 from gapwright.methods.forest import Forest
-from gapwright.methods.learner import Panel
+from gapwright.methods.learner import FoldModels, fill_targets
 from gapwright.methods.linear import Linear
 from gapwright.methods.mixture import Mixture
-from gapwright.methods.predictive import Lesson, Predictive, Query, RowLimit
-from gapwright.numeric.blending import Trial, likeness_to_gaps
-from gapwright.numeric.encoding import Design, Feature
+from gapwright.methods.predictive import EncodedRows, FitResult, Predictive, RowLimit
+from gapwright.numeric.encoding import DesignMatrix
+from gapwright.numeric.stacking import OutOfFoldPredictions, missingness_odds
 from gapwright.storable import storable
-from gapwright.table import Floats, Mask
+from gapwright.table import Floats, Mask, Rows
 
 _LEARNERS = (Linear(), Mixture(), Forest(trees=9))
 _FOLDS = 4
 _CLUSTERS = [12, 24]
-"""With `trees`, what each fold's panel gets; the fills average over all the panels."""
+"""The sizes of each fold's mixtures. As with its trees, few will do, since folds are averaged."""
 
 
 @storable(tag="Blend")
 class Blend:
+    """One column's stacking weights, and the errors estimated from its held-out cells."""
+
     weights: Floats
     """Of the baseline, and then of each learner."""
     names: list[str]
@@ -30,16 +35,17 @@ class Blend:
 
 
 @storable(tag="Committee")
-class Committee:
-    """Each panel was trained without one fold of the rows, and was judged on that fold."""
+class StackedEnsemble:
+    """The models fitted without each fold of the rows, and each target's weights for them."""
 
-    panels: list[Panel]
+    folds: list[FoldModels]
     blends: dict[int, Blend]
 
 
 class Auto(Predictive):
-    """For each column, a blend of `linear`, `mixture`, `forest` and the mean or mode, weighted on
-    held-out observed cells. The run's record gives the blend and its estimated error.
+    """A stacked ensemble for each column: a blend of `linear`, `mixture`, `forest` and the mean or
+    mode, weighted by four-fold cross-validation on the observed cells. The run's record gives the
+    blend and its estimated error.
 
     Not where the fills feed a statistical analysis, as predictions shrink the variance: use `mice`.
     """
@@ -48,61 +54,46 @@ class Auto(Predictive):
 
     max_fit_rows: RowLimit = 25_000
 
-    def learn(self, query: Query) -> Lesson:
-        design, targets = query.design, query.targets
-        folds = query.random_stream.spawn("folds").generator().permutation(len(design)) % _FOLDS
-        panels, held_out, scores = [], [], []
+    def learn(self, data: EncodedRows) -> FitResult:
+        design, stream = data.design, data.random_stream
+        fold_of_row = stream.spawn("folds").generator().permutation(len(design)) % _FOLDS
+        folds, held_out, predictions = [], [], []
         for fold in range(_FOLDS):
-            mask = _without_last_examples(folds == fold, design)
-            training = design.take(np.flatnonzero(~mask))
-            panels.append(
-                Panel.train(
-                    _LEARNERS, training, targets, _CLUSTERS, query.random_stream.spawn(fold)
-                )
-            )
-            held_out.append(np.flatnonzero(mask))
-            scores.append(_try_out(panels[-1], design.take(held_out[-1]), targets))
-        clues, rows = panels[0].clues, np.concatenate(held_out)
-        dimensions = np.nan_to_num(clues.expansion.expand(design.values))
+            is_held_out = _spare_last_observations(fold_of_row == fold, design)
+            rest = design.take(np.flatnonzero(~is_held_out))
+            training = replace(data, design=rest, random_stream=stream.spawn(fold))
+            folds.append(FoldModels.fit(_LEARNERS, training, _CLUSTERS))
+            held_out.append(np.flatnonzero(is_held_out))
+            predictions.append(_predict_known(folds[-1], design.take(held_out[-1]), data.targets))
+        builder, rows = folds[0].feature_builder, np.concatenate(held_out)
+        dimensions = np.nan_to_num(builder.scaler.transform(design.values))
 
-        def weigh(target: int) -> Blend:
-            feature, known = design.features[target], design.known[:, target]
-            others = clues.expansion.closest(target, clues.gaussian.covariance, most=20)
-            relevance = likeness_to_gaps(dimensions[:, others], ~known)
+        def fit_blend(target: int) -> tuple[int, Blend]:
+            is_category, known = design.features[target].is_category, design.known[:, target]
+            predictors = builder.scaler.most_correlated(target, builder.gaussian.covariance, 20)
+            odds = missingness_odds(dimensions[:, predictors], ~known)
             cells, values = rows[known[rows]], design.values[:, target]
-            tried = np.concatenate([each[target] for each in scores], axis=1)
-            trial = Trial(
-                tried, values[cells], relevance[cells], feature.is_category, int(np.sum(~known))
+            predicted = np.concatenate([each[target] for each in predictions], axis=1)
+            out_of_fold = OutOfFoldPredictions(
+                predicted, values[cells], odds[cells], is_category, int(np.sum(~known))
             )
-            return _blend(trial, unit=1 if feature.is_category else values[known].std() or 1)
+            return target, _blend(out_of_fold, unit=1 if is_category else values[known].std() or 1)
 
-        return Lesson(
-            Committee(panels, dict(zip(targets, map_in_threads(weigh, targets), strict=True)))
-        )
+        return FitResult(StackedEnsemble(folds, dict(map_in_threads(fit_blend, data.targets))))
 
-    def predict(self, model: Committee, query: Query) -> Floats:
-        values = query.design.values.copy()
-        readings = [panel.clues.read(query.design.values) for panel in model.panels]
+    def predict(self, model: StackedEnsemble, data: EncodedRows) -> Floats:
+        folds = [(fold, fold.feature_builder.prepare(data.design.values)) for fold in model.folds]
 
-        def fill_column(target: int) -> None:
-            if len(gaps := query.gaps(target)):
-                weights = model.blends[target].weights
-                wanted = np.flatnonzero(weights).tolist()
-                scores = [
-                    _within_range(
-                        panel.scores(reading, target, gaps, wanted),
-                        query.design.features[target],
-                        self.clip,
-                    )
-                    for panel, reading in zip(model.panels, readings, strict=True)
-                ]
-                blended = np.tensordot(weights[wanted], np.mean(scores, axis=0), 1)
-                values[gaps, target] = model.panels[0].clues.expansion.best_guess(target, blended)
+        def predict_blend(target: int, gaps: Rows) -> Floats:
+            feature, weights = data.design.features[target], model.blends[target].weights
+            used = np.flatnonzero(weights).tolist()
+            by_fold = np.array([fold.predict(rows, target, gaps, used) for fold, rows in folds])
+            mean = np.mean(feature.clip(by_fold) if self.clip else by_fold, axis=0)
+            return np.tensordot(weights[used], mean, 1)
 
-        map_in_threads(fill_column, query.targets)
-        return values
+        return fill_targets(data, predict_blend)
 
-    def findings(self, model: Committee, target: int) -> dict[str, Any]:
+    def describe_target(self, model: StackedEnsemble, target: int) -> dict[str, Any]:
         blend = model.blends[target]
         weights = zip(blend.names, blend.weights.round(3).tolist(), strict=True)
         return {
@@ -113,37 +104,31 @@ class Auto(Predictive):
         }
 
 
-def _without_last_examples(held_out: Mask, design: Design) -> Mask:
-    """Keep in training a row of any column that would otherwise have none."""
+def _spare_last_observations(held_out: Mask, design: DesignMatrix) -> Mask:
+    """Return to training one row of any column that would otherwise have no known cell there."""
     for known in design.known.T:
         if not known[~held_out].any():
             held_out[known.argmax()] = False
     return held_out
 
 
-def _within_range(scores: Floats, feature: Feature, clip: bool = True) -> Floats:
-    return (
-        np.clip(scores, feature.low, feature.high) if clip and not feature.is_category else scores
-    )
+def _predict_known(fold: FoldModels, design: DesignMatrix, targets: list[int]) -> dict[int, Floats]:
+    """Return, by target, every estimator's predictions of the known cells of held-out rows."""
+    prepared, every = fold.feature_builder.prepare(design.values), list(range(1 + len(_LEARNERS)))
 
-
-def _try_out(panel: Panel, design: Design, targets: list[int]) -> dict[int, Floats]:
-    """Every estimator's scores for the known cells of rows that the panel has not seen."""
-    reading = panel.clues.read(design.values)
-
-    def try_column(target: int) -> Floats:
+    def predict_column(target: int) -> tuple[int, Floats]:
         rows = np.flatnonzero(design.known[:, target])
-        scores = panel.scores(reading, target, rows, range(1 + len(_LEARNERS)))
-        return _within_range(scores, design.features[target])
+        return target, design.features[target].clip(fold.predict(prepared, target, rows, every))
 
-    return dict(zip(targets, map_in_threads(try_column, targets), strict=True))
+    return dict(map_in_threads(predict_column, targets))
 
 
-def _blend(trial: Trial, unit: float) -> Blend:
-    weights, cells = trial.best_weights(), len(trial.truth)
+def _blend(out_of_fold: OutOfFoldPredictions, unit: float) -> Blend:
+    """Find the stacking weights, and their error and the baseline's as multiples of `unit`."""
+    weights, cells = out_of_fold.stacking_weights(), len(out_of_fold.truth)
     error, baseline_error = (
-        round(trial.error(each) / float(unit), 4) if cells else None
+        round(out_of_fold.error(each) / float(unit), 4) if cells else None
         for each in (weights, np.eye(len(weights))[0])
     )
-    names = ["mode" if trial.is_category else "mean", *(learner.name for learner in _LEARNERS)]
+    names = ["mode" if out_of_fold.is_category else "mean", *(each.name for each in _LEARNERS)]
     return Blend(weights, names, error, baseline_error, cells)

@@ -1,160 +1,167 @@
-"""What `linear`, `forest`, `boost` and `mixture` share: one model per column, on shared clues."""
+"""The base of `linear`, `forest`, `boost` and `mixture`, which fit one estimator per column."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.warning_filters import ignoring_warnings
-from gapwright.methods.predictive import Lesson, Predictive, Query
-from gapwright.methods.randomness import RandomStream
-from gapwright.numeric.clues import MOST_CLASSES, Clues, Inputs, Reading
-from gapwright.numeric.encoding import Design
+from gapwright.methods.predictive import EncodedRows, FitResult, Predictive
+from gapwright.numeric.feature_builder import MAX_CLASSES, FeatureBuilder, ModelInputs, PreparedRows
 from gapwright.storable import storable
 from gapwright.table import Floats, Rows
 
 
 @dataclass(frozen=True)
-class Examples:
-    inputs: Inputs
+class TrainingSet:
+    """The rows from which one column's estimator learns."""
+
+    inputs: ModelInputs
     outcomes: Floats
-    """Standardised numbers, or codes from 0 up, each of which occurs."""
+    """Standardised numbers, or classes from 0 up, each of which occurs."""
     codes: Rows | None
-    """For a category, the level that each outcome stands for."""
+    """For a category, the level that each class stands for."""
     seed: int
 
     @property
     def is_category(self) -> bool:
         return self.codes is not None
 
+    def for_trees(self) -> tuple[Floats, Floats]:
+        """Return the trees' inputs and outcomes: classes, or the base prediction's residuals."""
+        offset = 0 if self.is_category else self.inputs.base_prediction[:, 0]
+        return self.inputs.tree_matrix(), self.outcomes - offset
+
 
 class Estimator(Protocol):
     """A storable model of one column."""
 
-    def scores(self, inputs: Inputs) -> Floats:
-        """Rows by one standardised number, or by a probability for each code."""
+    def predict(self, inputs: ModelInputs) -> Floats:
+        """Return rows by one standardised number, or by a probability for each class."""
 
 
 @storable(tag="Baseline")
-class Baseline:
-    """The mean, or the levels' shares, whatever the inputs."""
+class DummyModel:
+    """An estimator that predicts the mean, or the classes' shares, whatever the inputs."""
 
-    score: Floats
+    prediction: Floats
 
     @classmethod
-    def of(cls, examples: Examples) -> "Baseline":
-        if examples.is_category:
-            return cls(np.bincount(examples.outcomes.astype(np.intp)) / len(examples.outcomes))
-        return cls(examples.outcomes.mean(keepdims=True))
+    def fit(cls, training: TrainingSet) -> Self:
+        if training.is_category:
+            return cls(np.bincount(training.outcomes.astype(np.intp)) / len(training.outcomes))
+        return cls(training.outcomes.mean(keepdims=True))
 
-    def scores(self, inputs: Inputs) -> Floats:
-        return np.tile(self.score, (len(inputs.others), 1))
+    def predict(self, inputs: ModelInputs) -> Floats:
+        return np.tile(self.prediction, (len(inputs.predictors), 1))
 
 
 @storable(tag="ColumnModels")
 class ColumnModels:
-    """The baseline and each learner's estimator, for one column."""
+    """One column's estimators: a `DummyModel` as the baseline, and then each learner's."""
 
     codes: Rows | None
-    """For a category, the levels that the estimators' scores stand for."""
+    """For a category, the level that each of the estimators' classes stands for."""
     estimators: list[Estimator]
-
-    def scores(self, inputs: Inputs, width: int, wanted: Sequence[int]) -> Floats:
-        """Estimators by rows by levels, or by one number."""
-        scores = np.zeros((len(wanted), len(inputs.others), width))
-        for own, index in zip(scores, wanted, strict=True):
-            own[:, slice(None) if self.codes is None else self.codes] = self.estimators[
-                index
-            ].scores(inputs)
-        return scores
 
 
 @storable(tag="Panel")
-class Panel:
-    """Several learners trained on the same clues."""
+class FoldModels:
+    """Every target's estimators, fitted to one set of rows: a fold in `auto`, and else them all."""
 
-    clues: Clues
+    feature_builder: FeatureBuilder
     columns: dict[int, ColumnModels]
 
     @classmethod
-    def train(
-        cls,
-        learners: Sequence["Learner"],
-        design: Design,
-        targets: list[int],
-        clusters: list[int],
-        random_stream: RandomStream,
-    ) -> "Panel":
-        clues = Clues.fit(design, clusters, random_stream.spawn("clues").generator())
-        reading = clues.read(design.values)
+    def fit(cls, learners: Sequence["Learner"], data: EncodedRows, clusters: list[int]) -> Self:
+        """Fit each learner to each target. `clusters` has the size of each Gaussian mixture."""
+        design, stream = data.design, data.random_stream
+        # The label seeds the draws, so another one would change every fill.
+        builder = FeatureBuilder.fit(design, clusters, stream.spawn("clues").generator())
+        prepared = builder.prepare(design.values)
 
-        def train_column(target: int) -> ColumnModels:
+        def fit_column(target: int) -> tuple[int, ColumnModels]:
             feature, values = design.features[target], design.values[:, target]
             rows = np.flatnonzero(design.known[:, target])
-            codes = None
             outcomes: Floats | Rows
             if feature.is_category:
-                rows = rows[values[rows] < max(MOST_CLASSES, values[rows].min() + 1)]
-                codes, outcomes = np.unique(
-                    np.minimum(values[rows], MOST_CLASSES - 1).astype(np.intp), return_inverse=True
-                )
+                rows = rows[values[rows] < max(MAX_CLASSES, values[rows].min() + 1)]
+                capped = np.minimum(values[rows], MAX_CLASSES - 1).astype(np.intp)
+                codes, outcomes = np.unique(capped, return_inverse=True)
             else:
-                outcomes = clues.expansion.expand_one(target, values[rows])[:, 0]
-            seed = random_stream.spawn(feature.name).seed % 2**31
-            examples = Examples(reading.inputs(target, rows), outcomes.astype(float), codes, seed)
-            can_learn = np.ptp(outcomes) > 0 and examples.inputs.others.shape[1] > 0
-            baseline = Baseline.of(examples)
-            return ColumnModels(
-                codes,
-                [baseline, *(each.train(examples) if can_learn else baseline for each in learners)],
-            )
+                codes, outcomes = None, builder.scaler.transform_feature(target, values[rows])[:, 0]
+            inputs, seed = prepared.inputs(target, rows), stream.spawn(feature.name).seed % 2**31
+            training = TrainingSet(inputs, outcomes.astype(float), codes, seed)
+            can_learn = np.ptp(outcomes) > 0 and inputs.predictors.shape[1] > 0
+            baseline = DummyModel.fit(training)
+            estimators = [each.train(training) if can_learn else baseline for each in learners]
+            return target, ColumnModels(codes, [baseline, *estimators])
 
         # scikit-learn's advice on convergence is nothing that a user could act on.
         with ignoring_warnings():
-            return cls(
-                clues, dict(zip(targets, map_in_threads(train_column, targets), strict=True))
-            )
+            return cls(builder, dict(map_in_threads(fit_column, data.targets)))
 
-    def scores(self, reading: Reading, target: int, rows: Rows, wanted: Sequence[int]) -> Floats:
-        """Those of the `wanted` estimators, where 0 is the baseline, in the feature's own units."""
-        expansion, inputs = self.clues.expansion, reading.inputs(target, rows)
-        if levels := int(expansion.levels[target]):
-            return self.columns[target].scores(inputs, min(levels, MOST_CLASSES), wanted)
-        return expansion.scores(target, self.columns[target].scores(inputs, 1, wanted))
+    def predict(self, prepared: PreparedRows, target: int, rows: Rows, which: list[int]) -> Floats:
+        """Predict a target with the estimators at the positions `which`, where 0 is the baseline.
+
+        The result is estimators by rows by levels, or by one number in the feature's own units.
+        """
+        scaler, inputs = self.feature_builder.scaler, prepared.inputs(target, rows)
+        column = self.columns[target]
+        predictions = np.array([column.estimators[index].predict(inputs) for index in which])
+        if column.codes is None:
+            return scaler.inverse_transform(target, predictions)
+        by_level = np.zeros((len(which), len(rows), min(scaler.levels[target], MAX_CLASSES)))
+        by_level[:, :, column.codes] = predictions
+        return by_level
 
 
 class Learner(Predictive):
+    """A method that fits a supervised estimator to each column. A subclass implements `train`."""
+
     clusters: ClassVar[list[int]] = []
-    """The mixtures whose guess is among its inputs."""
+    """The sizes of the Gaussian mixtures whose average is its inputs' `mixture_mean`."""
 
     @abstractmethod
-    def train(self, examples: Examples) -> Estimator:
-        """Fit one column, which has at least two different outcomes and one predictor."""
+    def train(self, training: TrainingSet) -> Estimator:
+        """Fit one column's estimator.
 
-    def learn(self, query: Query) -> Lesson:
-        return Lesson(
-            Panel.train([self], query.design, query.targets, self.clusters, query.random_stream)
-        )
+        Args:
+            training: Complete rows, with at least one predictor and two different outcomes.
 
-    def predict(self, model: Panel, query: Query) -> Floats:
-        values = query.design.values.copy()
-        reading = model.clues.read(query.design.values)
+        Returns:
+            The estimator, which must be storable.
+        """
 
-        def fill_column(target: int) -> None:
-            if len(gaps := query.gaps(target)):
-                (scores,) = model.scores(reading, target, gaps, [1])
-                values[gaps, target] = model.clues.expansion.best_guess(target, scores)
+    def learn(self, data: EncodedRows) -> FitResult:
+        return FitResult(FoldModels.fit([self], data, self.clusters))
 
-        map_in_threads(fill_column, query.targets)
-        return values
+    def predict(self, model: FoldModels, data: EncodedRows) -> Floats:
+        prepared = model.feature_builder.prepare(data.design.values)
+        return fill_targets(data, lambda at, gaps: model.predict(prepared, at, gaps, [1])[0])
+
+
+def fill_targets(data: EncodedRows, predict: Callable[[int, Rows], Floats]) -> Floats:
+    """Return a copy of the values, with each target's gaps filled from `predict(target, gaps)`."""
+    values = data.design.values.copy()
+
+    def fill_column(target: int) -> None:
+        if len(gaps := data.gaps(target)):
+            values[gaps, target] = data.design.features[target].point_estimate(
+                predict(target, gaps)
+            )
+
+    map_in_threads(fill_column, data.targets)
+    return values
 
 
 def probabilities(log_odds: Floats) -> Floats:
-    """From a score per level, or with two levels from the second one's score alone."""
+    """Apply the softmax to each row. A single column is the second of two classes' log odds."""
+    from scipy.special import softmax
+
     if log_odds.shape[1] == 1:
         log_odds = np.hstack([np.zeros_like(log_odds), log_odds])
-    odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+    return np.asarray(softmax(log_odds, axis=1))

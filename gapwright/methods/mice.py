@@ -1,40 +1,50 @@
-from collections.abc import Callable
+"""The method `mice`.
+
+See van Buuren and Groothuis-Oudshoorn (2011), "mice: Multivariate imputation by chained equations
+in R", Journal of Statistical Software 45.
+"""
+
+from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import PositiveInt
 
-from gapwright.methods.predictive import Lesson, Predictive, Query
-from gapwright.numeric.donor_pools import DonorPool, LeafPool, MatchingPool
-from gapwright.numeric.expansion import Expansion
+from gapwright.methods.predictive import EncodedRows, FitResult, Predictive
+from gapwright.numeric.donor_pools import LeafPool, MatchingPool
+from gapwright.numeric.one_hot import OneHotScaler
 from gapwright.storable import storable
 from gapwright.table import Floats, Rows
 
-_MOST_LEVELS = 30
-_MOST_PREDICTORS = 60
-_STARTING_VALUES = 1000
+_MAX_PREDICTORS = 60
+_MAX_STARTING_VALUES = 1000
 
 
 @storable(tag="Equation")
 class Equation:
-    """One feature's model, drawn afresh for each iteration."""
+    """One feature's conditional model."""
 
     feature: int
     inputs: Rows
+    """The dimensions that predict it."""
     starts: Floats
-    """Observed values from which a gap gets its first one."""
-    pools: list[DonorPool]
+    """Observed values, from which a gap draws its starting value."""
+    pools: list[MatchingPool | LeafPool]
+    """For each iteration, the model fitted to that iteration's bootstrap sample."""
 
 
 @storable(tag="Chains")
-class Chains:
-    expansion: Expansion
+class ChainedEquations:
+    """The conditional models of all iterations, which can be replayed on new rows."""
+
+    scaler: OneHotScaler
     equations: list[Equation]
 
 
 class Mice(Predictive):
-    """Chained equations: each column in turn takes an observed value from a row that its model
-    finds alike. Every model is fitted to a new bootstrap sample, so the draws are proper.
+    """Multivariate imputation by chained equations (MICE): each column in turn takes an observed
+    value from a row that its model finds alike. Every model is fitted to a new bootstrap sample,
+    so the draws are proper.
 
     Not where each single fill should be near the truth, since a draw adds noise on purpose.
     """
@@ -56,83 +66,70 @@ class Mice(Predictive):
     def for_multiple_imputation(self) -> Self:
         return self
 
-    def learn(self, query: Query) -> Lesson:
-        design = query.design
-        expansion = Expansion.fit(design, _MOST_LEVELS)
-        chains = Chains(expansion, self._equations(query, expansion))
+    def learn(self, data: EncodedRows) -> FitResult:
+        scaler = OneHotScaler.fit(data.design)
+        model = ChainedEquations(scaler, list(_equations(data, scaler)))
+        return FitResult(model, self._run_chain(model, data, is_fitting=True))
 
-        def draw_model(equation: Equation, iteration: int, dimensions: Floats) -> None:
-            feature = design.features[equation.feature]
-            random = query.random_stream.spawn("model", feature.name, iteration).generator()
-            known = np.flatnonzero(design.known[:, equation.feature])
-            sample = np.sort(random.choice(known, len(known)))
-            rows, values = dimensions[sample], design.values[sample, equation.feature]
-            inputs = rows.take(equation.inputs, axis=1)
-            if self.model == "cart" and len(equation.inputs):
-                equation.pools.append(
-                    LeafPool.fit(inputs, values, feature.is_category, self.donors, random)
-                )
-            else:
-                outcomes = rows[:, expansion.span(equation.feature)]
-                equation.pools.append(MatchingPool.fit(inputs, outcomes, values, self.donors))
+    def predict(self, model: ChainedEquations, data: EncodedRows) -> Floats:
+        return self._run_chain(model, data, is_fitting=False)
 
-        return Lesson(chains, self._run(chains, query, draw_model))
-
-    def predict(self, model: Chains, query: Query) -> Floats:
-        return self._run(model, query, lambda *_: None)
-
-    def findings(self, model: Chains, target: int) -> dict[str, Any]:
+    def describe_target(self, model: ChainedEquations, target: int) -> dict[str, Any]:
         return {"model": self.model, "iterations": self.iterations}
 
-    def _equations(self, query: Query, expansion: Expansion) -> list[Equation]:
-        """One for each target, and for each predictor with gaps, which the chain needs filled."""
-        design = query.design
-        dimensions = np.nan_to_num(expansion.expand(design.values[:: len(design) // 20_000 + 1]))
-        is_input = np.repeat(
-            [each.is_predictor for each in design.features], np.diff(expansion.starts)
-        )
-        covariance = dimensions.T @ dimensions * is_input
-        covariance[np.diag_indices_from(covariance)] = np.square(dimensions).sum(axis=0)
-        equations = []
-        for position, feature in enumerate(design.features):
-            observed = np.sort(design.values[design.known[:, position], position])
-            is_needed = position in query.targets or (
-                feature.is_predictor and len(query.gaps(position))
-            )
-            if is_needed and len(observed):
-                inputs = expansion.closest(position, covariance, _MOST_PREDICTORS)
-                starts = observed[:: len(observed) // _STARTING_VALUES + 1].copy()
-                equations.append(Equation(position, inputs[is_input[inputs]], starts, []))
-        return equations
+    def _run_chain(self, model: ChainedEquations, data: EncodedRows, is_fitting: bool) -> Floats:
+        """Complete the rows. At fit, each iteration's pool is fitted just before it is drawn from.
 
-    def _run(
-        self, chains: Chains, query: Query, before_each: Callable[[Equation, int, Floats], None]
-    ) -> Floats:
-        """The same chain, with the same luck for each row, at fit and on new rows."""
-        expansion, values = chains.expansion, query.design.values.copy()
-        gaps = {each.feature: query.gaps(each.feature) for each in chains.equations}
-
-        def uniforms(equation: Equation, *labels: int | str) -> Floats:
-            return query.uniform(
-                gaps[equation.feature], query.design.features[equation.feature].name, *labels
-            )
-
-        for each in chains.equations:
-            values[gaps[each.feature], each.feature] = each.starts[
-                (uniforms(each) * len(each.starts)).astype(int)
-            ]
+        A row gets the same uniform numbers, and so the same draws, at fit and afterwards.
+        """
+        scaler, values = model.scaler, data.design.values.copy()
+        gaps = [(equation, data.gaps(equation.feature)) for equation in model.equations]
+        for equation, rows in gaps:
+            chosen = (data.uniforms(equation.feature, rows) * len(equation.starts)).astype(int)
+            values[rows, equation.feature] = equation.starts[chosen]
         # What is still unknown, such as an unseen level, stands at the mean.
-        dimensions = np.nan_to_num(expansion.expand(values))
+        dimensions = np.nan_to_num(scaler.transform(values))
         for iteration in range(self.iterations):
-            for each in chains.equations:
-                before_each(each, iteration, dimensions)
-                if len(rows := gaps[each.feature]):
-                    inputs = dimensions[rows].take(each.inputs, axis=1)
-                    drawn = each.pools[iteration].draw(
-                        inputs, uniforms(each, iteration), uniforms(each, iteration, "tie")
+            for equation, rows in gaps:
+                feature, own = equation.feature, scaler.slice_of(equation.feature)
+                if is_fitting:
+                    equation.pools.append(self._fit_pool(equation, data, dimensions, own))
+                if len(rows):
+                    values[rows, feature] = drawn = equation.pools[iteration].draw(
+                        dimensions[rows].take(equation.inputs, axis=1),
+                        data.uniforms(feature, rows, iteration),
+                        data.uniforms(feature, rows, iteration, "tie"),
                     )
-                    values[rows, each.feature] = drawn
-                    dimensions[rows, expansion.span(each.feature)] = expansion.expand_one(
-                        each.feature, drawn
-                    )
+                    dimensions[rows, own] = scaler.transform_feature(feature, drawn)
         return values
+
+    def _fit_pool(
+        self, equation: Equation, data: EncodedRows, dimensions: Floats, own: slice
+    ) -> MatchingPool | LeafPool:
+        """Fit an equation's next pool to a bootstrap sample. `own` is its feature's slice."""
+        design, feature = data.design, data.design.features[equation.feature]
+        random = data.random_stream.spawn("model", feature.name, len(equation.pools)).generator()
+        known = np.flatnonzero(design.known[:, equation.feature])
+        sample = np.sort(random.choice(known, len(known)))
+        rows, values = dimensions[sample], design.values[sample, equation.feature]
+        inputs = rows.take(equation.inputs, axis=1)
+        if self.model == "cart" and len(equation.inputs):
+            seed = int(random.integers(2**31))
+            return LeafPool.fit(inputs, values, feature.is_category, self.donors, seed)
+        return MatchingPool.fit(inputs, rows[:, own], values, self.donors)
+
+
+def _equations(data: EncodedRows, scaler: OneHotScaler) -> Iterator[Equation]:
+    """Yield an equation, without pools yet, for each target and each predictor that has gaps."""
+    design = data.design
+    dimensions = np.nan_to_num(scaler.transform(design.values[:: len(design) // 20_000 + 1]))
+    is_input = scaler.repeat(np.array([feature.is_predictor for feature in design.features]))
+    covariance = dimensions.T @ dimensions * is_input
+    covariance[np.diag_indices_from(covariance)] = np.square(dimensions).sum(axis=0)
+    for position, feature in enumerate(design.features):
+        observed = np.sort(design.values[design.known[:, position], position])
+        is_needed = position in data.targets or (feature.is_predictor and len(data.gaps(position)))
+        if is_needed and len(observed):
+            inputs = scaler.most_correlated(position, covariance, _MAX_PREDICTORS)
+            starts = observed[:: len(observed) // _MAX_STARTING_VALUES + 1].copy()
+            yield Equation(position, inputs[is_input[inputs]], starts, [])

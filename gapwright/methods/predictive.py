@@ -1,11 +1,11 @@
-"""What the methods that predict a column from the others share."""
+"""The base class of the methods that predict a column from the other columns."""
 
-import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -13,20 +13,20 @@ from pydantic import Field, PositiveInt
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.settings import ColumnName, OneOrMore, explained
 from gapwright.methods.base import Fills, Method, Request, Training
-from gapwright.methods.randomness import Hashes, RandomStream, lowest
-from gapwright.numeric.encoding import Design, Feature
+from gapwright.methods.randomness import Hashes, RandomStream, bottom_k
+from gapwright.numeric.encoding import DesignMatrix, Feature
 from gapwright.numeric.threads import single_threaded_blas
 from gapwright.storable import storable
 from gapwright.table import Column, Floats, Rows, Selector, Table
 from gapwright.table.column import ALL_KINDS, FREE_FORM
 
-_FEWEST_EXAMPLES = 200
+_MIN_OBSERVED_CELLS = 200
 """A sample is topped up to this many observed cells of each column, if the table has them."""
 _CELLS_PER_BATCH = 5_000_000
 
 
 class Predictor(Selector, ColumnName):
-    """A selector whose column, if it names one, the ratio filter must spare."""
+    """A selector of predictors. A column that it names is never dropped for its share of gaps."""
 
 
 RowLimit = Annotated[
@@ -37,25 +37,43 @@ RowLimit = Annotated[
 
 
 @dataclass(frozen=True)
-class Query:
-    """Rows to fill, or to learn from, as numbers."""
+class EncodedRows:
+    """Rows to learn from or to fill, encoded as numbers."""
 
-    design: Design
+    design: DesignMatrix
     targets: list[int]
-    """The features to fill."""
+    """The positions of the features to fill."""
     random_stream: RandomStream
     identities: Callable[[], Hashes]
+    """Returns each row's hash, which is computed only if a method draws."""
 
     def gaps(self, feature: int) -> Rows:
+        """Return the rows in which a feature has a gap."""
         return np.flatnonzero(np.isnan(self.design.values[:, feature]))
 
-    def uniform(self, rows: Rows, *labels: int | str) -> Floats:
-        return self.random_stream.spawn(*labels).uniform(self.identities()[rows])
+    def uniforms(self, feature: int, rows: Rows, *labels: int | str) -> Floats:
+        """Return a uniform number for each of a feature's cells, independent for other labels."""
+        random_stream = self.random_stream.spawn(self.design.features[feature].name, *labels)
+        return random_stream.uniform(self.identities()[rows])
+
+    def select(self, features: list[int], targets: list[int]) -> "EncodedRows":
+        """Keep some of the features. `targets` are positions among those kept."""
+        return replace(self, design=self.design.select(features), targets=targets)
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """What `Predictive.learn` returns."""
+
+    model: Any
+    """What `predict` needs, which must be storable."""
+    completed: Floats | None = None
+    """What `predict` would return for the training rows, if learning had to compute that."""
 
 
 @storable(tag="Part")
-class Part:
-    """One model, over some of the features."""
+class Submodel:
+    """One fitted model, over some of the features."""
 
     features: list[int]
     targets: list[int]
@@ -64,28 +82,35 @@ class Part:
 
 
 @storable(tag="Prediction")
-class Prediction:
+class PredictiveModel:
+    """All that a `Predictive` method has learned: the columns' encodings, and the models."""
+
     features: list[Feature]
-    parts: list[Part]
+    submodels: list[Submodel]
     fit_rows: int
+    """How many rows were learned from, of the `source_rows` that there were."""
     source_rows: int
 
+    @cached_property
+    def completed_at_fit(self) -> WeakKeyDictionary[Table, dict[Submodel, Floats]]:
+        """Each `FitResult.completed`, which spares `fill` from computing the same rows again.
 
-@dataclass(frozen=True)
-class Lesson:
-    """What `learn` returns. A method that had to fill its training rows hands those over too."""
+        It is no field, so it is never stored or pickled. It goes at its first use, or with the
+        training table, which it does not keep alive.
+        """
+        return WeakKeyDictionary()
 
-    model: Any
-    completed: Floats | None = None
-
-
-# Spares a plain run from filling the same rows twice. It dies with the table, and is never stored.
-_completed_at_fit: weakref.WeakKeyDictionary[Table, dict[Part, Floats]] = (
-    weakref.WeakKeyDictionary()
-)
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 class Predictive(Method):
+    """A method that predicts from other columns. A subclass implements `learn` and `predict`.
+
+    This class selects the predictors, samples the training rows, encodes cells as numbers, fills
+    in batches, and clips and decodes the predictions.
+    """
+
     kinds = ALL_KINDS - FREE_FORM
     is_joint: ClassVar[bool] = True
     """Whether every feature in its model informs every other, whatever `is_predictor` says."""
@@ -102,14 +127,41 @@ class Predictive(Method):
         return False
 
     @abstractmethod
-    def learn(self, query: Query) -> Lesson:
-        """Learn to fill the query's targets."""
+    def learn(self, data: EncodedRows) -> FitResult:
+        """Fit a model of the targets.
+
+        Args:
+            data: The training rows. Only the `known` cells of its design may be learned from.
+
+        Returns:
+            The model, and the completed training rows if those are at hand.
+        """
 
     @abstractmethod
-    def predict(self, model: Any, query: Query) -> Floats:
-        """The query's values with its targets' gaps filled."""
+    def predict(self, model: Any, data: EncodedRows) -> Floats:
+        """Fill the targets' gaps. A row's result must not depend on the other rows.
 
-    def fit(self, training: Training) -> Prediction:
+        Args:
+            model: The model that `learn` returned.
+            data: The rows to fill, which must not be altered.
+
+        Returns:
+            A copy of the design's values, with the targets' gaps filled.
+        """
+
+    def describe_target(self, model: Any, target: int) -> dict[str, Any]:
+        """Describe one target's model for the run's record.
+
+        Args:
+            model: The model that `learn` returned.
+            target: The target's position among that model's features.
+
+        Returns:
+            JSON values by name.
+        """
+        return {}
+
+    def fit(self, training: Training) -> PredictiveModel:
         rows, own = self.essential_rows(training), {column.name for column in training.columns}
         table = training.table if len(rows) == len(training.table) else training.table.take(rows)
         predictors = {column.name for column in self._predictors(table)}
@@ -117,89 +169,90 @@ class Predictive(Method):
         features = map_in_threads(
             lambda column: Feature.fit(column, column.name in predictors), columns, len(table)
         )
-        whole = _query(features, table, np.arange(len(table)), own, training.random_stream)
-        wanted = {column.name for column in training.targets}
-        parts = []
-        for part in self._parts(features, wanted):
+        data = _encode(features, table, np.arange(len(table)), own, training.random_stream)
+        learned = PredictiveModel(features, [], len(table), training.row_count)
+        for positions, targets in self._split(features, {each.name for each in training.targets}):
             with single_threaded_blas():
-                lesson = self.learn(_narrowed(whole, part))
-            parts.append(replace(part, model=lesson.model))
-            if lesson.completed is not None:
-                _completed_at_fit.setdefault(table, {})[parts[-1]] = lesson.completed
-        return Prediction(features, parts, len(table), training.row_count)
+                result = self.learn(data.select(positions, targets))
+            learned.submodels.append(submodel := Submodel(positions, targets, result.model))
+            if result.completed is not None:
+                learned.completed_at_fit.setdefault(table, {})[submodel] = result.completed
+        return learned
 
     def _predictors(self, table: Table) -> Iterator[Column]:
+        """Yield the selected columns that can predict, and refuse a named one that cannot."""
         for selector in self.predictors or [Predictor("*")]:
             for column in selector.select(table):
                 if column.predictor and column.kind not in FREE_FORM:
                     if column.finite.any():
                         yield column
                 elif not selector.is_pattern(table):
-                    why = (
-                        f"is of type {column.kind}" if column.predictor else "has predictor: false"
-                    )
+                    kind = column.kind
+                    reason = f"is of type {kind}" if column.predictor else "has predictor: false"
                     raise selector.error(
-                        f"'{column.name}' {why}, so it cannot be a predictor. Remove it from "
+                        f"'{column.name}' {reason}, so it cannot be a predictor. Remove it from "
                         "predictors, or change its entry under columns."
                     )
 
     def essential_rows(self, training: Training) -> Rows:
+        """Sample `max_fit_rows` rows by their keys, and add rows for any sparse column."""
         table, size = training.table, self.max_fit_rows
         if size == "all" or training.row_count <= size:
             return np.arange(len(table))
         sample_keys = replace(training.random_stream, key=()).spawn("sample").sample_keys(table)
         # A batch need not offer the rows that have no real chance of being among the lowest.
-        hopeful = np.flatnonzero(sample_keys < (size + 8 * size**0.5 + 30) / training.row_count)
-        sample, enough = lowest(sample_keys, hopeful, size), min(_FEWEST_EXAMPLES, size)
-        samples = [sample]
+        candidates = np.flatnonzero(sample_keys < (size + 8 * size**0.5 + 30) / training.row_count)
+        samples, enough = [bottom_k(sample_keys, candidates, size)], min(_MIN_OBSERVED_CELLS, size)
         for column in training.columns:
-            if (usable := column.usable)[sample].sum() < enough:
-                samples.append(lowest(sample_keys, np.flatnonzero(usable), enough))
+            if (usable := column.usable)[samples[0]].sum() < enough:
+                samples.append(bottom_k(sample_keys, np.flatnonzero(usable), enough))
         return np.unique(np.concatenate(samples))
 
-    def _parts(self, features: list[Feature], wanted: set[str]) -> Iterator[Part]:
-        """A target that may not predict others gets a joint model of its own."""
-        shared = [i for i, each in enumerate(features) if each.is_predictor or not self.is_joint]
-        if targets := [at for at, i in enumerate(shared) if features[i].name in wanted]:
-            yield Part(shared, targets, None)
-        for i, feature in enumerate(features):
-            if feature.name in wanted and i not in shared:
-                yield Part([*shared, i], [len(shared)], None)
+    def _split(self, features: list[Feature], names: set[str]) -> Iterator[tuple[list[int], ...]]:
+        """Yield the features and targets of each submodel, given the names of all the targets.
 
-    def fill(self, learned: Prediction, request: Request) -> Iterable[Fills]:
+        A target that may not predict others gets a joint model of its own.
+        """
+        shared = [i for i, each in enumerate(features) if each.is_predictor or not self.is_joint]
+        if targets := [at for at, i in enumerate(shared) if features[i].name in names]:
+            yield shared, targets
+        for i, feature in enumerate(features):
+            if feature.name in names and i not in shared:
+                yield [*shared, i], [len(shared)]
+
+    def fill(self, learned: PredictiveModel, request: Request) -> Iterable[Fills]:
         table, rows = request.table, request.rows_with_gaps()
-        at_fit = _completed_at_fit.pop(table, {})
+        at_fit = learned.completed_at_fit.pop(table, {})
         size = max(_CELLS_PER_BATCH // len(learned.features), 1)
-        found: dict[int, list[Floats]] = {}
-        blind = np.zeros(len(table), dtype=bool)
+        is_predictor = [feature.is_predictor for feature in learned.features]
+        predictions: dict[int, list[Floats]] = {}
+        fallback = np.zeros(len(table), dtype=bool)
         for first in range(0, len(rows), size):
             batch = rows[first : first + size]
-            whole = _query(learned.features, table, batch, set(), request.random_stream)
-            informative = [feature.is_predictor for feature in learned.features]
-            blind[batch] = ~whole.design.known[:, informative].any(axis=1)
-            for part in learned.parts:
-                if part in at_fit:
-                    completed = at_fit[part][batch]
+            data = _encode(learned.features, table, batch, set(), request.random_stream)
+            fallback[batch] = ~data.design.known[:, is_predictor].any(axis=1)
+            for sub in learned.submodels:
+                if sub in at_fit:
+                    completed = at_fit[sub][batch]
                 else:
                     with single_threaded_blas():
-                        completed = self.predict(part.model, _narrowed(whole, part))
-                for target in part.targets:
-                    position = part.features[target]
-                    found.setdefault(position, []).append(completed[:, target])
-                    if self.draws:  # Later parts must agree with these draws.
-                        whole.design.values[:, position] = completed[:, target]
+                        completed = self.predict(sub.model, data.select(sub.features, sub.targets))
+                for target in sub.targets:
+                    predictions.setdefault(sub.features[target], []).append(completed[:, target])
+                    if self.draws:  # Later submodels must agree with these draws.
+                        data.design.values[:, sub.features[target]] = completed[:, target]
 
-        for position, batches in found.items():
+        for position, batches in predictions.items():
             feature = learned.features[position]
             if (gaps := request.gaps.get(feature.name)) is not None:
                 numbers = np.concatenate(batches)[rows.searchsorted(gaps)]
                 column = table.columns[feature.name]
                 numbers, clipped = self._clipped(numbers, feature, column)
-                yield Fills(
-                    column.name, gaps, feature.decode(column, numbers), blind[gaps], clipped
-                )
+                values = feature.decode(column, numbers)
+                yield Fills(column.name, gaps, values, fallback[gaps], clipped)
 
     def _clipped(self, numbers: Floats, feature: Feature, column: Column) -> tuple[Floats, int]:
+        """Clip to the observed range, and count the numbers that move by more than rounding."""
         if self.draws or not self.clip:
             return numbers, 0
         low = feature.low if column.bounds[0] is None else -np.inf
@@ -208,39 +261,30 @@ class Predictive(Method):
         rounding = 0.5 if feature.is_whole else 1e-9 * feature.span
         return clipped, int(np.count_nonzero(np.abs(clipped - numbers) > rounding))
 
-    def needed_columns(self, learned: Prediction) -> list[str]:
+    def needed_columns(self, learned: PredictiveModel) -> list[str]:
         return [feature.name for feature in learned.features if feature.is_predictor]
 
-    def describe(self, learned: Prediction) -> dict[str, dict[str, Any]]:
+    def describe(self, learned: PredictiveModel) -> dict[str, dict[str, Any]]:
         sample = {"fit_rows": learned.fit_rows, "is_sample": learned.fit_rows < learned.source_rows}
         return {
-            learned.features[part.features[target]].name: sample | self.findings(part.model, target)
-            for part in learned.parts
-            for target in part.targets
+            learned.features[sub.features[at]].name: sample | self.describe_target(sub.model, at)
+            for sub in learned.submodels
+            for at in sub.targets
         }
 
-    def findings(self, model: Any, target: int) -> dict[str, Any]:
-        """What the run's record should say about one target's model."""
-        return {}
 
-
-def _query(
-    features: list[Feature], table: Table, rows: Rows, own: set[str], random_stream: RandomStream
-) -> Query:
+def _encode(
+    features: list[Feature], table: Table, rows: Rows, own: set[str], stream: RandomStream
+) -> EncodedRows:
+    """Encode rows, with no targets yet. Earlier fills in the columns named `own` are not known."""
     values = np.full((len(features), len(rows)), np.nan)
     known = np.zeros(values.shape, dtype=bool)
 
-    def encode(position: int) -> None:
+    def encode_feature(position: int) -> None:
         if (column := table.find(features[position].name)) is not None:
             values[position] = features[position].encode(column, rows)
             known[position] = (column.usable if column.name in own else column.finite)[rows]
 
-    map_in_threads(encode, range(len(features)), len(rows))
-    design = Design(features, np.ascontiguousarray(values.T), known.T)
-    return Query(design, [], random_stream, cache(lambda: random_stream.identities(table, rows)))
-
-
-def _narrowed(query: Query, part: Part) -> Query:
-    is_whole = part.features == list(range(len(query.design.features)))
-    design = query.design if is_whole else query.design.select(part.features)
-    return replace(query, design=design, targets=part.targets)
+    map_in_threads(encode_feature, range(len(features)), len(rows))
+    design = DesignMatrix(features, np.ascontiguousarray(values.T), known.T)
+    return EncodedRows(design, [], stream, cache(lambda: stream.identities(table, rows)))

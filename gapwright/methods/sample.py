@@ -1,3 +1,9 @@
+"""The method `sample`.
+
+See Andridge and Little (2010), "A review of hot deck imputation for survey non-response",
+International Statistical Review 78.
+"""
+
 from collections.abc import Callable, Iterable
 from functools import cache
 
@@ -7,21 +13,22 @@ import pyarrow as pa
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.settings import ColumnName, OneOrMore
 from gapwright.methods.base import Fills, Method, Request, Training, union_of
-from gapwright.methods.randomness import lowest
+from gapwright.methods.randomness import bottom_k
 from gapwright.storable import storable
 from gapwright.table import Column, Floats, Mask, Rows
 from gapwright.table.column import ALL_KINDS
 from gapwright.table.groups import NO_GROUP, Groups, sort_order
 from gapwright.table.number_line import beyond_bounds
 
-_DONORS = 200_000
+_MAX_DONORS = 200_000
 """Shared among the groups. More would make a model as large as its table, and no draw better."""
-_DONORS_OF_ANY_GROUP = 1000
+_MIN_DONOR_LIMIT = 1000
+"""However many groups there are, each may keep this many donors."""
 
 
 @storable(tag="Deck")
-class Deck:
-    """Donor rows in order of value, so that the order of the file makes no difference."""
+class DonorPool:
+    """The donors of some columns, sorted by value so that the file's order makes no difference."""
 
     values: dict[str, pa.Array]
     members: list[Rows]
@@ -30,25 +37,26 @@ class Deck:
     """At each depth, where each group's donors begin in `members`."""
 
     def draw(self, memberships: list[Rows], uniforms: Floats) -> tuple[pa.Array, Mask]:
-        """A donor for each row from its finest group that has any, and where that is a fallback."""
+        """Draw a donor for each row from its finest group that has any, and mark the fallbacks."""
         donors = np.full(len(uniforms), -1)
         for members, starts, groups in zip(self.members, self.starts, memberships, strict=True):
             sizes = np.append(np.diff(starts), 0)[groups]  # NO_GROUP picks the appended 0.
-            served = sizes > 0
-            donors[served] = members[
-                starts[groups[served]] + (uniforms * sizes)[served].astype(int)
-            ]
-        return pa.array(donors, mask=donors < 0), ~served
+            has_donor = sizes > 0
+            offsets = (uniforms * sizes)[has_donor].astype(int)
+            donors[has_donor] = members[starts[groups[has_donor]] + offsets]
+        return pa.array(donors, mask=donors < 0), ~has_donor
 
 
 @storable(tag="Decks")
-class Decks:
+class HotDeckModel:
+    """The groups of `by`, and a pool for each set of columns that share a donor."""
+
     groups: Groups
-    decks: list[Deck]
+    pools: list[DonorPool]
 
 
 class Sample(Method):
-    """Hot deck: a random draw from the observed values, which keeps the column's distribution.
+    """Random hot deck: a draw from the observed values, which keeps the column's distribution.
 
     Not where each row's own value should be near the truth: a draw ignores all but `by`.
     """
@@ -61,73 +69,75 @@ class Sample(Method):
     together: bool = False
     """Take all of a row's fills from one donor, a row that is complete in the rule's columns."""
 
-    def fit(self, training: Training) -> Decks:
+    def fit(self, training: Training) -> HotDeckModel:
         groups, memberships = Groups.fit(training.table, self.by)
-        sample_keys = self._lots(training)
+        sample_keys = self._sample_keys(training)
 
-        def build_deck(columns: list[Column]) -> Deck:
-            dealt = _dealt(columns, memberships, sample_keys)
-            donors = _in_order_of_value(columns, union_of(dealt, len(training.table)))
+        def build_pool(columns: list[Column]) -> DonorPool:
+            by_depth = _donors_by_depth(columns, memberships, sample_keys)
+            donors = _in_order_of_value(columns, union_of(by_depth, len(training.table)))
             members, starts = [], []
-            for depth, (membership, rows) in enumerate(zip(memberships, dealt, strict=True)):
-                serving = np.flatnonzero(np.isin(donors, rows, kind="table"))
-                of_donor = membership[donors[serving]]
+            for depth, (membership, rows) in enumerate(zip(memberships, by_depth, strict=True)):
+                at_depth = np.flatnonzero(np.isin(donors, rows, kind="table"))
+                of_donor = membership[donors[at_depth]]
                 order = sort_order([of_donor])
-                members.append(serving[order])
+                members.append(at_depth[order])
                 starts.append(of_donor[order].searchsorted(range(groups.count(depth) + 1)))
-            return Deck({each.name: each.values.take(donors) for each in columns}, members, starts)
+            values = {column.name: column.values.take(donors) for column in columns}
+            return DonorPool(values, members, starts)
 
-        return Decks(groups, map_in_threads(build_deck, self._sets(training), len(training.table)))
+        pools = map_in_threads(build_pool, self._column_sets(training), len(training.table))
+        return HotDeckModel(groups, pools)
 
     def essential_rows(self, training: Training) -> Rows:
-        memberships, sample_keys = Groups.fit(training.table, self.by)[1], self._lots(training)
-        dealt = [
-            rows for each in self._sets(training) for rows in _dealt(each, memberships, sample_keys)
-        ]
-        return union_of(dealt, len(training.table))
+        memberships, keys = Groups.fit(training.table, self.by)[1], self._sample_keys(training)
+        by_set = (_donors_by_depth(each, memberships, keys) for each in self._column_sets(training))
+        return union_of((rows for by_depth in by_set for rows in by_depth), len(training.table))
 
-    def _sets(self, training: Training) -> list[list[Column]]:
+    def _column_sets(self, training: Training) -> list[list[Column]]:
+        """Return the sets of columns that take their fills from one donor."""
         return [training.columns] if self.together else [[each] for each in training.targets]
 
-    def _lots(self, training: Training) -> Callable[[], Floats]:
+    def _sample_keys(self, training: Training) -> Callable[[], Floats]:
+        """Return a function that computes the rows' keys, which only a large group needs."""
         return cache(lambda: training.random_stream.spawn("donors").sample_keys(training.table))
 
-    def fill(self, learned: Decks, request: Request) -> Iterable[Fills]:
+    def fill(self, learned: HotDeckModel, request: Request) -> Iterable[Fills]:
         identities = request.identities()
         memberships = learned.groups.assign(request.table, self.by)
-        for deck in learned.decks:
-            random_stream = request.random_stream.spawn(*sorted(deck.values))
-            for name in deck.values.keys() & request.gaps.keys():
+        for pool in learned.pools:
+            random_stream = request.random_stream.spawn(*sorted(pool.values))
+            for name in pool.values.keys() & request.gaps.keys():
                 rows = request.gaps[name]
                 groups = [membership[rows] for membership in memberships]
-                donors, fallback = deck.draw(groups, random_stream.uniform(identities[rows]))
-                yield Fills(name, rows, deck.values[name].take(donors), fallback)
+                donors, fallback = pool.draw(groups, random_stream.uniform(identities[rows]))
+                yield Fills(name, rows, pool.values[name].take(donors), fallback)
 
 
-def _dealt(
+def _donors_by_depth(
     columns: list[Column], memberships: list[Rows], sample_keys: Callable[[], Floats]
 ) -> list[Rows]:
-    """At each depth, the rows that serve as donors: all that can, or a sample of a large group."""
+    """Return the donors at each depth: all the rows that can be, or a sample of a large group."""
     rows = np.flatnonzero(np.logical_and.reduce([column.usable for column in columns]))
     for column in columns:
         if column.bounds != (None, None):  # Clipping would give a value that was never observed.
             rows = rows[~beyond_bounds(column, column.values.take(rows))]
-    dealt = []
+    by_depth = []
     for membership in memberships:
-        placed = rows[membership[rows] != NO_GROUP]
-        groups = membership[placed]
+        grouped = rows[membership[rows] != NO_GROUP]
+        groups = membership[grouped]
         sizes = np.bincount(groups)
-        most = max(_DONORS // max(int(np.count_nonzero(sizes)), 1), _DONORS_OF_ANY_GROUP)
+        most = max(_MAX_DONORS // max(int(np.count_nonzero(sizes)), 1), _MIN_DONOR_LIMIT)
         if sizes.max(initial=0) > most:
-            by_group = placed[sort_order([groups])]
+            by_group = grouped[sort_order([groups])]
             ends = sizes.cumsum()
             samples = [
-                lowest(sample_keys(), by_group[ends[group] - sizes[group] : ends[group]], most)
+                bottom_k(sample_keys(), by_group[ends[group] - sizes[group] : ends[group]], most)
                 for group in np.flatnonzero(sizes > most)
             ]
-            placed = np.concatenate([placed[sizes[groups] <= most], *samples])
-        dealt.append(placed)
-    return dealt
+            grouped = np.concatenate([grouped[sizes[groups] <= most], *samples])
+        by_depth.append(grouped)
+    return by_depth
 
 
 def _in_order_of_value(columns: list[Column], rows: Rows) -> Rows:

@@ -1,1 +1,1 @@
-"""The arithmetic behind the model-based methods. It knows arrays, not configs or files."""
+"""The numerical routines behind the model-based methods. They know nothing of configs or files."""

@@ -1,4 +1,4 @@
-"""The one place where a table becomes a matrix of numbers, and numbers become cells again."""
+"""Encoding a table's columns as a matrix of floats, and decoding floats as cells again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,12 +14,13 @@ from gapwright.table import Column, Floats, Kind, Mask, Rows
 from gapwright.table.groups import sorted_codes
 from gapwright.table.number_line import from_numbers, to_floats, to_numbers
 
-_LARGEST_THAT_CAN_BE_SQUARED = 1e100
+_MAX_MAGNITUDE = 1e100
+"""Sums of the squares of larger numbers could overflow."""
 
 
 @storable(tag="Feature")
 class Feature:
-    """One column as numbers: a category as codes, anything else on its number line."""
+    """The encoding of one column: a category as codes, anything else on its number line."""
 
     name: str
     is_predictor: bool
@@ -33,11 +34,17 @@ class Feature:
     """The median, or the mode's code."""
     low: float
     high: float
-    """The observed range; for an ordinal, `span` has the declared one."""
+    """With `low`, the observed range."""
     span: float
+    """The width of that range, or of an ordinal's declared one; never 0."""
 
     @classmethod
     def fit(cls, column: Column, is_predictor: bool) -> Self:
+        """Learn a column's levels, or its centre and range.
+
+        Raises:
+            DataError: If its numbers are too large to be squared.
+        """
         if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
             codes, levels = sorted_codes(column, column.values.drop_null())
             counts = np.bincount(codes[column.usable[~column.nulls]], minlength=len(levels))
@@ -50,7 +57,7 @@ class Feature:
         offset = offset if abs(offset) > 2**52 else 0
         numbers = _shifted(column, values, offset)
         low, high = float(numbers.min()), float(numbers.max())
-        if max(-low, high) > _LARGEST_THAT_CAN_BE_SQUARED:
+        if max(-low, high) > _MAX_MAGNITUDE:
             raise DataError(
                 f"Column '{column.name}' holds numbers too large for a model to work with. If they "
                 "stand for gaps, list them under its `missing`; else rescale the column.",
@@ -74,7 +81,7 @@ class Feature:
         return self.levels is not None
 
     def encode(self, column: Column, rows: Rows) -> Floats:
-        """NaN stands for a gap, and for infinity, which nothing can be learned from."""
+        """Encode some ascending rows of a column. A gap or an infinity becomes NaN."""
         values = column.values if len(rows) == len(column) else column.values.take(rows)
         if self.levels is None:
             numbers = _shifted(column, values, self.offset)
@@ -82,7 +89,16 @@ class Feature:
         codes = pc.index_in(values, self.levels).fill_null(len(self.levels))
         return np.where(values.is_null(), np.nan, codes)
 
+    def clip(self, prediction: Floats) -> Floats:
+        """Clip predicted numbers to the observed range. A category's shares are left alone."""
+        return prediction if self.is_category else np.clip(prediction, self.low, self.high)
+
+    def point_estimate(self, prediction: Floats) -> Floats:
+        """Reduce a prediction to one value per row: the number, or the likeliest level's code."""
+        return prediction.argmax(axis=1).astype(float) if self.is_category else prediction[:, 0]
+
     def decode(self, column: Column, numbers: Floats) -> pa.Array:
+        """Turn numbers or codes back into values of the column's type."""
         if self.levels is not None:
             return self.levels.take(numbers.astype(np.intp))
         if self.offset:
@@ -91,6 +107,7 @@ class Feature:
 
 
 def _shifted(column: Column, values: pa.Array, offset: int) -> Floats:
+    """Return values as floats, less an offset that is subtracted exactly."""
     if not offset:
         return to_floats(column, values)
     numbers = np.full(len(values), np.nan)
@@ -99,8 +116,8 @@ def _shifted(column: Column, values: pa.Array, offset: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Design:
-    """Some rows of a table as numbers."""
+class DesignMatrix:
+    """Some rows of a table, encoded as floats."""
 
     features: Sequence[Feature]
     values: Floats
@@ -113,11 +130,16 @@ class Design:
 
     @property
     def known_values(self) -> Floats:
+        """The values, with NaN in every cell that may not be learned from."""
         return np.where(self.known, self.values, np.nan)
 
-    def take(self, rows: Rows) -> "Design":
-        return Design(self.features, self.values[rows], self.known[rows])
+    def take(self, rows: Rows) -> "DesignMatrix":
+        """Keep some of the rows."""
+        return DesignMatrix(self.features, self.values[rows], self.known[rows])
 
-    def select(self, positions: Sequence[int]) -> "Design":
+    def select(self, positions: Sequence[int]) -> "DesignMatrix":
+        """Keep some of the features. If that is all of them, nothing is copied."""
+        if list(positions) == list(range(len(self.features))):
+            return self
         features = [self.features[position] for position in positions]
-        return Design(features, self.values[:, positions], self.known[:, positions])
+        return DesignMatrix(features, self.values[:, positions], self.known[:, positions])

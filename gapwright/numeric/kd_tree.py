@@ -1,7 +1,8 @@
-"""A k-d tree whose leaves are laid out for scanning a whole leaf at once.
+"""A k-d tree whose leaves are laid out so that SIMD instructions scan a whole leaf at once.
 
-Where the data has structure, the boxes prune most leaves. Where it has none, the search becomes a
-blocked scan of all of them, at the speed of the processor.
+Where the data has structure, the bounding boxes prune most leaves. Where it has none, the search
+becomes a blocked scan of them all. See Friedman, Bentley and Finkel (1977), "An algorithm for
+finding best matches in logarithmic expected time", ACM Transactions on Mathematical Software 3.
 """
 
 from typing import NamedTuple
@@ -9,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gapwright.numeric.compiling import compiled
-from gapwright.numeric.lanes import WIDTH
+from gapwright.numeric.numba_adapter import compiled
+from gapwright.numeric.simd import WIDTH
 from gapwright.table import Floats, Rows
 
-Singles = NDArray[np.float32]
+Float32s = NDArray[np.float32]
 NO_CHILD = 0
 _PAIRS_SAMPLED = 24
 
 
-class Tree(NamedTuple):
-    """Node 0 is the root, and a node's right child follows its left one."""
+class KdTree(NamedTuple):
+    """A k-d tree as arrays by node. Node 0 is the root, and a right child follows its left one."""
 
     members: Rows
     """Rows of the points, leaf after leaf."""
@@ -29,16 +30,19 @@ class Tree(NamedTuple):
     axis: Rows
     pivot: Floats
     leaf: Rows
-    low: Singles
-    high: Singles
-    """Each node's box."""
-    blocks: Singles
+    low: Float32s
+    high: Float32s
+    """With `low`, each node's bounding box."""
+    blocks: Float32s
     """Row `leaf * axes + axis` holds one coordinate of all of a leaf's points."""
 
 
 @compiled
-def build_tree(points: Floats, rows: Rows, axes: Rows, caps: Floats, k: int) -> Tree:
-    """Index `points[rows][:, axes]`. Of identical points, only the first `k` could be chosen."""
+def build_tree(points: Floats, rows: Rows, axes: Rows, caps: Floats, k: int) -> KdTree:
+    """Index `points[rows][:, axes]`, where a difference on an axis counts up to its cap.
+
+    Of identical points only the first `k` are kept, since no others could be chosen.
+    """
     members, most = rows.copy(), 2 * len(rows) + 1
     start, size = np.empty(most, np.intp), np.empty(most, np.intp)
     left, axis, pivot = np.empty(most, np.intp), np.empty(most, np.intp), np.empty(most)
@@ -62,12 +66,12 @@ def build_tree(points: Floats, rows: Rows, axes: Rows, caps: Floats, k: int) -> 
                 count += 2
         node += 1
     leaf, low, high, blocks = _lay_out(points, axes, members, start, size, left[:count])
-    return Tree(members, start, size, left, axis, pivot, leaf, low, high, blocks)
+    return KdTree(members, start, size, left, axis, pivot, leaf, low, high, blocks)
 
 
 @compiled
 def _widest_axis(points: Floats, own: Rows, axes: Rows, caps: Floats) -> int:
-    """The axis that adds most to the distances within a node; -1 if its points are identical."""
+    """Return the axis that adds most to a node's distances; -1 if its points are identical."""
     for pairs in (_PAIRS_SAMPLED, len(own) - 1):
         spread, stride = np.zeros(len(axes)), (len(own) - 1) // pairs
         for pair in range(pairs):
@@ -84,7 +88,10 @@ def _widest_axis(points: Floats, own: Rows, axes: Rows, caps: Floats) -> int:
 
 @compiled
 def _split(points: Floats, own: Rows, axis: int) -> tuple[int, float]:
-    """Reorder `own` stably around a pivot, into full leaves where ties allow."""
+    """Reorder `own` stably around a pivot, into full leaves where ties allow.
+
+    Returns the size of the lower side, and the value from which a query belongs to the upper.
+    """
     values = np.empty(len(own))
     for i, row in enumerate(own):
         values[i] = points[row, axis]
@@ -111,7 +118,7 @@ def _split(points: Floats, own: Rows, axis: int) -> tuple[int, float]:
 
 @compiled
 def _select(values: Floats, rank: int) -> float:
-    """Quickselect without branches, three times as fast as numba's `np.partition`."""
+    """Return the value of a rank, by a branchless quickselect. numba's `np.partition` is slower."""
     spare = np.empty(len(values))
     while True:
         pivot = values[len(values) // 2]
@@ -131,7 +138,8 @@ def _select(values: Floats, rank: int) -> float:
 @compiled
 def _lay_out(
     points: Floats, axes: Rows, members: Rows, start: Rows, size: Rows, left: Rows
-) -> tuple[Rows, Singles, Singles, Singles]:
+) -> tuple[Rows, Float32s, Float32s, Float32s]:
+    """Compute the tree's `leaf`, `low`, `high` and `blocks`, from the leaves upwards."""
     nodes, width = len(left), len(axes)
     leaf = np.zeros(nodes, np.intp)
     low, high = np.empty((nodes, width), np.float32), np.empty((nodes, width), np.float32)

@@ -1,16 +1,16 @@
-"""Loops over rows, written so that a row's result never depends on the batch that it is in."""
+"""Compiled loops over rows, in which a row's result never depends on the batch that it is in."""
 
 from typing import Any
 
 import numpy as np
 
-from gapwright.numeric.compiling import compiled, inlined
+from gapwright.numeric.numba_adapter import compiled, inlined
 from gapwright.table import Floats, Rows
 
 
 @compiled
 def row_products(rows: Floats, matrix: Floats) -> Floats:
-    """`rows @ matrix.T`. BLAS would round differently by the batch's size."""
+    """Return `rows @ matrix.T`. BLAS would round differently by the batch's size."""
     products = np.empty((len(rows), len(matrix)))
     for row in range(len(rows)):
         for column in range(len(matrix)):
@@ -20,7 +20,7 @@ def row_products(rows: Floats, matrix: Floats) -> Floats:
 
 @inlined
 def dot(left: Floats, i: int, right: Floats, j: int) -> float:
-    """Four running sums keep the processor busy, in an order that never varies."""
+    """Return `left[i] @ right[j]`, by four running sums whose order never varies."""
     a = b = c = d = 0.0
     width = left.shape[1]
     for k in range(0, width - 3, 4):
@@ -35,6 +35,7 @@ def dot(left: Floats, i: int, right: Floats, j: int) -> float:
 
 @compiled
 def walk_trees(roots: Any, feature: Any, threshold: Any, children: Any, inputs: Any) -> Rows:
+    """Return the leaf of a `TreeEnsemble` that each row reaches, as trees by rows."""
     leaves = np.empty((len(roots), len(inputs)), np.intp)
     for tree in range(len(roots)):
         for row in range(len(inputs)):

@@ -1,4 +1,4 @@
-"""The exact middle of many numbers, without sorting them."""
+"""Selecting the two middle numbers, from which an exact median follows, without a full sort."""
 
 from collections.abc import Callable, Iterable
 
@@ -10,7 +10,7 @@ _SAMPLED_ONE_IN = 256
 
 
 def middle_of(numbers: Numbers) -> Numbers:
-    """The middle two, which of an odd count are one and the same.
+    """Return the two middle numbers, which of an odd count are one and the same.
 
     >>> middle_of(np.array([9, 1, 5, 3])).tolist(), middle_of(np.array([9, 1, 5])).tolist()
     ([3, 5], [5, 5])
@@ -18,13 +18,18 @@ def middle_of(numbers: Numbers) -> Numbers:
     if not len(numbers):
         return numbers
     upper = len(numbers) // 2
-    parted = np.partition(numbers, upper)  # NumPy is much faster with one position than with two.
-    lower = parted[upper] if len(numbers) % 2 else parted[:upper].max()
-    return np.array([lower, parted[upper]], numbers.dtype)
+    partitioned = np.partition(
+        numbers, upper
+    )  # NumPy is much faster with one position than with two.
+    lower = partitioned[upper] if len(numbers) % 2 else partitioned[:upper].max()
+    return np.array([lower, partitioned[upper]], numbers.dtype)
 
 
 def middle_two(batches: Callable[[], Iterable[Numbers]]) -> Numbers:
-    """Of more than can be held at once. Only those near a sample's middle are kept.
+    """Return the two middle numbers of batches that are too many to hold at once.
+
+    A sample brackets the middle, and a second pass keeps only what is within the bracket, as in
+    Floyd and Rivest (1975), "Expected time bounds for selection", Communications of the ACM 18.
 
     >>> middle_two(lambda: [np.arange(0.0, 9000), np.arange(9000.0, 10000)]).tolist()
     [4999.0, 5000.0]
@@ -37,9 +42,9 @@ def middle_two(batches: Callable[[], Iterable[Numbers]]) -> Numbers:
         return np.empty(0)
     sample = np.concatenate([[-np.inf], np.sort(np.concatenate(samples)), [np.inf]])
     ranks, middle = np.array([(count - 1) // 2, count // 2]), len(sample) // 2
-    reach = int(2 * len(sample) ** 0.5)
+    margin = int(2 * len(sample) ** 0.5)
     while True:
-        low, high = sample[max(middle - reach, 0)], sample[min(middle + reach, len(sample) - 1)]
+        low, high = sample[max(middle - margin, 0)], sample[min(middle + margin, len(sample) - 1)]
         below, tallies = 0, []
         for batch in batches():
             below += int(np.count_nonzero(batch < low))
@@ -50,4 +55,4 @@ def middle_two(batches: Callable[[], Iterable[Numbers]]) -> Numbers:
         if below <= ranks[0] and ranks[1] < ends[-1]:
             found: Numbers = numbers[order[ends.searchsorted(ranks, side="right")]]
             return found
-        reach *= 4
+        margin *= 4

@@ -1,6 +1,6 @@
-"""Keeping the numeric libraries on one thread each while Gapwright's own threads share the work.
+"""Limiting BLAS and OpenMP to one thread each while Gapwright's own threads share the work.
 
-Their sums then round the same way on any machine size, and the cores are not oversubscribed.
+Their sums then round the same way on any number of cores, which are not oversubscribed.
 """
 
 import threading
@@ -11,12 +11,12 @@ from functools import cache
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
-_users = 0
+_open_blocks = 0
 _limits = ExitStack()
 
 
 @cache
-def _controller() -> ThreadpoolController:
+def _blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401 (it brings a second BLAS, which must be found too)
 
     return ThreadpoolController()
@@ -24,18 +24,21 @@ def _controller() -> ThreadpoolController:
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """The limit is the whole process's, so it lasts until its last user leaves."""
-    global _users
+    """Limit BLAS to one thread in the block. Blocks may nest, and may overlap across threads.
+
+    The limit is the whole process's, so the first block to open sets it and the last restores it.
+    """
+    global _open_blocks
     with _lock:
-        if not _users:
-            _limits.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _users += 1
+        if not _open_blocks:
+            _limits.enter_context(_blas().limit(limits=1, user_api="blas"))
+        _open_blocks += 1
     try:
         yield
     finally:
         with _lock:
-            _users -= 1
-            if not _users:
+            _open_blocks -= 1
+            if not _open_blocks:
                 _limits.close()
 
 
@@ -46,6 +49,9 @@ def _openmp() -> ThreadpoolController:
 
 @contextmanager
 def single_threaded_openmp() -> Iterator[None]:
-    """For the calling thread only. Import scikit-learn first, since it brings the library."""
+    """Limit OpenMP to one thread in the block, for the calling thread only.
+
+    Import scikit-learn first, since it brings the library.
+    """
     with _openmp().limit(limits=1):
         yield

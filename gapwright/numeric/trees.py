@@ -1,6 +1,5 @@
-"""scikit-learn's trees as plain arrays, which can be stored and which outlive its versions."""
+"""Decision trees as plain arrays, which can be stored and which outlive scikit-learn's versions."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,23 +8,25 @@ from numpy.typing import NDArray
 from gapwright.storable import storable
 from gapwright.table import Floats, Rows
 
-Indices = NDArray[np.int32]
+Nodes = tuple[Any, Any, Any, Any, Any]
+"""A tree's arrays by node: left child (at most 0 in a leaf), right, feature, threshold, value."""
+_ROWS_PER_BATCH = 20_000
 
 
 @storable(tag="Trees")
-class Trees:
-    """The splits of all trees in one list. A negative child `c` is the leaf `~c`."""
+class TreeEnsemble:
+    """Binary trees, with all their splits in one list. A negative child `c` is the leaf `~c`."""
 
-    roots: Indices
-    feature: Indices
+    roots: NDArray[np.int32]
+    feature: NDArray[np.int32]
     threshold: NDArray[np.float32]
-    children: Indices
+    children: NDArray[np.int32]
     """Splits by 2: the child for a value up to the threshold, and for one above."""
     leaves: NDArray[np.float32]
     """Leaves by outputs."""
 
     def __post_init__(self) -> None:
-        # The compiled walk checks no bounds, so a file's word is not taken for them.
+        """Validate the links, which may come from a file: the compiled walk checks no bounds."""
         splits = len(self.feature)
         goes_forward = (self.children < 0) | (self.children > np.arange(splits)[:, None])
         links = np.concatenate([self.roots, self.children.ravel()])
@@ -34,65 +35,33 @@ class Trees:
             raise ValueError("these are not trees")
 
     @classmethod
-    def join(cls, trees: Sequence[tuple[Any, Any, Any, Any, Any]]) -> Self:
-        """Each is its nodes' left child (at most 0 in a leaf), right, feature, threshold, value."""
-        left, right, feature, threshold, value = map(np.concatenate, zip(*trees, strict=True))
+    def from_nodes(cls, trees: list[Nodes]) -> Self:
+        """Join trees, numbering their splits and their leaves apart."""
+        left, right, feature, exact, value = map(np.concatenate, zip(*trees, strict=True))
         sizes = [len(tree[0]) for tree in trees]
-        firsts, is_leaf = np.cumsum([0, *sizes[:-1]]), left <= 0
-        renumbered = np.where(is_leaf, 0 - np.cumsum(is_leaf), np.cumsum(~is_leaf) - 1).astype(
-            np.int32
-        )
-        children = (
-            np.column_stack([left, right]).astype(np.intp) + np.repeat(firsts, sizes)[:, None]
-        )
+        roots, is_split = np.cumsum([0, *sizes[:-1]]), left > 0
+        ids = np.where(is_split, np.cumsum(is_split) - 1, 0 - np.cumsum(~is_split)).astype(np.int32)
+        children = np.column_stack([left, right]).astype(np.intp) + np.repeat(roots, sizes)[:, None]
         # Rounding down keeps every single-precision input on the side where it was at fit.
-        exact = threshold[~is_leaf]
         single = exact.astype(np.float32)
-        single = np.where(single > exact, np.nextafter(single, np.float32(-np.inf)), single)
-        return cls(
-            renumbered[firsts],
-            feature[~is_leaf].astype(np.int32),
-            single,
-            renumbered[children[~is_leaf]],
-            value[is_leaf].astype(np.float32),
-        )
+        threshold = np.where(single > exact, np.nextafter(single, np.float32(-np.inf)), single)
+        splits = feature[is_split].astype(np.int32), threshold[is_split], ids[children[is_split]]
+        return cls(ids[roots], *splits, value[~is_split].astype(np.float32))
 
-    @classmethod
-    def of_estimators(cls, estimators: Sequence[Any]) -> Self:
-        """From fitted `sklearn.tree` estimators."""
-        return cls.join(
-            [
-                (
-                    t.children_left,
-                    t.children_right,
-                    t.feature,
-                    t.threshold,
-                    t.value.reshape(t.node_count, -1),
-                )
-                for t in (estimator.tree_ for estimator in estimators)
-            ]
-        )
-
-    def reach(self, inputs: Floats) -> Rows:
-        """The leaf in which each row lands, trees by rows."""
+    def apply(self, inputs: Floats) -> Rows:
+        """Return the leaf that each row reaches, as trees by rows."""
         from gapwright.numeric.row_kernels import walk_trees
 
-        if (
-            len(self.feature)
-            and not 0 <= self.feature.min() <= self.feature.max() < inputs.shape[1]
-        ):
+        if self.feature.min(initial=0) < 0 or self.feature.max(initial=-1) >= inputs.shape[1]:
             raise ValueError("the trees were grown on other inputs")
         singles = np.ascontiguousarray(inputs, dtype=np.float32)
         return walk_trees(self.roots, self.feature, self.threshold, self.children, singles)
 
-    def total(self, inputs: Floats) -> Floats:
-        """The sum of the trees' outputs for each row."""
+    def predict_sum(self, inputs: Floats) -> Floats:
+        """Return the sum of the trees' outputs for each row."""
         total = np.zeros((len(inputs), self.leaves.shape[1]))
-        for first in range(0, len(inputs), _ROWS_AT_ONCE):
-            batch = slice(first, first + _ROWS_AT_ONCE)
-            for leaves in self.reach(inputs[batch]):
+        for first in range(0, len(inputs), _ROWS_PER_BATCH):
+            batch = slice(first, first + _ROWS_PER_BATCH)
+            for leaves in self.apply(inputs[batch]):
                 total[batch] += self.leaves.take(leaves, axis=0)
         return total
-
-
-_ROWS_AT_ONCE = 20_000

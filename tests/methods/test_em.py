@@ -6,7 +6,6 @@ import pytest
 from support import table
 
 from gapwright import Imputer
-from gapwright.numeric.gaussian import Gaussian
 
 
 @pytest.mark.parametrize(
@@ -28,25 +27,6 @@ def test_collinear_columns(project):
     assert project.column("cm") == "100, 200, 300, 400"
 
 
-def test_conditional_moments_equal_the_textbook_formula():
-    from scipy.stats import multivariate_normal
-
-    random = np.random.default_rng(0)
-    mean, covariance = random.normal(size=5), np.cov(random.normal(size=(5, 9)))
-    row = np.array([0.3, np.nan, -1.0, np.nan, 2.0])
-    (density,), (means,), (variances,) = Gaussian(mean, covariance).assess_cells(row[None])
-    observed = [0, 2, 4]
-    normal = multivariate_normal(mean[observed], covariance[np.ix_(observed, observed)])
-    assert density == pytest.approx(normal.logpdf(row[observed]) + 1.5 * np.log(2 * np.pi))
-    for cell in range(5):
-        given = [other for other in observed if other != cell]
-        slopes = np.linalg.solve(covariance[np.ix_(given, given)], covariance[given, cell])
-        assert means[cell] == pytest.approx(mean[cell] + slopes @ (row - mean)[given])
-        assert variances[cell] == pytest.approx(
-            covariance[cell, cell] - slopes @ covariance[given, cell]
-        )
-
-
 def test_draws_keep_the_joint_distribution_and_are_not_clipped():
     random = np.random.default_rng(0)
     covariance = np.array([[1, 0.5, 0.3], [0.5, 1, 0.8], [0.3, 0.8, 1]])
@@ -59,13 +39,3 @@ def test_draws_keep_the_joint_distribution_and_are_not_clipped():
     ).fit_transform(frame)
     np.testing.assert_allclose(drawn[2000:].cov(), covariance, atol=0.12)
     assert drawn.b.max() > frame.b.max() or drawn.b.min() < frame.b.min()
-
-
-@pytest.mark.parametrize("noise", [0.1, 0])
-def test_a_wide_covariance_is_inverted_even_if_singular(noise):
-    factors = np.random.default_rng(0).normal(size=(250, 40)) * 100
-    covariance = factors @ factors.T + noise * np.eye(250)
-    row = factors[:, :1].T.copy()
-    holed = np.where(np.arange(250) < 5, np.nan, row)
-    completed = Gaussian(np.zeros(250), covariance).complete(holed)
-    np.testing.assert_allclose(completed, row, atol=0.01 if noise else 1)

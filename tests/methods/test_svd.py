@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from gapwright import Imputer
-from gapwright.methods.svd import Basis
+from gapwright.methods.svd import TruncatedSvd
 
 
 def svd(**options):
@@ -41,11 +41,13 @@ def test_it_finds_the_rank_and_restores_the_table(shape):
     assert imputer.learned_["x0"]["svd"]["rank"] == 3
 
 
-def test_a_wide_table_settles_where_endless_steps_would():
+def test_a_wide_tables_fixed_point_is_the_limit_of_its_steps():
     random = np.random.default_rng(0)
-    basis = Basis(np.linalg.qr(random.normal(size=(200, 3)))[0].T, np.array([1, 0.9, 0.5]))
+    decomposition = TruncatedSvd(
+        np.linalg.qr(random.normal(size=(200, 3)))[0].T, np.array([1, 0.9, 0.5])
+    )
     rows = np.where(random.random((6, 200)) < 0.3, np.nan, random.normal(size=(6, 200)))
     stepped = np.nan_to_num(rows)
     for _ in range(200):
-        stepped = basis.refill(rows, stepped)
-    np.testing.assert_allclose(basis.settle(rows), stepped, atol=1e-8)
+        stepped = decomposition.refill(rows, stepped)
+    np.testing.assert_allclose(decomposition.fixed_point(rows), stepped, atol=1e-8)

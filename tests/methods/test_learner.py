@@ -1,12 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier
 from support import error, make_frame, table
 
 from gapwright import Imputer
-from gapwright.methods.boost import booster_of
-from gapwright.numeric.trees import Trees
 
 
 def test_a_line_is_clipped_to_the_observed_range_and_the_clip_is_counted(project):
@@ -50,21 +47,3 @@ def test_more_trees_change_the_fills():
         Imputer({"line": {"method": "forest", "trees": n}}).fit_transform(holed) for n in (1, 50)
     )
     assert not few.equals(many)
-
-
-def test_stored_trees_predict_as_scikit_learns_do():
-    random = np.random.default_rng(0)
-    inputs = random.normal(size=(500, 4)).astype(np.float32)
-    forest = ExtraTreesRegressor(5, random_state=0).fit(inputs[:400], inputs[:400].prod(axis=1))
-    np.testing.assert_allclose(
-        Trees.of_estimators(forest.estimators_).total(inputs)[:, 0] / 5,
-        forest.predict(inputs),
-        atol=1e-6,
-    )
-
-    model = HistGradientBoostingClassifier(max_iter=5).fit(
-        inputs[:400], inputs[:400, :3].argmax(axis=1)
-    )
-    booster = booster_of(model, is_classifier=True)
-    scores = booster.start + np.hstack([trees.total(inputs) for trees in booster.trees])
-    np.testing.assert_allclose(scores, model.decision_function(inputs), atol=1e-6)

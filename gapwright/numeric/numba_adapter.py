@@ -1,4 +1,8 @@
-"""How loops are compiled. numba is slow to load, so modules that use this are imported late."""
+"""Decorators that compile loops, and every use of numba's private API.
+
+That is `FunctionCache` with a dispatcher's `_cache`, the `_nrt` option, and `make_array`. numba is
+slow to load, so the modules that import this one are themselves imported late.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Cached on disk, and free of the interpreter's lock, so that plain threads share the work.
+    """Compile a function that releases the GIL, so that plain threads can share the work.
 
     numba's own thread pool is avoided: its default one aborts when two threads call it at once.
     """
@@ -19,17 +23,22 @@ def compiled(function: Function) -> Function:
 
 
 def compiled_without_allocation(function: Function) -> Function:
-    """For a function that makes no array, and so need not count references to any."""
+    """Compile a function that makes no array, without the cost of counting references to any."""
     return _cached(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
-    """For a helper that a compiled loop calls once per row, where a real call would cost more."""
+    """Compile a function into each of its callers, for loops in which a call would cost more."""
     return cast(Function, numba.njit(function, inline="always", error_model="numpy"))
 
 
+def data_pointer(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+    """Emit the pointer to an array's first element, in the code generator of an intrinsic."""
+    return context.make_array(array_type)(context, builder, array).data
+
+
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
-    """A cache that is unreadable, damaged or full costs only the time to compile."""
+    """A disk cache that, when unreadable, damaged or full, costs only the time to compile."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -45,7 +54,7 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
 
 
 def _cached(function: Function, **options: bool) -> Function:
-    """As `numba.njit(cache=True)`, which raises where no folder for its cache is writable."""
+    """Compile as `numba.njit(cache=True)` does, which raises if its cache cannot be used."""
     dispatcher = numba.njit(function, error_model="numpy", **options)
     with suppress(RuntimeError):
         dispatcher._cache = _OptionalCache(function)
