@@ -38,7 +38,7 @@ def test_a_model_method_needs_no_cache(project, homeless):
 
 def test_a_cache_is_used_and_a_damaged_one_is_replaced(project):
     (project.folder / "loops.py").write_text(
-        "from gapwright.numeric.compiling import compiled\ndouble = compiled(lambda x: 2 * x)"
+        "from gapwright.numeric.numba_adapter import compiled\ndouble = compiled(lambda x: 2 * x)"
     )
     script = "from loops import double; print(double(4), len(double.stats.cache_hits))"
 
