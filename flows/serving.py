@@ -98,8 +98,8 @@ def _skip_missed_runs(client: SyncPrefectClient, deployment_id: UUID) -> None:
 
 def _end_lost_runs(client: SyncPrefectClient, deployment_id: UUID, job: Job) -> None:
     """After a power cut, Prefect believes that a run goes on, and lets no other start."""
-    with explaining_os_errors(f"write in {job.state_folder}"):
-        lock = job.lock
+    with explaining_os_errors(f"write in {job.state.folder}"):
+        lock = job.state.lock
     with suppress(TimeoutError), lock.acquire(timeout=0):
         for run in list(_flow_runs(client, deployment_id, ["PENDING", "RUNNING", "CANCELLING"])):
             crashed: State[Any] = Crashed(

@@ -15,8 +15,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gapwright._utils.phrases import listed
-from gapwright.config.model import step_stream
 from gapwright.config.paths import refuse_url
+from gapwright.engines import InMemoryTable
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.frames import (
     array_to_frame,
@@ -27,10 +27,10 @@ from gapwright.io.frames import (
 )
 from gapwright.io.inference.tables import table_from_arrow
 from gapwright.persistence import Model, Recipe, read_model, write_model
-from gapwright.steps import Context, Journal
-from gapwright.steps.base import unknown_columns
-from gapwright.steps.chain import note_findings
-from gapwright.steps.running import run_step
+from gapwright.pipeline import Pipeline
+from gapwright.steps.chain import describe_fit
+from gapwright.steps.drop_columns import DropColumns
+from gapwright.steps.events import findings_by_column
 from gapwright.table import Table
 
 Data = pd.DataFrame | ArrayLike
@@ -83,11 +83,10 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 ],
             }
         )
-        source = table_from_arrow(frame_to_arrow(frame), recipe.reading)
-        if problems := unknown_columns(recipe.steps, source.origin):
-            raise ConfigError.listing(problems)
-        table, learned = _run(recipe, source, None)
-        self._adopt(Model.of(recipe, source, learned), recipe)
+        source = InMemoryTable(table_from_arrow(frame_to_arrow(frame), recipe.reading))
+        pipeline = Pipeline(recipe.steps, recipe.seed, recipe.reading.key, for_reuse=True)
+        table = pipeline.start(source).run_steps().collect()
+        self._adopt(Model.of(recipe, source, pipeline.learned), recipe)
         self._was_fitted_on_array = not _has_names(X)
         return self._result(X, frame, table)
 
@@ -99,7 +98,10 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             _narrowed(arrow, self.model_, recipe), recipe.reading.fixing(self.model_.types)
         )
         self.model_.refuse_absent_predictors(recipe, source)
-        return self._result(X, frame, _run(recipe, source, self.model_.learned)[0])
+        pipeline = Pipeline(
+            recipe.steps, recipe.seed, recipe.reading.key, stored=self.model_.learned
+        )
+        return self._result(X, frame, pipeline.start(InMemoryTable(source)).run_steps().collect())
 
     def _names_of(self, frame: pd.DataFrame, has_names: bool) -> list[str]:
         """What the model calls each of the frame's columns."""
@@ -126,11 +128,13 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _result(self, given: Data, frame: pd.DataFrame, table: Table) -> Any:
         """The frame with the table's fills, and without the columns that a step dropped."""
+        if len(table) != len(frame):
+            raise ConfigError("The model drops rows, which a transformer may not. Use it in a run.")
         result, positions = frame.copy(deep=False), {}  # pandas copies a column before a write.
         for position, name in enumerate(table.origin.names):
             if (column := table.columns.get(name)) is not None:
                 positions[name] = position
-                if column.filled is not None and column.filled.any():
+                if column.filled.any():
                     cells = frame.iloc[:, position].rename(name)
                     result.isetitem(position, with_fills(cells, column))  # type: ignore[arg-type]
         is_frame = isinstance(given, pd.DataFrame)
@@ -175,15 +179,16 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.model_, self._recipe = model, recipe
         self.feature_names_in_ = np.array(list(model.types), dtype=object)
         self.n_features_in_ = len(model.types)
-        journal = Journal()
-        for rule, fitted in model.fitted_rules(recipe):
-            note_findings(rule.chain, fitted, journal)
-        self.learned_ = journal.learned
+        self.learned_ = findings_by_column(
+            event
+            for rule, fitted in model.fitted_rules(recipe)
+            for event in describe_fit(rule.chain, fitted)
+        )
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> NDArray[Any]:
         check_is_fitted(self)
         steps = zip(self._recipe.steps, self.model_.learned, strict=True)
-        dropped = [name for entry, learned in steps if entry.drop_columns for name in learned[0]]
+        dropped = [name for step, own in steps if isinstance(step, DropColumns) for name in own[0]]
         names = self.feature_names_in_ if input_features is None else input_features
         return np.array(names, dtype=object)[~np.isin(self.feature_names_in_, dropped)]
 
@@ -191,18 +196,6 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
-
-
-def _run(
-    recipe: Recipe, table: Table, stored: list[list[Any]] | None
-) -> tuple[Table, list[list[Any]]]:
-    learned = []
-    for position, entry in enumerate(recipe.steps):
-        random_stream = step_stream(recipe.seed, recipe.reading.key, recipe.steps[:position])
-        context = Context(random_stream, Journal(), for_reuse=True)
-        table, lessons = run_step(entry.step, table, context, stored[position] if stored else None)
-        learned.append(lessons)
-    return table, learned
 
 
 def _has_names(data: Data) -> bool:

@@ -9,7 +9,7 @@ from prefect.artifacts import create_markdown_artifact
 from gapwright._utils.phrases import percent
 from gapwright.runs import Run, RunRecord
 from gapwright.runs.history import RUNS_IN_TREND, PastRun, restless_columns
-from gapwright.runs.job import short_hash
+from gapwright.runs.state import short_hash
 from gapwright.runs.summary import HEADINGS, before_and_after
 
 from .charts import MOST_LINES, before_and_after_chart, trend_chart

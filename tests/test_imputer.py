@@ -17,7 +17,7 @@ from support import make_frame
 
 from gapwright import ConfigError, DataError, Imputer
 from gapwright.io.frames import with_fills
-from gapwright.table import Column, Kind
+from gapwright.table import CellState, Column, Kind
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,11 @@ def test_a_column_turns_float_only_if_no_observed_value_changes(dtype):
 
 
 def second_filled(cells, dtype, fill):
-    column = Column("x", Kind.FLOAT, pa.array([None, fill]), filled=np.array([False, True]))
+    column = Column(
+        "x",
+        Kind.FLOAT,
+        pa.array([None, fill]),
+    ).with_state([1], CellState.IMPUTED)
     return with_fills(pd.Series(cells).astype(dtype), column).tolist()
 
 

@@ -7,8 +7,6 @@ from functools import cached_property
 from importlib.metadata import entry_points
 from typing import Any, Generic, TypeVar
 
-from gapwright._utils.phrases import suggestion
-
 Base = TypeVar("Base", bound=type[Any])
 
 
@@ -41,13 +39,10 @@ class Registry(Generic[Base]):
     def _is_named_subclass(self, member: object) -> bool:
         return isinstance(member, type) and issubclass(member, self.base) and "name" in vars(member)
 
-    def __getitem__(self, name: str) -> Base:
-        """The class of this name. A `ValueError` says why there is none, in a config's terms."""
-        if name in self.classes:
-            return self.classes[name]
-        what = f"{self.base.__name__.lower()} '{name}'"
-        if name in self._broken:
+    def refuse_broken(self, name: str) -> None:
+        """Raise a `ValueError` if a package declares this name and cannot be loaded."""
+        if name not in self.classes and name in self._broken:
             raise ValueError(
-                f"The {what} cannot be loaded from {self._broken[name]}. Repair that package."
+                f"The {self.base.__name__.lower()} '{name}' cannot be loaded from "
+                f"{self._broken[name]}. Repair that package."
             )
-        raise ValueError(f"Unknown {what}. {suggestion(name, self.classes)}")

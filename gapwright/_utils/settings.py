@@ -89,6 +89,11 @@ class Settings(BaseModel):
     def place(self) -> Place | None:
         return self._place
 
+    def placed_at(self, place: Place | None) -> Self:
+        copy = self.model_copy()
+        copy._place = place
+        return copy
+
     @model_validator(mode="wrap")
     @classmethod
     def _reword_errors(cls, given: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:

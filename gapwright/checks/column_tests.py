@@ -12,7 +12,13 @@ from pydantic import Field, field_validator, model_validator
 
 from gapwright._utils.phrases import counted, listed, percent
 from gapwright._utils.settings import OneOrMore, Ratio, Settings, Text, ratio_text
-from gapwright.checks.claims import Claim, Result, not_null_claim, unique_claim, with_gaps_as_nulls
+from gapwright.checks.compiled import (
+    CompiledExpectation,
+    Metrics,
+    expect_not_null,
+    expect_unique,
+    with_gaps_as_nulls,
+)
 from gapwright.table import Column, Table
 from gapwright.table.column import is_text
 from gapwright.table.formatting import as_text
@@ -21,7 +27,7 @@ from gapwright.table.parsing import parse_values
 
 
 class ColumnTests(Settings):
-    """All but `not_null` and `missing_at_most` pass over gaps."""
+    """The tests of one column. All but `not_null` and `missing_at_most` pass over gaps."""
 
     not_null: bool | None = None
     missing_at_most: Ratio | None = None
@@ -67,39 +73,39 @@ class ColumnTests(Settings):
     def only(self, tests: set[str]) -> Self:
         return self.model_copy(update=dict.fromkeys(self.stated() - tests))
 
-    def claims(self, column: Column, table: Table) -> Iterator[Claim]:
+    def compile(self, column: Column, table: Table) -> Iterator[CompiledExpectation]:
         if self.not_null:
-            yield not_null_claim(column, table)
+            yield expect_not_null(column, table)
         if self.missing_at_most is not None:
-            yield _share_claim(column, "missing", self.missing_at_most)
+            yield _expect_share(column, "missing", self.missing_at_most)
         if self.filled_at_most is not None:
-            yield _share_claim(column, "filled", self.filled_at_most)
+            yield _expect_share(column, "filled", self.filled_at_most)
         if column.is_untyped:
             return  # There is no value to test.
         if self.between:
-            yield _between_claim(column, *self.between)
+            yield _expect_between(column, *self.between)
         if self.in_:
-            yield _in_claim(column, self.in_)
+            yield _expect_in(column, self.in_)
         if self.unique:
-            yield unique_claim([column.name], table)
+            yield expect_unique([column.name], table)
         if self.matches is not None:
             label = column.name if is_text(column.values.type) else f"{column.name} (as text)"
             data, complaint = {label: as_text(column.values)}, f"not matching {self.matches}"
-            yield _value_claim("match_regex", {"regex": self.matches}, column, data, complaint)
+            yield _expect_values("match_regex", {"regex": self.matches}, column, data, complaint)
 
 
 _OPEN = ("null", "~")
 
 
 def as_mostly(limit: Decimal, rows: int) -> float:
-    """With half a row of slack, so that rounding in GX cannot fail a share that is the limit."""
+    """GX's `mostly` for a share that may fail, with half a row of slack against its rounding."""
     return max(1 - (int(limit * rows) + 0.5) / max(rows, 1), 0)
 
 
-def _share_claim(column: Column, state: str, limit: Decimal) -> Claim:
+def _expect_share(column: Column, state: str, limit: Decimal) -> CompiledExpectation:
     mostly = as_mostly(limit, len(column))
 
-    def explain(result: Result) -> str:
+    def explain(result: Metrics) -> str:
         count, rows = result["unexpected_count"], result["element_count"]
         return (
             f"'{column.name}' is {percent(count, rows)} {state} "
@@ -109,29 +115,28 @@ def _share_claim(column: Column, state: str, limit: Decimal) -> Claim:
     if state == "missing":
         label, values = with_gaps_as_nulls(column)
         arguments, data = {"column": label, "mostly": mostly}, {label: values}
-        return Claim(
+        return CompiledExpectation(
             "expect_column_values_to_not_be_null", arguments, explain, data, tolerance=limit
         )
     label = f"{column.name} (is filled)"
-    filled = np.zeros(len(column), dtype=bool) if column.filled is None else column.filled
     arguments = {"column": label, "value_set": [False], "mostly": mostly}
-    return Claim(
+    return CompiledExpectation(
         "expect_column_values_to_be_in_set",
         arguments,
         explain,
-        {label: pa.array(filled)},
+        {label: pa.array(column.filled)},
         tolerance=limit,
     )
 
 
-def _value_claim(
+def _expect_values(
     test: str, arguments: dict[str, Any], column: Column, data: dict[str, pa.Array], complaint: str
-) -> Claim:
-    def explain(result: Result) -> str:
+) -> CompiledExpectation:
+    def explain(result: Metrics) -> str:
         return f"'{column.name}' has {counted(result['unexpected_count'], 'value')} {complaint}."
 
     (label,) = data
-    return Claim(
+    return CompiledExpectation(
         f"expect_column_values_to_{test}",
         {"column": label, **arguments},
         explain,
@@ -144,7 +149,7 @@ def _is_plain(values: pa.Array) -> bool:
     return bool(pa.types.is_integer(values.type) or pa.types.is_floating(values.type))
 
 
-def _between_claim(column: Column, least: Text, most: Text) -> Claim:
+def _expect_between(column: Column, least: Text, most: Text) -> CompiledExpectation:
     try:
         if column.levels is None and not column.is_measurable:
             raise ValueError("no order")
@@ -171,17 +176,17 @@ def _between_claim(column: Column, least: Text, most: Text) -> Claim:
             None if high is None else int(ladder.searchsorted(high, "right")) - 0.5,
         ]
     arguments = {"min_value": limits[0], "max_value": limits[1]}
-    return _value_claim(
+    return _expect_values(
         "be_between", arguments, column, {label: values}, f"outside [{least}, {most}]"
     )
 
 
-def _in_claim(column: Column, allowed: tuple[Text, ...]) -> Claim:
+def _expect_in(column: Column, allowed: tuple[Text, ...]) -> CompiledExpectation:
     label, values = column.name, column.values
     value_set = parse_values(allowed, values.type)
     if not (_is_plain(values) or is_text(values.type)):
         label, values, value_set = f"{column.name} (as text)", as_text(values), as_text(value_set)
     arguments = {"value_set": value_set.to_pylist()}
-    return _value_claim(
+    return _expect_values(
         "be_in_set", arguments, column, {label: values}, f"not in [{listed(allowed)}]"
     )

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from gapwright._utils.phrases import counted, percent
 from gapwright._utils.settings import Ratio, Settings, ratio_text
-from gapwright.checks.claims import Claim, Result, Scope
+from gapwright.checks.compiled import CompiledExpectation, Metrics, Scope
 
 MOST_RUNS = 60
 _MOST_SHOWN = 10
@@ -43,6 +43,8 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Baseline:
+    """Today's source, and those of the earlier runs with which it is compared."""
+
     today: Snapshot
     earlier: Sequence[Snapshot]
     """Oldest first."""
@@ -85,7 +87,7 @@ class MissingDrift(Settings):
 
 
 def _points(share: Fraction) -> str:
-    """Rounded up, so that a change just past the limit does not read as the limit."""
+    """Percentage points, rounded up so that a change past the limit never reads as the limit."""
     return f"{math.ceil(share * 1000) / 10:g}"
 
 
@@ -110,13 +112,15 @@ def changed_columns(baseline: Baseline) -> Iterator[tuple[str, str]]:
             )
 
 
-def steady_claim(label: str, changes: Mapping[str, str], baseline: Baseline) -> Claim:
-    """GX is given a row for each column, so one expectation serves however many there are."""
+def expect_no_change(
+    label: str, changes: Mapping[str, str], baseline: Baseline
+) -> CompiledExpectation:
+    """Expect no column among `changes`. GX gets a row for each, so one expectation serves all."""
     changed = pa.array([name in changes for name in baseline.names], pa.bool_())
     lines = list(changes.values())
     if len(lines) > _MOST_SHOWN:
         lines[_MOST_SHOWN:] = [f"And {counted(len(lines) - _MOST_SHOWN, 'more column')}."]
-    return Claim(
+    return CompiledExpectation(
         "expect_column_values_to_be_in_set",
         {"column": label, "value_set": [False]},
         partial(_said, [*lines, _FIX]),
@@ -125,5 +129,5 @@ def steady_claim(label: str, changes: Mapping[str, str], baseline: Baseline) -> 
     )
 
 
-def _said(lines: list[str], _: Result) -> str:
+def _said(lines: list[str], _: Metrics) -> str:
     return "\n".join(lines)

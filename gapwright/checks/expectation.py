@@ -11,7 +11,7 @@ from pydantic import ConfigDict, field_validator, model_validator
 
 from gapwright._utils.phrases import counted, listed, suggestion
 from gapwright._utils.settings import Settings, Text
-from gapwright.checks.claims import Claim, Result, Scope
+from gapwright.checks.compiled import CompiledExpectation, Metrics, Scope
 from gapwright.table import Column, Table
 from gapwright.table.parsing import parse_value
 
@@ -44,7 +44,7 @@ def _known_types() -> frozenset[str]:
 
 
 class Expectation(Settings):
-    """The other keys are the expectation's arguments."""
+    """A GX expectation by its `type`. The other keys are its arguments."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -80,7 +80,7 @@ class Expectation(Settings):
             str(name) for each in given for name in (each if isinstance(each, list) else [each])
         ]
 
-    def claim(self, table: Table) -> Claim:
+    def compile(self, table: Table) -> CompiledExpectation:
         columns = [table[name] for name in self.column_names()]
         arguments = {}
         for key, given in self.arguments.items():
@@ -92,14 +92,14 @@ class Expectation(Settings):
                 arguments[key] = self._typed(key, given, columns)
         subject = f" on {listed([f'{column.name!r}' for column in columns])}" if columns else ""
 
-        def explain(result: Result) -> str:
+        def explain(result: Metrics) -> str:
             count = result.get("unexpected_count")
             return f"{self.type}{subject} failed" + (
                 f" for {counted(count, 'row')}." if count else "."
             )
 
         data = {column.name: self._cells(column.values) for column in columns}
-        return Claim(
+        return CompiledExpectation(
             self.type,
             arguments,
             explain,
@@ -107,11 +107,11 @@ class Expectation(Settings):
             self._scope,
             shows_values=True,
             columns=tuple(data),
-            remake=self.claim,
+            recompile=self.compile,
         )
 
     def _cells(self, values: pa.Array) -> pa.Array:
-        """Gaps give integers and booleans another dtype in pandas, which must decide nothing."""
+        """The values for GX, such that pandas' dtype for integers with gaps decides nothing."""
         if pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
             if "_type" in self.type:
                 return values.drop_null()

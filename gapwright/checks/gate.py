@@ -8,32 +8,38 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright._utils.phrases import as_yaml
-from gapwright.checks.claims import Claim, Scope, not_null_claim, row_count_claim, unique_claim
+from gapwright.checks.compiled import (
+    CompiledExpectation,
+    Scope,
+    expect_not_null,
+    expect_row_count,
+    expect_unique,
+)
 from gapwright.checks.suite import Suite
-from gapwright.table import Column, Table
+from gapwright.table import Column, Field, Schema, Table
 from gapwright.table.column import FREE_FORM, ORDERED
 from gapwright.table.keys import is_named_as_key
 
-_MOST_SINGLE_CLAIMS = 100
+_MOST_SINGLE_EXPECTATIONS = 100
 
 
 @dataclass(frozen=True)
 class FinalGate:
-    """Some rows, some columns, a unique key, and no gap except under `keep`."""
+    """The last check: some rows, some columns, a unique key, and no gap except under `keep`."""
 
     title: str
     key: list[str]
     may_be_empty: bool
     singly: list[str]
     together: list[str]
-    """GX takes milliseconds for each expectation, so most of a wide table's columns share one."""
+    """The columns of a wide table that share one expectation, since each takes GX milliseconds."""
 
     @classmethod
-    def of(cls, table: Table, title: str, key: Sequence[str], may_be_empty: bool) -> Self:
+    def of(cls, table: Schema[Field], title: str, key: Sequence[str], may_be_empty: bool) -> Self:
         key = [table[name].name for name in key]
         gated = [each for each in table if each.methods[-1:] != ("keep",) or each.name in key]
         suspects_first = [each.name for each in sorted(gated, key=lambda each: not each.gap_count)]
-        together = set(suspects_first[_MOST_SINGLE_CLAIMS:])
+        together = set(suspects_first[_MOST_SINGLE_EXPECTATIONS:])
         singly = [each.name for each in gated if each.name not in together]
         return cls(title, key, may_be_empty, singly, sorted(together))
 
@@ -41,9 +47,9 @@ class FinalGate:
         suite = Suite(self.title, table)
         if not self.may_be_empty:
             fix = "Check the source, or allow this with the step `check: {rows: {min: 0}}`."
-            suite.add(row_count_claim(1, None, fix))
+            suite.add(expect_row_count(1, None, fix))
         suite.add(
-            Claim(
+            CompiledExpectation(
                 "expect_table_column_count_to_be_between",
                 {"min_value": 1},
                 lambda _: "Every column was dropped. Check the source, or loosen drop_columns.",
@@ -57,19 +63,19 @@ class FinalGate:
                 if name in self.key
                 else _how_to_cover(column)
             )
-            suite.add(not_null_claim(column, table, fix))
+            suite.add(expect_not_null(column, table, fix))
         if self.together:
-            suite.add(self._complete_rows_claim(table))
+            suite.add(self._expect_complete_rows(table))
         if self.key:
-            suite.add(unique_claim(self.key, table, "Remove the repeats, or add a column to key."))
+            suite.add(expect_unique(self.key, table, "Remove the repeats, or add a column to key."))
         return suite
 
-    def _complete_rows_claim(self, table: Table) -> Claim:
+    def _expect_complete_rows(self, table: Table) -> CompiledExpectation:
         gaps = np.zeros(len(table), dtype=bool)
         for name in self.together:
             gaps |= table.columns[name].gaps
         label = f"the other {len(self.together):,} columns"
-        return Claim(
+        return CompiledExpectation(
             "expect_column_values_to_not_be_null",
             {"column": label},
             lambda _: f"Some of {label} have gaps too.",

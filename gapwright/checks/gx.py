@@ -14,15 +14,16 @@ from great_expectations.expectations.registry import get_expectation_impl
 from great_expectations.validator.validator import Validator
 
 from gapwright._utils.warning_filters import ignoring_warnings
-from gapwright.checks.claims import Claim, Scope
+from gapwright.checks.compiled import CompiledExpectation, Scope
 from gapwright.checks.expectation import COLUMN_ARGUMENTS
 from gapwright.errors import ConfigError, Problem
-from gapwright.table import Table
+from gapwright.table import Rows, Table
 from gapwright.table.column import is_text
 
 # GX searches all of a frame's columns for each expectation, which is slow on a wide one.
-_CLAIMS_AT_ONCE = 100
-_RESULT_FORMAT = {"result_format": "BASIC", "partial_unexpected_count": 5}
+_MOST_AT_ONCE = 100
+_WITH_ALL_ROWS = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
+_WITH_EXAMPLES = {"result_format": "BASIC", "partial_unexpected_count": 5}
 
 
 class _QuietValidator(Validator):  # type: ignore[misc]
@@ -33,7 +34,7 @@ class _QuietValidator(Validator):  # type: ignore[misc]
 
 
 class _TwoValuedEngine(PandasExecutionEngine):  # type: ignore[misc]
-    """A comparison with a gap fails its row, as with NaN. Nullable dtypes give NA instead."""
+    """An engine in which a comparison with a gap fails its row, where pandas would give NA."""
 
     def resolve_metrics(self, *arguments: Any, **keywords: Any) -> Any:
         resolved = super().resolve_metrics(*arguments, **keywords)
@@ -45,33 +46,45 @@ class _TwoValuedEngine(PandasExecutionEngine):  # type: ignore[misc]
         return resolved
 
 
-def run_claims(claims: Sequence[Claim], table: Table, severity: str) -> list[dict[str, Any]]:
-    """GX's result for each claim, in order."""
+def evaluate(
+    expectations: Sequence[CompiledExpectation],
+    table: Table,
+    severity: str,
+    result_format: dict[str, Any] = _WITH_EXAMPLES,
+) -> list[dict[str, Any]]:
+    """GX's result for each expectation, in order."""
     results = []
-    for first in range(0, len(claims), _CLAIMS_AT_ONCE):
+    for first in range(0, len(expectations), _MOST_AT_ONCE):
         batches: dict[Any, tuple[_Aliases, list[Any]]] = defaultdict(lambda: (_Aliases(), []))
-        for position, claim in enumerate(claims[first : first + _CLAIMS_AT_ONCE], first):
+        for position, compiled in enumerate(expectations[first : first + _MOST_AT_ONCE], first):
             # Columns of different lengths would be padded with gaps to share a frame.
-            aliases, batch = batches[claim.scope, *set(map(len, claim.data.values()))]
-            expectation = _expectation(claim, aliases.arguments(claim), position, severity)
-            batch.append(expectation.configuration)
+            aliases, batch = batches[compiled.scope, *set(map(len, compiled.data.values()))]
+            batch.append(
+                _configured(compiled.type, aliases.arguments(compiled), position, severity)
+            )
         for (scope, *_), (aliases, batch) in batches.items():
-            results += _validate(batch, _frame(scope, aliases.arrays, table))
+            results += _validate(batch, _frame(scope, aliases.arrays, table), result_format)
     # GX does not keep the order of the suite.
     results.sort(key=lambda result: result["expectation_config"]["meta"]["position"])
     return results
 
 
+def unexpected_rows(expectation: CompiledExpectation, table: Table) -> Rows:
+    """The positions of all the rows that fail an expectation."""
+    (result,) = evaluate([expectation], table, "fail", _WITH_ALL_ROWS)
+    return np.array(result["result"].get("unexpected_index_list", ()), dtype=np.intp)
+
+
 class _Aliases:
-    """GX matches columns ignoring case, so names that differ only in case are told apart."""
+    """Column names that stay distinct in GX, which matches them ignoring case."""
 
     def __init__(self) -> None:
         self.arrays: dict[str, pa.Array] = {}
         self._by_folded: dict[str, str] = {}
 
-    def arguments(self, claim: Claim) -> dict[str, Any]:
-        alias = {name: self._alias(name, values) for name, values in claim.data.items()}
-        arguments = dict(claim.arguments)
+    def arguments(self, expectation: CompiledExpectation) -> dict[str, Any]:
+        alias = {name: self._alias(name, values) for name, values in expectation.data.items()}
+        arguments = dict(expectation.arguments)
         for key in arguments.keys() & COLUMN_ARGUMENTS if alias else ():
             named = arguments[key]
             arguments[key] = [alias[n] for n in named] if isinstance(named, list) else alias[named]
@@ -87,20 +100,20 @@ class _Aliases:
         return alias
 
 
-def _expectation(claim: Claim, arguments: dict[str, Any], position: int, severity: str) -> Any:
+def _configured(name: str, arguments: dict[str, Any], position: int, severity: str) -> Any:
     ours = {
         "meta": {"position": position},
         "severity": "warning" if severity == "warn" else "critical",
     }
     try:
-        return get_expectation_impl(claim.type)(**(arguments | ours))
+        return get_expectation_impl(name)(**(arguments | ours)).configuration
     except Exception as error:  # GX raises pydantic's errors, its own and Python's.
         reasons = [
             f"{'.'.join(map(str, each['loc']))}: {each['msg']}"
             for each in getattr(error, "errors", list)()
         ]
-        text = f"GX refuses {claim.type}: {'; '.join(reasons) or error}. Correct its arguments."
-        raise ConfigError.listing([Problem(text, getattr(claim.type, "place", None))]) from None
+        text = f"GX refuses {name}: {'; '.join(reasons) or error}. Correct its arguments."
+        raise ConfigError.listing([Problem(text, getattr(name, "place", None))]) from None
 
 
 def _frame(scope: Scope, arrays: dict[str, pa.Array], table: Table) -> pd.DataFrame:
@@ -120,11 +133,13 @@ def _series(values: pa.Array) -> Any:
     return values.to_pandas() if is_usual else values.to_pandas(types_mapper=pd.ArrowDtype)
 
 
-def _validate(configurations: list[Any], frame: pd.DataFrame) -> list[dict[str, Any]]:
+def _validate(
+    configurations: list[Any], frame: pd.DataFrame, result_format: Any
+) -> list[dict[str, Any]]:
     engine: Any = _TwoValuedEngine()
     with ignoring_warnings():
         validator: Any = _QuietValidator(engine, batches=[Batch(data=frame)])
-        results = validator.graph_validate(configurations, {"result_format": _RESULT_FORMAT})
+        results = validator.graph_validate(configurations, {"result_format": result_format})
     # Both are in cycles, which would keep every batch's cells until the next full collection.
     vars(engine).clear()
     vars(validator).clear()
@@ -134,7 +149,7 @@ def _validate(configurations: list[Any], frame: pd.DataFrame) -> list[dict[str, 
 
 
 def _durations_as_text(found: Any) -> Any:
-    """GX cannot write a duration as JSON."""
+    """The result with text for each duration, which GX cannot write as JSON."""
     if isinstance(found, dict):
         return {key: _durations_as_text(value) for key, value in found.items()}
     if isinstance(found, list | tuple | set):

@@ -1,97 +1,129 @@
-"""A list of claims about one table, and the verdict on them."""
+"""A suite of expectations about one table, and its result."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from gapwright._utils.startup import collector_paused
-from gapwright.checks.claims import Claim, Scope
+from gapwright.checks.compiled import CompiledExpectation, Metrics, Scope
 from gapwright.errors import DataError
-from gapwright.table import Table
+from gapwright.table import Rows, Table
 
 _MOST_FAILURES_SHOWN = 20
 
-Outcome = dict[str, Any]
-"""GX's result for one claim."""
+GxResult = dict[str, Any]
+"""GX's result for one expectation, as JSON."""
 
 
 @dataclass(frozen=True)
-class Verdict:
-    title: str
+class Failure:
+    """An expectation that was not met."""
+
+    message: str
+    detail: str
+    """Offending values or GX's own error, which stay on this machine."""
+    row_ids: Callable[[], Rows] | None
+    """Asks GX for the failing rows, ascending. None if the expectation does not judge rows."""
+
+
+@dataclass(frozen=True)
+class ValidationResult:
+    """The result of one suite."""
+
     severity: str
-    failures: list[str]
-    details: list[str]
-    """Offending values and GX's own errors, which stay on this machine."""
+    failures: list[Failure]
     report: dict[str, Any]
-    """The GX suite and its results."""
+    """The GX suite and its results, as `validation.json` holds them."""
 
     def error(self) -> DataError:
-        lines = self.failures[:_MOST_FAILURES_SHOWN]
+        lines = [each.message for each in self.failures[:_MOST_FAILURES_SHOWN]]
         if hidden := len(self.failures) - len(lines):
             lines.append(f"{hidden:,} more failures are in validation.json.")
-        return DataError("\n".join(lines), "\n".join(self.details[:_MOST_FAILURES_SHOWN]))
+        details = [each.detail for each in self.failures if each.detail]
+        return DataError("\n".join(lines), "\n".join(details[:_MOST_FAILURES_SHOWN]))
 
 
+@dataclass
 class Suite:
-    def __init__(self, title: str, table: Table, severity: str = "fail") -> None:
-        self._title, self._table, self.severity = title, table, severity
-        self.claims: list[Claim] = []
+    """Expectations that were compiled on one table, and are validated together."""
 
-    def add(self, *claims: Claim) -> None:
-        self.claims += claims
+    title: str
+    table: Table
+    severity: str = "fail"
+    expectations: list[CompiledExpectation] = field(default_factory=list)
+
+    def add(self, *expectations: CompiledExpectation) -> None:
+        self.expectations += expectations
 
     def add_absent(self, name: str, why: str) -> None:
-        """Claim that a column exists, which is known not to."""
-        arguments = {"column": f"{name} (absent)"}
+        """Expect a column that is known to be absent, so that its failure is on record."""
+        arguments, scope = {"column": f"{name} (absent)"}, Scope.COLUMN_NAMES
         self.add(
-            Claim("expect_column_to_exist", arguments, lambda _: why, scope=Scope.COLUMN_NAMES)
+            CompiledExpectation("expect_column_to_exist", arguments, lambda _: why, scope=scope)
         )
 
-    def validate(self) -> Verdict:
-        return self.verdict(self.claims, self.outcomes(self.claims))
+    def validate(self) -> ValidationResult:
+        return self.summarise(self.expectations, self.evaluate(), self.failing_rows)
 
-    def outcomes(self, claims: Sequence[Claim]) -> list[Outcome]:
+    def evaluate(self) -> list[GxResult]:
         with collector_paused():
-            from gapwright.checks.gx import run_claims  # GX takes seconds to import.
+            from gapwright.checks import gx  # GX takes seconds to import.
 
-        return run_claims(claims, self._table, self.severity)
+        return gx.evaluate(self.expectations, self.table, self.severity)
 
-    def verdict(self, claims: Sequence[Claim], outcomes: list[Outcome]) -> Verdict:
-        failures, details = [], []
-        for claim, outcome in zip(claims, outcomes, strict=True):
-            if outcome["success"]:
-                continue
-            if raised := raised_in(outcome):
-                failures.append(
-                    f"{claim.type} could not be evaluated. Check that it suits the column."
-                )
-                details.append(f"{claim.type}: {raised}")
-                continue
-            failures.append(claim.explain(outcome["result"]))
-            if claim.shows_values and (found := _offending(outcome["result"])):
-                details.append(f"{', '.join(claim.data) or claim.type}: found {found}")
+    def failing_rows(self, position: int) -> Rows:
+        """The ids of the rows that fail one of the expectations."""
+        from gapwright.checks import gx
+
+        return self.table.row_ids[gx.unexpected_rows(self.expectations[position], self.table)]
+
+    def summarise(
+        self,
+        expectations: Sequence[CompiledExpectation],
+        results: list[GxResult],
+        failing_rows: Callable[[int], Rows],
+    ) -> ValidationResult:
+        failures = [
+            _failure(expectation, result, partial(failing_rows, position))
+            for position, (expectation, result) in enumerate(
+                zip(expectations, results, strict=True)
+            )
+            if not result["success"]
+        ]
+        configs = [each["expectation_config"] for each in results]
         report = {
-            "name": self._title,
+            "name": self.title,
             "severity": self.severity,
             "success": not failures,
-            "failures": failures,
-            "suite": {
-                "name": self._title,
-                "expectations": [each["expectation_config"] for each in outcomes],
-            },
-            "results": outcomes,
+            "failures": [each.message for each in failures],
+            "suite": {"name": self.title, "expectations": configs},
+            "results": results,
         }
-        return Verdict(self._title, self.severity, failures, details, report)
+        return ValidationResult(self.severity, failures, report)
 
 
-def raised_in(outcome: Outcome) -> str | None:
-    """GX reports an exception either flat or under the metric that raised it."""
-    exception_info = outcome["exception_info"]
+def _failure(
+    expectation: CompiledExpectation, result: GxResult, rows: Callable[[], Rows]
+) -> Failure:
+    name, metrics = expectation.type, result["result"]
+    if raised := raised_in(result):
+        message = f"{name} could not be evaluated. Check that it suits the column."
+        return Failure(message, f"{name}: {raised}", None)
+    found = expectation.shows_values and _offending(metrics)
+    detail = f"{', '.join(expectation.data) or name}: found {found}" if found else ""
+    judges_rows = "unexpected_count" in metrics and expectation.scope is not Scope.OWN_FIGURES
+    return Failure(expectation.explain(metrics), detail, rows if judges_rows else None)
+
+
+def raised_in(result: GxResult) -> str | None:
+    """The text of any exception, which GX reports either flat or under the metric that raised."""
+    exception_info = result["exception_info"]
     reports = [exception_info] if "raised_exception" in exception_info else exception_info.values()
     return next((each["exception_message"] for each in reports if each["raised_exception"]), None)
 
 
-def _offending(result: dict[str, Any]) -> str:
-    if examples := result.get("partial_unexpected_list"):
+def _offending(metrics: Metrics) -> str:
+    if examples := metrics.get("partial_unexpected_list"):
         return ", ".join(dict.fromkeys(map(repr, examples)))
-    return str(result.get("observed_value", ""))[:200]
+    return str(metrics.get("observed_value", ""))[:200]

@@ -2,23 +2,21 @@
 
 from gapwright.config.model import Config
 from gapwright.errors import ConfigError, Problem
-from gapwright.steps import Impute
-from gapwright.steps.impute import Rule
+from gapwright.steps.impute import Impute, Rule
 
 
 def ready_for_imputations(config: Config) -> Config:
     """Refuse what would make pooled intervals wrong, and switch on the draws that are implied."""
     problems: list[Problem] = []
     steps, has_imputed = [], False
-    for entry in config.steps:
-        if entry.impute:
-            rules = {label: _drawing(rule, problems) for label, rule in entry.impute.rules.items()}
-            entry = entry.model_copy(update={"impute": Impute.model_construct(rules=rules)})
-            has_imputed = True
-        elif entry.drop_rows and has_imputed:
-            text = "Every imputation must keep the same rows. Move drop_rows before impute."
-            problems.append(Problem(text, entry.place))
-        steps.append(entry)
+    for step in config.steps:
+        if isinstance(step, Impute):
+            rules = {label: _drawing(rule, problems) for label, rule in step.rules.items()}
+            step, has_imputed = step.model_copy(update={"rules": rules}), True
+        elif step.drops_rows and has_imputed:
+            text = f"Every imputation must keep the same rows. Move {step.name} before impute."
+            problems.append(Problem(text, step.place))
+        steps.append(step)
     if not has_imputed:
         problems.append(
             Problem("imputations needs an impute step. Add one, or remove it.", config.place)

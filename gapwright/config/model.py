@@ -1,11 +1,10 @@
 """The top level of a config."""
 
-from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 from pydantic_core import PydanticSerializationError
 
 from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
@@ -16,40 +15,8 @@ from gapwright.config.paths import is_url
 from gapwright.config.schedule import Schedule
 from gapwright.errors import ConfigError
 from gapwright.io import ColumnSettings, Declarations, Output, Source
-from gapwright.methods.randomness import RandomStream
-from gapwright.steps import Check, DropColumns, DropRows, Impute, Step
-
-
-class StepEntry(Settings):
-    """One step, under the key that names its kind."""
-
-    drop_columns: DropColumns | None = None
-    drop_rows: DropRows | None = None
-    impute: Impute | None = None
-    check: Check | None = None
-
-    @model_validator(mode="after")
-    def _is_one_step(self) -> Self:
-        if not self.model_fields_set:
-            raise ValueError(f"Name a step: {', '.join(type(self).model_fields)}.")
-        if len(self.model_fields_set) > 1:
-            raise ValueError("Several steps share this entry. Begin each with its own dash.")
-        return self
-
-    @property
-    def learns(self) -> bool:
-        """Whether a stored model stands in for this step's fit."""
-        return self.drop_columns is not None or self.impute is not None
-
-    @property
-    def step(self) -> Step:
-        step: Step = next(value for _, value in self if value is not None)
-        return step
-
-
-def step_stream(seed: int, key: tuple[str, ...], earlier: Sequence[StepEntry]) -> RandomStream:
-    """Only impute steps are counted, so that adding a check changes no draw."""
-    return RandomStream((seed, sum(entry.impute is not None for entry in earlier)), key)
+from gapwright.steps.check import Check
+from gapwright.steps.registry import StepEntry
 
 
 class Config(Settings):

@@ -5,14 +5,17 @@ from typing import Any
 
 from gapwright.config.model import Config
 from gapwright.methods import Method, all_methods
-from gapwright.steps import Impute
+from gapwright.steps.impute import Impute
+from gapwright.steps.registry import entry_model
 
 _ANNOTATIONS = ("title", "description", "default")
 
 
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema()
-    definitions = schema["$defs"]
+    entry = entry_model().model_json_schema()
+    definitions = schema["$defs"] = schema["$defs"] | entry.pop("$defs") | {"StepEntry": entry}
+    schema["properties"]["steps"]["items"] = {"$ref": "#/$defs/StepEntry"}
     del definitions["Rule"]
     bare_names = [
         name

@@ -142,7 +142,6 @@ def with_fills(series: pd.Series, column: Column) -> pd.Series:
     if _has_bands(series):
         bands = {str(each): each for each in series.cat.categories}
         return with_fills(series.cat.rename_categories(str), column).cat.rename_categories(bands)
-    assert column.filled is not None
     rows = np.flatnonzero(column.filled)
     fills, cells = column.values.take(rows), series.array.copy()
     if isinstance(cells, pd.Categorical):

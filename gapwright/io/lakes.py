@@ -14,7 +14,7 @@ from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
 from gapwright.io.locations import Output
 from gapwright.io.storage.filesystem import reaching
-from gapwright.table import Table
+from gapwright.table import Field, Schema, Table
 from gapwright.table.casting import leaves
 from gapwright.table.column import (
     MEASURED,
@@ -50,12 +50,12 @@ def neighbours_schema(output: Output) -> pa.Schema | None:
     return None
 
 
-def refuse_other_types(table: Table, lake: pa.Schema, declared: Collection[str]) -> None:
+def refuse_other_types(table: Schema[Field], lake: pa.Schema, declared: Collection[str]) -> None:
     """Stop if a column's type is not the lake's, unless the config declares how it is stored."""
     for column in table:
         if column.name not in lake.names or column.is_untyped:
             continue
-        ours, theirs = column.values.type, _type_in(lake, column.name)
+        ours, theirs = column.arrow_type, _type_in(lake, column.name)
         # Labels are stored as numbers on the days when they all are numbers.
         is_settled = column.name in declared and column.kind in MEASURED | {Kind.TEXT, Kind.BOOLEAN}
         if _are_alike(ours, theirs) or (is_settled and not is_opaque(ours)):
@@ -71,8 +71,8 @@ def refuse_other_types(table: Table, lake: pa.Schema, declared: Collection[str])
         )
 
 
-def with_types_of_empty_columns(table: Table, lake: pa.Schema) -> Table:
-    """A column without any value has no type of its own, and takes the lake's."""
+def with_types_of_empty_columns(lake: pa.Schema, table: Table) -> Table:
+    """The table with the lake's type for each column that has no value, and so no type."""
     return table.with_columns(
         replace(column, values=pa.nulls(len(column), _type_in(lake, column.name)))
         for column in table

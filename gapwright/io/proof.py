@@ -136,10 +136,10 @@ class Proof:
         self._compared[places] = True
         self.rows_compared += len(table)
         for column in table:
-            if column.filled is not None and column.filled.any():
-                names = pa.repeat(pa.scalar(column.name), int(column.filled.sum()))
-                values = column.values.filter(column.filled).dictionary_encode()
-                self._fills += _checksum(places[column.filled], names, values)
+            if (filled := column.filled).any():
+                names = pa.repeat(pa.scalar(column.name), int(filled.sum()))
+                values = column.values.filter(filled).dictionary_encode()
+                self._fills += _checksum(places[filled], names, values)
 
     def check_fills(self, record: Path) -> None:
         """The fills in the compared rows must be exactly those that `fills.parquet` has there."""
@@ -217,7 +217,7 @@ def changed_cell(
     fix: str = "Write a format that can hold it, such as Parquet, or drop the column.",
 ) -> DataError:
     """`found` is the one cell that came back in its place, where that is known."""
-    was = "fill" if column.filled is not None and column.filled[row] else "cell"
+    was = "fill" if column.filled[row] else "cell"
     (ours,), (theirs,) = (
         [repr(cell)[:200] for cell in as_text(each).to_pylist()]
         for each in (column.values[row : row + 1], pa.nulls(1) if found is None else found)

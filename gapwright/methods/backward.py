@@ -5,7 +5,7 @@ from gapwright.table.column import ALL_KINDS
 
 
 class Backward(SeriesMethod):
-    """The next observed value after the gap.
+    """The next observed value after the gap: next observation carried backward (NOCB).
 
     Not for data that will train or test a forecast: it copies the future into the past.
     """
@@ -13,7 +13,7 @@ class Backward(SeriesMethod):
     name = "backward"
     kinds = ALL_KINDS
 
-    def bridge(self, table: Table, column: Column, around: Neighbours) -> Fills:
+    def fill_between(self, table: Table, column: Column, around: Neighbours) -> Fills:
         served = around.has_after
         donors = around.order[around.after[served]]
         return Fills(column.name, around.order[around.gaps[served]], column.values.take(donors))

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from gapwright._utils.settings import ColumnName, Settings, find_all
 from gapwright.methods.randomness import Hashes, RandomStream
-from gapwright.table import Column, Kind, Mask, Rows, Table
+from gapwright.table import Column, Field, Kind, Mask, Rows, Table
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,11 @@ class Training:
     """Whether what is learned will meet other rows than these."""
     random_stream: RandomStream
     row_count: int
-    """Of the whole table, of which `table` may hold only a method's `essential_rows`."""
-
-    def on(self, table: Table) -> "Training":
-        """The same task, on other rows."""
-        columns, targets = (
-            [table.columns[column.name] for column in each] for each in (self.columns, self.targets)
-        )
-        return replace(self, table=table, columns=columns, targets=targets)
+    """The length of the whole table, of which `table` may hold only the `essential_rows`."""
 
 
 def union_of(row_sets: Iterable[Rows], count: int) -> Rows:
-    """Ascending, of a table with `count` rows."""
+    """The rows that are in any of the sets, ascending, of a table with `count` rows."""
     wanted = np.zeros(count, dtype=bool)
     for rows in row_sets:
         wanted[rows] = True
@@ -57,7 +51,7 @@ class Request:
         return union_of(self.gaps.values(), len(self.table))
 
     def identities(self) -> Hashes:
-        """What `RandomStream.uniform` needs, indexed by row and set for those with a requested cell."""
+        """The hashes for `RandomStream.uniform`, set for the rows with a requested cell."""
         rows = self.rows_with_gaps()
         identities = np.zeros(len(self.table), dtype=np.uint64)
         identities[rows] = self.random_stream.identities(self.table, rows)
@@ -77,6 +71,19 @@ class Fills:
     clipped: int = 0
 
 
+class Distribution(Enum):
+    """How a method works on a table that is held in partitions."""
+
+    STATELESS = auto()
+    """It learns nothing, and fills each partition alone."""
+    ESSENTIAL_ROWS = auto()
+    """It learns from the rows that `essential_rows` keeps, and fills each partition alone."""
+    GROUPED = auto()
+    """It learns from one whole group at a time, as a `Statistic` does."""
+    ORDERED = auto()
+    """It fills from a row's neighbours in a series, as a `SeriesMethod` does."""
+
+
 class Method(Settings, ABC):
     """A way of filling gaps. Its fields are its parameters, and its docstring is its manual."""
 
@@ -85,19 +92,32 @@ class Method(Settings, ABC):
     """The column types that it can fill."""
     needs_observations: ClassVar[bool] = True
 
-    def can_fill(self, column: Column) -> bool:
+    @property
+    def distribution(self) -> Distribution:
+        learns = type(self).fit is not Method.fit
+        return Distribution.ESSENTIAL_ROWS if learns else Distribution.STATELESS
+
+    def can_fill(self, column: Field) -> bool:
         return column.is_untyped or (column.kind in self.kinds and not column.is_opaque)
 
-    def why_not(self, column: Column) -> str:
+    def why_not(self, column: Field) -> str:
         """Explain a refusal by `can_fill`."""
         kinds = ", ".join(kind for kind in Kind if kind in self.kinds)
         held = "holds nested values" if column.is_opaque else f"is of type {column.kind}"
         return f"{self.name} fills {kinds}, but '{column.name}' {held}."
 
     def fit(self, training: Training) -> Any:
-        """Learn from the `usable` cells, and return what `fill` will need.
+        """Learn from the `usable` cells.
 
-        To be stored in a model, that must be JSON values, NumPy or Arrow arrays, or `storable`s.
+        Args:
+            training: The table, and the columns to learn for.
+
+        Returns:
+            What `fill` will need. To be stored in a model, that must be JSON values, NumPy or
+            Arrow arrays, or `storable` classes.
+
+        Raises:
+            DataError: If the cells do not allow this method.
         """
         return None
 
@@ -111,7 +131,15 @@ class Method(Settings, ABC):
 
     @abstractmethod
     def fill(self, learned: Any, request: Request) -> Iterable[Fills]:
-        """Answer for the requested cells."""
+        """Give values for the requested cells.
+
+        Args:
+            learned: What `fit` returned.
+            request: The table, or a partition of it, and its gaps.
+
+        Returns:
+            Fills for any of those gaps. The rest go to the next method in the chain.
+        """
 
     def needed_columns(self, learned: Any) -> list[str]:
         """The columns without which `fill` cannot work."""

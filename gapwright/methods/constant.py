@@ -7,7 +7,7 @@ from pydantic import field_validator
 from gapwright._utils.settings import Text
 from gapwright.io.inference.markers import MARKERS
 from gapwright.methods.base import Fills, Method, Request
-from gapwright.table import Column, Kind
+from gapwright.table import Field, Kind
 from gapwright.table.column import ALL_KINDS
 from gapwright.table.number_line import beyond_bounds
 from gapwright.table.parsing import parse_value
@@ -35,20 +35,20 @@ class Constant(Method):
             )
         return value
 
-    def can_fill(self, column: Column) -> bool:
+    def can_fill(self, column: Field) -> bool:
         return self._value_for(column) is not None
 
-    def why_not(self, column: Column) -> str:
+    def why_not(self, column: Field) -> str:
         return (
             f"'{column.name}' is of type {column.kind}, and cannot hold '{self.value}': a constant "
             "must suit the way the column is stored, its levels, and its min and max."
         )
 
-    def _value_for(self, column: Column) -> pa.Scalar | None:
+    def _value_for(self, column: Field) -> pa.Scalar | None:
         try:
             if column.kind is Kind.INTEGER and not float(self.value).is_integer():
                 return None
-            value = parse_value(self.value, column.values.type)
+            value = parse_value(self.value, column.arrow_type)
         except ValueError:
             return None
         if pa.types.is_floating(value.type) and not math.isfinite(value.as_py()):

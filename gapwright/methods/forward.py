@@ -5,7 +5,7 @@ from gapwright.table.column import ALL_KINDS
 
 
 class Forward(SeriesMethod):
-    """The last observed value before the gap.
+    """The last observed value before the gap: last observation carried forward (LOCF).
 
     Not across long outages, where the value goes stale: set `max_gap`.
     """
@@ -13,7 +13,7 @@ class Forward(SeriesMethod):
     name = "forward"
     kinds = ALL_KINDS
 
-    def bridge(self, table: Table, column: Column, around: Neighbours) -> Fills:
+    def fill_between(self, table: Table, column: Column, around: Neighbours) -> Fills:
         served = around.has_before
         donors = around.order[around.before[served]]
         return Fills(column.name, around.order[around.gaps[served]], column.values.take(donors))

@@ -29,7 +29,7 @@ class Interpolate(SeriesMethod):
             raise ValueError("A line needs one axis. Order by a single column.")
         return order_by
 
-    def bridge(self, table: Table, column: Column, around: Neighbours) -> Fills:
+    def fill_between(self, table: Table, column: Column, around: Neighbours) -> Fills:
         served = around.has_before & around.has_after
         positions = np.stack([around.before[served], around.gaps[served], around.after[served]])
         rows = around.order[positions]

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from gapwright.methods.base import Fills, Method, Request
-from gapwright.table import Column
+from gapwright.table import Field
 from gapwright.table.column import ALL_KINDS
 
 
@@ -15,7 +15,7 @@ class Keep(Method):
     kinds = ALL_KINDS
     needs_observations = False
 
-    def can_fill(self, column: Column) -> bool:
+    def can_fill(self, column: Field) -> bool:
         return True
 
     def fill(self, learned: None, request: Request) -> Iterable[Fills]:

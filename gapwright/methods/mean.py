@@ -21,7 +21,7 @@ class Mean(Statistic):
     def summarise(self, column: Column, values: pa.Array, groups: Rows, count: int) -> pa.Array:
         return average_by_group(column, values, groups, count, "mean", _exact_mean)
 
-    def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
+    def sufficient_values(self, column: Column, batches: Batches) -> pa.Array:
         total, count = Fraction(0), 0
         for batch in batches():
             total, count = total + Fraction(to_numbers(column, batch).sum()), count + len(batch)

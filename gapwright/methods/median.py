@@ -31,7 +31,7 @@ class Median(Statistic):
             groups = np.repeat(np.arange(count), list(map(len, middles)))
         return average_by_group(column, values, groups, count, "median", _exact_median)
 
-    def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
+    def sufficient_values(self, column: Column, batches: Batches) -> pa.Array:
         """The middle two values."""
         return _unrounded(
             column, middle_two(lambda: (to_numbers(column, each) for each in batches()))
@@ -39,7 +39,7 @@ class Median(Statistic):
 
 
 def _unrounded(column: Column, numbers: Numbers) -> pa.Array:
-    """A column that is only declared as integer may hold fractions."""
+    """The numbers as values, with the fractions that a column declared as integer may hold."""
     return from_numbers(replace(column, kind=Kind.FLOAT), numbers)
 
 

@@ -33,7 +33,7 @@ class Mode(Statistic):
         winners[group[first_best]] = code[first_best]
         return levels.take(pa.array(winners, mask=winners < 0))
 
-    def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
+    def sufficient_values(self, column: Column, batches: Batches) -> pa.Array:
         """The commonest values."""
         tally = pa.table(
             {"values": pa.nulls(0, column.values.type), "counts": pa.array([], pa.int64())}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gapwright._utils.phrases import suggestion
 from gapwright._utils.registry import Registry
 from gapwright.methods.base import Method
 
@@ -21,4 +22,7 @@ def parse_method(given: Any) -> Method:
     name = parameters.pop("method", None)
     if not isinstance(name, str):
         raise ValueError("Name the method, as in `median` or `{method: median, by: [region]}`.")
-    return _METHODS[name].model_validate(parameters)
+    _METHODS.refuse_broken(name)
+    if name not in all_methods():
+        raise ValueError(f"Unknown method '{name}'. {suggestion(name, all_methods())}")
+    return all_methods()[name].model_validate(parameters)

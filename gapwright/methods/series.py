@@ -1,9 +1,8 @@
 """What `forward`, `backward` and `interpolate` share: each gap's observed neighbours in time."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.phrases import listed
 from gapwright._utils.settings import ColumnName, OneOrMore
 from gapwright.errors import DataError
-from gapwright.methods.base import Fills, Method, Request
+from gapwright.methods.base import Distribution, Fills, Method, Request
 from gapwright.table import Column, Mask, Rows, Table
 from gapwright.table.column import as_mask
 from gapwright.table.groups import NO_GROUP, Groups, sort_order
@@ -34,7 +33,7 @@ class Neighbours:
 
 
 class SeriesMethod(Method):
-    """Fills from a row's own series, so there is nothing to learn."""
+    """A method that fills from a row's neighbours in its series. Nothing is learned."""
 
     order_by: OneOrMore[ColumnName] = ()
     """The columns that put a series in order. By default, the order of the source."""
@@ -43,21 +42,15 @@ class SeriesMethod(Method):
     max_gap: PositiveInt | None = None
     """A longer run of gaps goes, whole, to the next method in the chain."""
 
-    _answers: Callable[[Request], Iterable[Fills]] | None = None
-
-    def answering_with(self, answers: Callable[[Request], Iterable[Fills]]) -> Self:
-        """For batches whose series run on into others, and so were bridged beforehand."""
-        copy = self.model_copy()
-        copy._answers = answers
-        return copy
+    @property
+    def distribution(self) -> Distribution:
+        return Distribution.ORDERED
 
     @abstractmethod
-    def bridge(self, table: Table, column: Column, around: Neighbours) -> Fills:
+    def fill_between(self, table: Table, column: Column, around: Neighbours) -> Fills:
         """Fill those gaps that have the neighbours that the method needs."""
 
     def fill(self, learned: None, request: Request) -> Iterable[Fills]:
-        if self._answers:
-            return self._answers(request)
         table = request.table
         order, series = self._arrange(table)
         starts = np.flatnonzero(np.diff(series, prepend=NO_GROUP, append=NO_GROUP))
@@ -66,7 +59,7 @@ class SeriesMethod(Method):
             column, wanted = table[name], np.zeros(len(table), dtype=bool)
             wanted[request.gaps[name]] = True
             gaps = np.flatnonzero(wanted[order])
-            return self.bridge(table, column, self._neighbours(column, order, starts, gaps))
+            return self.fill_between(table, column, self._neighbours(column, order, starts, gaps))
 
         return map_in_threads(fill_column, request.gaps, rows=len(table))
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.settings import ColumnName, OneOrMore
-from gapwright.methods.base import Fills, Method, Request, Training
+from gapwright.methods.base import Distribution, Fills, Method, Request, Training
 from gapwright.storable import storable
 from gapwright.table import Column, Rows
 from gapwright.table.column import as_mask
@@ -20,25 +20,33 @@ from gapwright.table.groups import NO_GROUP, Groups
 from gapwright.table.number_line import from_numbers, to_numbers
 
 Batches = Callable[[], Iterable[pa.Array]]
-"""Each call goes through a group's values again."""
+"""A group's values in batches, from the start at each call."""
 
 
 @storable(tag="GroupValues")
 class GroupValues:
+    """What a `Statistic` learned."""
+
     groups: Groups
     values: dict[str, list[pa.Array]]
     """For each column, one value per group at each depth, finest first; null for an empty group."""
 
 
 class Statistic(Method):
+    """A method that fills with one summary of each group's observed values."""
+
     by: OneOrMore[ColumnName] = ()
     """Work within these columns' groups, dropping columns from the right where a group is empty."""
+
+    @property
+    def distribution(self) -> Distribution:
+        return Distribution.GROUPED
 
     @abstractmethod
     def summarise(self, column: Column, values: pa.Array, groups: Rows, count: int) -> pa.Array:
         """One value for each of `count` groups, given each value's group."""
 
-    def stand_ins(self, column: Column, batches: Batches) -> pa.Array:
+    def sufficient_values(self, column: Column, batches: Batches) -> pa.Array:
         """A few values with the same summary as one group that is too large to hold at once."""
         return pa.concat_arrays(list(batches()))
 

@@ -8,14 +8,15 @@ from pydantic import NonNegativeInt
 from gapwright._utils.phrases import as_yaml
 from gapwright._utils.settings import Settings
 from gapwright.config import Config
-from gapwright.config.model import StepEntry
 from gapwright.errors import ConfigError, DataError
 from gapwright.io import Declarations
-from gapwright.io.inference.declarations import ColumnType
+from gapwright.io.inference.declarations import ColumnType, columns_proving_date_format
+from gapwright.steps import PartitionedTable
 from gapwright.steps.chain import FittedChain, needed_columns
-from gapwright.steps.impute import Rule
+from gapwright.steps.impute import Impute, Rule
+from gapwright.steps.registry import StepEntry
 from gapwright.storable import storable
-from gapwright.table import Table
+from gapwright.table import Field, Schema
 
 
 class Recipe(Settings):
@@ -27,7 +28,7 @@ class Recipe(Settings):
 
     @classmethod
     def of(cls, config: Config) -> "Recipe":
-        learning = tuple(entry for entry in config.steps if entry.learns)
+        learning = tuple(step for step in config.steps if step.learns)
         return cls.model_construct(seed=config.seed, reading=config.declarations, steps=learning)
 
     def as_written(self) -> dict[str, Any]:
@@ -36,6 +37,8 @@ class Recipe(Settings):
 
 @storable(tag="Model")
 class Model:
+    """A recipe, the source's types, and what the steps learned."""
+
     written: dict[str, Any]
     """The recipe, as JSON."""
     types: dict[str, ColumnType]
@@ -43,10 +46,12 @@ class Model:
     """For each of the recipe's steps, what each of its operations learned."""
 
     @classmethod
-    def of(cls, recipe: Recipe, source: Table, learned: list[list[Any]]) -> Self:
+    def of(cls, recipe: Recipe, source: PartitionedTable, learned: list[list[Any]]) -> Self:
         if not len(source):
             raise DataError("The source has no rows to learn from. Fit on a table that has some.")
-        types = {column.name: ColumnType.of(column, source.origin) for column in source}
+        proven = set[str]().union(*source.map(columns_proving_date_format))
+        formats = {name: source.origin.date_formats[name] for name in proven}
+        types = {each.name: ColumnType.of(each, formats.get(each.name)) for each in source}
         return cls(recipe.as_written(), types, learned)
 
     @property
@@ -68,11 +73,11 @@ class Model:
             )
 
     def fitted_rules(self, recipe: Recipe) -> Iterator[tuple[Rule, FittedChain]]:
-        for entry, learned in zip(recipe.steps, self.learned, strict=True):
-            if entry.impute:
-                yield from zip(entry.impute.rules.values(), learned, strict=True)
+        for step, learned in zip(recipe.steps, self.learned, strict=True):
+            if isinstance(step, Impute):
+                yield from zip(step.rules.values(), learned, strict=True)
 
-    def refuse_absent_predictors(self, recipe: Recipe, table: Table) -> None:
+    def refuse_absent_predictors(self, recipe: Recipe, table: Schema[Field]) -> None:
         for rule, fitted in self.fitted_rules(recipe):
             is_in_use = any(name in table.columns for name in fitted.columns)
             for name in needed_columns(rule.chain, fitted) if is_in_use else ():

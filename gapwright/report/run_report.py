@@ -19,7 +19,7 @@ from gapwright.report.sampling import SAMPLE_CELLS, Glimpse, Looking, foremost
 from gapwright.report.shares import column_shares, thresholds
 from gapwright.report.trend import Trend
 from gapwright.runs import Run, RunRecord
-from gapwright.steps import DropRows
+from gapwright.steps.drop_rows import DropRows
 
 _MOST_CARDS = 48
 _LONGEST_CONFIG = 30_000
@@ -53,14 +53,14 @@ def _look_at_cells(run: Run) -> Glimpse | None:
         name: record.filled[name] // (record.imputations or 1)
         for name in foremost(kept, record.filled, _MOST_CARDS)
     }
-    parts = run.visit(Looking(record.rows_in, record.missing_before, fill_counts))
+    parts = run.map_with_source(Looking(record.rows_in, record.missing_before, fill_counts))
     return Glimpse.joined(parts) if parts else None
 
 
 def _page(run: Run, glimpse: Glimpse | None, notes: list[str]) -> str:
     record = run.record
     shares, limits = column_shares(record), thresholds(run.config)
-    suites = [SuiteResult.of(validation) for validation in run.journal.validations]
+    suites = [SuiteResult.of(validation) for validation in run.validations]
     cells = {n: each for n, each in (glimpse.cells if glimpse else {}).items() if len(each.filled)}
     started = datetime.fromisoformat(record.started_at)
     # A report gets passed around, and a webhook's URL is enough to post to it.

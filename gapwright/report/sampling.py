@@ -60,7 +60,7 @@ def _joined(parts: list[Column]) -> Column:
 
 
 def _bare(column: Column, values: pa.Array) -> Column:
-    return Column(column.name, column.kind, values, column.levels)
+    return Column(column.name, column.kind, values, levels=column.levels)
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Looking:
             return _bare(column, column.values.take(rows))
 
         observed = column.observed
-        filled = np.zeros(len(column), bool) if column.filled is None else column.filled
+        filled = column.filled
         return Cells(
             some(observed, self.rows - self.gap_counts[column.name]),
             some(filled, self.fill_counts[column.name]),

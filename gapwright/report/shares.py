@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from gapwright._utils.settings import ratio_text
+from gapwright._utils.settings import find_all, ratio_text
 from gapwright.config import Config
 from gapwright.runs.record import RunRecord
 from gapwright.runs.summary import before_and_after
+from gapwright.steps.drop_columns import DropColumns
 
 _MOST_COLUMNS = 600
 
@@ -48,6 +49,6 @@ def _parts(name: str, record: RunRecord) -> dict[str, float]:
 
 def thresholds(config: Config) -> dict[str, float]:
     """The ratios above which a column is dropped, by their wording."""
-    steps = [entry.drop_columns for entry in config.steps if entry.drop_columns]
+    steps = find_all(DropColumns, config.steps)
     ratios = [step.missing_above for step in steps if step.missing_above is not None]
     return {ratio_text(ratio): float(ratio) for ratio in ratios}

@@ -1,9 +1,6 @@
-"""Good data is never overwritten by accident."""
+"""The checks that keep a run from overwriting good data by accident."""
 
-import json
 from collections.abc import Mapping, Sequence
-from datetime import date
-from pathlib import Path
 
 from gapwright.config import Config
 from gapwright.errors import ConfigError, ResourceError, explaining_os_errors
@@ -11,11 +8,10 @@ from gapwright.io import Output, Source
 from gapwright.io.formats.excel.writer import refuse_losing_other_sheets
 from gapwright.io.sql.databases import reads_from
 from gapwright.io.storage import filesystem
-from gapwright.io.storage.atomic import write_whole
 from gapwright.io.storage.listing import would_be_read
 from gapwright.io.storage.part_folders import refuse_other_files
 from gapwright.io.storage.source_files import SourceFiles
-from gapwright.runs.job import Job, short_hash
+from gapwright.runs.job import Job
 
 
 def refuse_overwriting_source(source: Source, output: Output, params: Mapping[str, str]) -> None:
@@ -31,7 +27,7 @@ def refuse_overwriting_source(source: Source, output: Output, params: Mapping[st
 
 
 def refuse_losing_other_data(output: Output) -> None:
-    """Replacing a workbook or a folder of parts may take away nothing else."""
+    """Stop if replacing a workbook or a folder of parts would take anything else with it."""
     if output.parts and output.is_local:
         with explaining_os_errors(f"reach {output}"):
             refuse_other_files(output)
@@ -40,7 +36,7 @@ def refuse_losing_other_data(output: Output) -> None:
 
 
 def refuse_changed_source(found: SourceFiles) -> None:
-    """A file that is still being written has given only its first rows."""
+    """Stop if a file was still being written, and so may have given only its first rows."""
     if file := found.first_changed():
         raise ResourceError(
             f"The source changed during the run: {file.label} was written to, so nothing was "
@@ -49,7 +45,7 @@ def refuse_changed_source(found: SourceFiles) -> None:
 
 
 def refuse_clashes(configs: Sequence[Config]) -> None:
-    """Configs in one call need their own names and outputs."""
+    """Stop if two configs of one call share a name or an output."""
     names: set[str] = set()
     outputs: dict[str, str] = {}
     for config in configs:
@@ -64,39 +60,13 @@ def refuse_clashes(configs: Sequence[Config]) -> None:
         outputs[output] = config.name
 
 
-def _day_file(job: Job) -> Path:
-    output = job.config.output
-    place = str(output.real_file) if output.is_local else output.identity
-    return job.state_folder / f"output-{short_hash(place)}.json"
-
-
 def refuse_backfill_over_later_day(job: Job) -> None:
-    config, day_file = job.config, _day_file(job)
+    output, day = job.config.output, job.config.run_date
     # A table that the run may not replace is refused anyway, and one that it may is taken to exist.
-    exists = (
-        config.output.replace is not None if config.output.url else filesystem.exists(config.output)
-    )
-    if exists and day_file.exists():
-        published_for = _published_day(day_file)
-        if published_for > config.run_date:
-            raise config.output.address.error(
-                f"{config.output} was written for {published_for}, so a run for {config.run_date} "
-                "may not replace it. Put ${run_date} in the output's path or partition, or give "
-                f"another with --output. To replace it all the same, delete {day_file}."
-            )
-
-
-def _published_day(day_file: Path) -> date:
-    try:
-        with explaining_os_errors(f"read {day_file}"):
-            return date.fromisoformat(json.loads(day_file.read_bytes())["run_date"])
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise ResourceError(
-            f"{day_file} is damaged, so it is not known which day the output was written for. "
-            "Restore it, or delete it to replace the output all the same."
-        ) from None
-
-
-def note_published_day(job: Job) -> None:
-    with explaining_os_errors(f"write in {job.state_folder}"):
-        write_whole(_day_file(job), json.dumps({"run_date": job.config.run_date.isoformat()}))
+    exists = output.replace is not None if output.url else filesystem.exists(output)
+    if exists and (published_for := job.state.read_published_day(output) or day) > day:
+        raise output.address.error(
+            f"{output} was written for {published_for}, so a run for {day} may not replace it. "
+            "Put ${run_date} in the output's path or partition, or give another with --output. "
+            f"To replace it all the same, delete {job.state.day_file(output)}."
+        )

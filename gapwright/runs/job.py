@@ -1,36 +1,36 @@
 """A config together with how it was called."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock
-
 from gapwright.config import Config, load_config
 from gapwright.config.loading import AnyPath
+from gapwright.engines import Engine, MemoryEngine
 from gapwright.errors import ConfigError
 from gapwright.io import Source
 from gapwright.io.storage.access import Readers
 from gapwright.io.storage.source_files import readers_of
-from gapwright.steps import Engine
+from gapwright.runs.state import StateStore, short_hash
 from gapwright.table.precision import Precision
 
 
 @dataclass(frozen=True)
 class Job:
+    """A config, with the options of the call that runs it."""
+
     config: Config
     file: Path
     dry_run: bool = False
     store_model_at: Path | None = None
-    """Set by `gapwright fit`, which is a dry run that keeps what it learned."""
+    """The model's path under `gapwright fit`, which is a dry run that keeps what it learned."""
     usual_source: Source | None = None
     """The configured source where the call names another, since the output may replace neither."""
     accept_drift: bool = False
     looks_at_output: bool = True
-    """False of `fit` and `replay`, which need no output, where a dry run rehearses it."""
+    """Whether the output is inspected, as in a dry run too; `fit` and `replay` need none."""
     precision: Mapping[str, Precision] = field(default_factory=dict)
     """What the output's table was found to hold, where it is not looked at again."""
 
@@ -88,15 +88,8 @@ class Job:
         return Path(self.config.runs, self.folder_name)
 
     @property
-    def state_folder(self) -> Path:
-        """Where runs keep what they must agree on: locks, history, and each output's day."""
-        return Path(self.config.runs) / ".state"
-
-    @property
-    def lock(self) -> FileLock:
-        """Held for a whole run. The system releases it if the process dies."""
-        self.state_folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.state_folder / f"{self.folder_name}.lock")
+    def state(self) -> StateStore:
+        return StateStore(Path(self.config.runs) / ".state", self.folder_name, self.config.lineage)
 
     def readers(self, through_folders: bool = True) -> Readers | None:
         """Who may read the source and the model, if the file system can tell."""
@@ -105,21 +98,13 @@ class Job:
 
     def new_engine(self) -> Engine:
         if (dask := self.config.engine) is None:
-            return Engine()
+            return MemoryEngine()
         from gapwright.engines.dask import DaskEngine
 
         # Only the holder of the lock uses this folder, so what a killed run left can be cleared.
         folder = f"gapwright-scratch-{short_hash(str(self.dataset_folder))}"
-        return DaskEngine(dask, f"{str(dask.scratch or self.state_folder).rstrip('/')}/{folder}")
-
-    @property
-    def history_file(self) -> Path:
-        return self.state_folder / f"{self.folder_name}-{short_hash(self.config.lineage)}.json"
+        return DaskEngine(dask, f"{str(dask.scratch or self.state.folder).rstrip('/')}/{folder}")
 
     @property
     def makes_history(self) -> bool:
         return not self.dry_run and self.usual_source is None
-
-
-def short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]

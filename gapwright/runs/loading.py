@@ -11,15 +11,15 @@ import numpy as np
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.phrases import counted, listed
 from gapwright._utils.settings import ColumnName, find_all
-from gapwright.errors import ConfigError
 from gapwright.io.sql.databases import inspect_table
 from gapwright.io.storage.source_files import SourceFiles
 from gapwright.persistence import read_model
 from gapwright.persistence.archive import refuse_overwriting_other_file
 from gapwright.runs import guards
+from gapwright.runs.history import baseline_runs
 from gapwright.runs.run import Run
-from gapwright.steps.base import unknown_columns
-from gapwright.table import Column, Selector, Table
+from gapwright.steps import Noted, PartitionedTable, Warned
+from gapwright.table import Column, Origin, Selector, Table
 from gapwright.table.column import is_infinite
 from gapwright.table.lookalikes import labels_of, lookalikes
 from gapwright.table.origin import numbered
@@ -27,6 +27,7 @@ from gapwright.table.precision import Precision
 
 
 def load(run: Run) -> None:
+    """Read the source, and start the run's pipeline on it."""
     config, job = run.config, run.job
     if job.store_model_at:
         refuse_overwriting_other_file(job.store_model_at)
@@ -44,20 +45,21 @@ def load(run: Run) -> None:
     if config.source.path:
         run.files = SourceFiles.of(config.source)
         run.stand_ins |= run.files.stand_ins
-    run.source, run.record.hashes["input"] = run.engine.read(
+    source, run.record.hashes["input"] = run.engine.read(
         run.files or config.source, declarations, job.keeps_spelling, config.params
     )
-    _withhold_uncertain_names(run)
-    _limit_precision(run, precision)
-    run.tables = [run.source]
-    _note_source(run)
+    _withhold_uncertain_names(run, source.origin)
+    source = _limit_precision(run, source, precision)
+    _note_source(run, source)
 
-    # A check on an absent column is that check's failure, and a model does without some columns.
-    steps = [each for each in config.steps if not (each.check or (run.model and each.learns))]
-    if problems := unknown_columns(steps, run.source.origin):
-        raise ConfigError.listing(problems)
+    pipeline = run.pipeline
+    pipeline.for_reuse, pipeline.progress = job.store_model_at is not None, run.progress
+    pipeline.stored = run.model.learned if run.model else None
+    if not job.accept_drift:
+        pipeline.baseline = [each.source for each in baseline_runs(run.history)]
+    pipeline.start(source)
     if run.model:
-        run.model.refuse_absent_predictors(run.model.recipe, run.source)
+        run.model.refuse_absent_predictors(run.model.recipe, source)
 
 
 def _look_at_output(run: Run) -> Mapping[str, Precision]:
@@ -72,9 +74,9 @@ def _look_at_output(run: Run) -> Mapping[str, Precision]:
     return inspect_table(config.output) if config.output.url else {}
 
 
-def _withhold_uncertain_names(run: Run) -> None:
-    """A header of words above words is known to be one only if the config or the model says so."""
-    origin, config = run.source.origin, run.config
+def _withhold_uncertain_names(run: Run, origin: Origin) -> None:
+    """Give stand-ins to a header of words above words, unless the config or model names one."""
+    config = run.config
     named: list[str] = [*find_all(ColumnName, config), *find_all(Selector, config)]
     named += run.model.types if run.model else ()
     is_known = origin.has_certain_names or any(origin.resolve(n) is not None for n in named)
@@ -88,27 +90,32 @@ def _withhold_uncertain_names(run: Run) -> None:
         run.stand_ins |= origin.stand_ins
 
 
-def _limit_precision(run: Run, precision: Mapping[str, Precision]) -> None:
+def _limit_precision(
+    run: Run, source: PartitionedTable, precision: Mapping[str, Precision]
+) -> PartitionedTable:
+    """The source, with how finely the output can store each column."""
     if run.job.looks_at_output and run.config.output.url and not run.config.output.sqlite_file:
         # PostgreSQL keeps microseconds, in a table that is yet to be created too.
-        finer = [each.name for each in run.source if getattr(each.values.type, "unit", "") == "ns"]
+        finer = [each.name for each in source if getattr(each.arrow_type, "unit", "") == "ns"]
         precision = {**dict.fromkeys(finer, Precision(decimals=6)), **precision}
-    limited = [each for each in run.source if each.name in precision]
-    run.source = run.source.with_columns(
-        replace(each, precision=precision[each.name]) for each in limited
-    )
+    limited = {name: precision[name] for name in source.columns if name in precision}
     run.record.precision = {
-        each.name: {k: v for k, v in asdict(precision[each.name]).items() if v is not None}
-        for each in limited
+        name: {k: v for k, v in asdict(each).items() if v is not None}
+        for name, each in limited.items()
     }
+    return source.with_fields(
+        lambda table: table.with_columns(
+            replace(table.columns[name], precision=each) for name, each in limited.items()
+        )
+    )
 
 
-def _note_source(run: Run) -> None:
-    table, record, notes = run.source, run.record, run.journal.notes
+def _note_source(run: Run, table: PartitionedTable) -> None:
+    record = run.record
     record.rows_in, record.missing_before = len(table), table.gap_counts()
     record.types = {column.name: column.kind.value for column in table}
     record.blank_rows_skipped = table.origin.blank_rows
-    notes += table.origin.all_notes
+    notes = [*table.origin.all_notes]
     if shares := [name for name, each in table.origin.number_formats.items() if each.is_percentage]:
         notes.append(
             f"The percentages in {listed(sorted(shares))} are read as shares: 12% is 0.12."
@@ -116,7 +123,7 @@ def _note_source(run: Run) -> None:
     infinite: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
     labels: dict[str, set[str]] = defaultdict(set)
-    for batch in run.engine.map(_oddities, table):
+    for batch in table.map(_anomalies):
         for name, (infinities, skips, own_labels) in batch.items():
             infinite[name] += infinities
             skipped[name] += skips
@@ -129,19 +136,21 @@ def _note_source(run: Run) -> None:
     for name in table.columns:
         if groups := lookalikes(labels[name]):
             record.lookalike_labels[name] = groups
-            run.journal.warnings.append(
+            warning = (
                 f"'{name}' has {counted(sum(map(len, groups)), 'label')} that differ from "
                 "another only in case, spaces or Unicode form. They count as different; run.json "
                 "lists them."
             )
+            run.events.append(Warned(warning))
     if run.model:
         if absent := [name for name in run.model.types if name not in table.columns]:
             notes.append(f"The model knows columns that the source lacks: {listed(absent)}.")
         if new := [name for name in table.columns if name not in run.model.types]:
             notes.append(f"The source has columns that the model does not know: {listed(new)}.")
+    run.events.extend(map(Noted, notes))
 
 
-def _oddities(table: Table) -> dict[str, tuple[int, int, set[str]]]:
+def _anomalies(table: Table) -> dict[str, tuple[int, int, set[str]]]:
     """For each column: its infinite values, its empty cells that are no gaps, and its labels."""
 
     def look_at(column: Column) -> tuple[int, int, set[str]]:

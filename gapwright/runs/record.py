@@ -1,7 +1,9 @@
-"""`run.json`."""
+"""A run's record, `run.json`."""
 
 import json
 import platform
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from functools import cache
 from importlib.metadata import version
@@ -11,6 +13,16 @@ from typing import Any, Literal, Self
 from gapwright._utils.notebook import for_notebook
 from gapwright._utils.phrases import counted
 from gapwright.errors import ConfigError
+from gapwright.steps.events import (
+    CellsFilled,
+    Event,
+    MethodsAssigned,
+    Noted,
+    Warned,
+    dropped_columns,
+    events_of,
+    findings_by_column,
+)
 
 FORMAT_VERSION = 1
 _LIBRARIES = (
@@ -95,11 +107,26 @@ class RunRecord:
                 f"{folder} holds no whole run.json. Name a folder that `gapwright runs` lists."
             ) from None
 
+    def take_from(self, events: Sequence[Event]) -> None:
+        """Set the fields that tell what the steps did."""
+        fills = list(events_of(CellsFilled, events))
+        self.filled = _totals(each.filled for each in fills)
+        self.fallbacks = _totals(each.fallbacks for each in fills)
+        self.clipped = _totals(each.clipped for each in fills)
+        for event in events_of(MethodsAssigned, events):
+            for name, methods in event.methods.items():
+                self.methods[name] = list(dict.fromkeys([*self.methods.get(name, ()), *methods]))
+        self.drop_reasons = dropped_columns(events)
+        self.dropped_columns = list(self.drop_reasons)
+        self.learned = findings_by_column(events)
+        self.notes = list(dict.fromkeys(each.text for each in events_of(Noted, events)))
+        self.warnings = list(dict.fromkeys(each.text for each in events_of(Warned, events)))
+
     def to_json(self, indent: int | None = 2) -> str:
         return json.dumps(asdict(self), indent=indent, ensure_ascii=False)
 
     def _repr_html_(self) -> str | None:
-        """None, once the run's folder is pruned, makes a notebook show plain text."""
+        """The report, for a notebook; None, which shows plain text, once its folder is pruned."""
         return for_notebook(self.report.read_text("utf-8")) if self.report.exists() else None
 
     @property
@@ -123,3 +150,10 @@ class RunRecord:
             ending = f"learned from {rows}"
         warned = f", with {counted(len(self.warnings), 'warning')}" if self.warnings else ""
         return f"{', '.join(done)} and {ending}{warned}.".capitalize()
+
+
+def _totals(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    totals: Counter[str] = Counter()
+    for each in counts:
+        totals.update(each)
+    return dict(+totals)

@@ -21,6 +21,8 @@ _WHAT_DECIDES_THE_OUTPUT = {"seed", "key", "columns", "steps", "indicators", "im
 
 @dataclass(frozen=True)
 class Replay:
+    """A recorded run, beside the same config run again."""
+
     then: RunRecord
     now: RunRecord
     changes: list[str]
@@ -34,12 +36,12 @@ class Replay:
 
 
 def replay(folder: Path, progress: Callable[[str], None]) -> Replay:
-    """Nothing is published or kept. Its own empty folder of runs gives it no history to check."""
+    """Run a folder's config again, with no baseline. Nothing is published or kept."""
     then, recorded = RunRecord.read(folder), folder / "config.yaml"
     config = load_config(recorded)
     engine = config.engine
     if engine and not engine.scratch:  # A cluster's workers may not see this machine's own folders.
-        engine = engine.model_copy(update={"scratch": Text(Job(config, recorded).state_folder)})
+        engine = engine.model_copy(update={"scratch": Text(Job(config, recorded).state.folder)})
     with TemporaryDirectory() as runs:
         job = Job(
             config.model_copy(update={"runs": runs, "engine": engine}),

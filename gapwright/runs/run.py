@@ -10,20 +10,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 from filelock import Timeout
 
-from gapwright.checks.drift import Baseline, Snapshot
+from gapwright.engines import InMemoryTable
 from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors, redacted
 from gapwright.io.storage.access import OWNER
 from gapwright.io.storage.atomic import replacing, write_whole
 from gapwright.io.storage.source_files import SourceFiles
 from gapwright.persistence import Model
+from gapwright.pipeline import Pipeline
 from gapwright.runs.folders import prune
-from gapwright.runs.history import PastRun, baseline_runs, read_history, write_history
+from gapwright.runs.history import PastRun
 from gapwright.runs.job import Job
 from gapwright.runs.record import RunRecord
-from gapwright.steps import Journal
+from gapwright.steps.events import CellsFilled, Validated, events_of
 from gapwright.steps.fills_file import write_fills
 from gapwright.table import Table
 
@@ -33,17 +33,12 @@ Result = TypeVar("Result")
 class Run:
     """One attempt at a job. `progress` is told what the run is doing."""
 
-    source: Table
-    """The table as it was read."""
-
     def __init__(self, job: Job, progress: Callable[[str], None] = lambda _: None) -> None:
         self.job, self.config, self._watcher = job, job.config, progress
         self.doing = "starting"
-        self.engine, self.journal = job.new_engine(), Journal()
-        self.tables: list[Table] = []
-        """The table as the stages so far have left it; with `imputations`, one for each."""
+        self.engine, self.pipeline = job.new_engine(), Pipeline.of(job.config)
+        self.events = self.pipeline.events
         self.model: Model | None = None
-        self.learned: list[list[Any]] = []
         self.history: list[PastRun] = []
         """The dataset's recent runs, oldest first; once this one has ended, it is the last."""
         self.files: SourceFiles | None = None
@@ -95,7 +90,7 @@ class Run:
                 # Written first, so that a killed run leaves an honest record too.
                 self._write("run.json", self.record.to_json())
             try:
-                self.history = read_history(self.job.history_file)
+                self.history = self.job.state.read_history()
                 yield
             except BaseException as error:
                 self.record.error = str(as_gapwright_error(error))
@@ -107,7 +102,7 @@ class Run:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        lock = self.job.lock
+        lock = self.job.state.lock
         try:
             held = lock.acquire(timeout=0)
         except Timeout:
@@ -129,41 +124,39 @@ class Run:
     def fills_file(self) -> Path:
         return self.folder / "fills.parquet"
 
+    @property
+    def validations(self) -> list[dict[str, Any]]:
+        return [event.result.report for event in events_of(Validated, self.events)]
+
     def save_evidence(self) -> None:
         """Write the fills and the checks' results. No output is published before they are safe."""
         if self._has_saved_evidence:
             return
+        fills = events_of(CellsFilled, self.events)
         with self._writing_folder():
             with replacing(self.fills_file, readers=self.readers) as sink:
-                write_fills(self.journal.fills, sink, bool(self.config.imputations))
-            report = {"suites": self.journal.validations}
+                lines = (each for event in fills for each in event.lines())
+                write_fills(lines, sink, bool(self.config.imputations))
+            report = {"suites": self.validations}
             self._write("validation.json", json.dumps(report, indent=1, default=str))
         self._has_saved_evidence = True
 
     def _finish(self, report: "Reporter | None") -> None:
-        record, journal = self.record, self.journal
-        if self.tables:
-            record.rows_out = sum(map(len, self.tables))
-            gaps = [table.gap_counts() for table in self.tables]
+        record = self.record
+        if tables := self.pipeline.tables:
+            record.rows_out = sum(map(len, tables))
+            gaps = [table.gap_counts() for table in tables]
             record.missing_after = {
                 name: sum(each.get(name, 0) for each in gaps) for name in gaps[0]
             }
-        record.filled, record.fallbacks = dict(+journal.filled), dict(+journal.fallbacks)
-        record.clipped, record.methods = dict(+journal.clipped), journal.methods
-        record.dropped_columns = list(journal.dropped_columns)
-        record.drop_reasons = journal.dropped_columns
-        record.notes, record.warnings = (
-            list(dict.fromkeys(journal.notes)),
-            list(dict.fromkeys(journal.warnings)),
-        )
-        record.learned = journal.learned
+        record.take_from(self.events)
         record.finished_at = datetime.now(UTC).isoformat(timespec="milliseconds")
         with self._writing_folder():
             self._write("run.json", record.to_json())
             if record.rows_in is not None:
                 self.history.append(PastRun.of(record))
                 if self.job.makes_history:
-                    write_history(self.job.history_file, self.history)
+                    self.job.state.write_history(self.history)
         self.save_evidence()
         if report and (troubles := report(self)):
             record.notes += troubles
@@ -175,26 +168,18 @@ class Run:
             except OSError as error:
                 record.notes.append(f"Old run folders could not be pruned: {error.strerror}.")
 
-    @property
-    def baseline(self) -> Baseline:
-        record = self.record
-        dropped = list(self.journal.dropped_columns)
-        today = Snapshot(record.rows_in or 0, record.missing_before, record.types, dropped)
-        earlier = [] if self.job.accept_drift else baseline_runs(self.history)
-        return Baseline(today, [each.source for each in earlier])
+    def map_with_source(self, work: Callable[[Table, Table], Result]) -> list[Result]:
+        """Call `work` on each partition, in order, as it was read and as it is now.
 
-    def visit(self, work: Callable[[Table, Table], Result]) -> list[Result]:
-        """Call `work` on each batch of rows, in order, as it was read and as it is now.
-
-        Both tables count `row_ids` from the start of the whole source. With several
-        imputations, the second is the first of them. A run that read nothing has no batch.
+        With several imputations, the second is the first of them. A run that read nothing has no
+        partition.
         """
-        if not self.tables:
+        if not self.pipeline.tables:
             return []
-        now = self.tables[0]
-        if ".imp" in now.columns and self.config.imputations:
-            now = now.without([".imp", ".id"]).take(np.arange(len(now) // self.config.imputations))
-        return self.engine.visit(work, self.source, now)
+        now = self.pipeline.tables[0]
+        if ".imp" in now.columns and (count := self.config.imputations):
+            now = InMemoryTable(now.collect().without([".imp", ".id"]).slice(0, len(now) // count))
+        return now.map_with_source(work, self.pipeline.source)
 
 
 Reporter = Callable[[Run], list[str]]

@@ -1,21 +1,8 @@
-"""The steps of a config. Each is a list of operations, which `fit` and then `apply`."""
+"""The steps of a config, one module each. A module that subclasses `Step` is all it takes."""
 
-from gapwright.steps.base import Context, Operation, Step
-from gapwright.steps.check import Check
-from gapwright.steps.drop_columns import DropColumns
-from gapwright.steps.drop_rows import DropRows
-from gapwright.steps.engine import Engine
-from gapwright.steps.impute import Impute
-from gapwright.steps.journal import Journal
+from gapwright.steps.base import Context, Step
+from gapwright.steps.events import Event, Noted, Warned
+from gapwright.steps.partitioned_table import PartitionedTable
+from gapwright.steps.registry import all_steps
 
-__all__ = [
-    "Check",
-    "Context",
-    "DropColumns",
-    "DropRows",
-    "Engine",
-    "Impute",
-    "Journal",
-    "Operation",
-    "Step",
-]
+__all__ = ["Context", "Event", "Noted", "PartitionedTable", "Step", "Warned", "all_steps"]

@@ -1,60 +1,118 @@
-"""The shape that every step has."""
+"""What a step is: its declaration, `fit` and `apply`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
-from gapwright._utils.settings import ColumnName, find_all
-from gapwright.checks.drift import Baseline
-from gapwright.errors import Problem
+from gapwright._utils.settings import ColumnName, Settings, find_all
+from gapwright.checks import Suite
+from gapwright.checks.drift import Snapshot
+from gapwright.errors import ConfigError
 from gapwright.methods.randomness import RandomStream
-from gapwright.steps.engine import Engine
-from gapwright.steps.journal import Journal
+from gapwright.steps.events import Event, Validated, Warned
+from gapwright.steps.partitioned_table import PartitionedTable
 from gapwright.table import Origin, Selector, Table
 from gapwright.table.selectors import no_such_column
 
 
 @dataclass(frozen=True)
 class Context:
-    """What an operation knows beyond its own settings."""
+    """What a step knows beyond its own settings."""
 
+    source: PartitionedTable
+    """The table as it was read."""
     random_stream: RandomStream
-    journal: Journal
+    events: list[Event] = field(default_factory=list)
+    """What has happened so far. A step appends to it as it goes, so a failed run has a record."""
     structural: tuple[str, ...] = ()
     """The columns on which others depend: the key, and those in `by`, `order_by` and the like."""
     for_reuse: bool = False
     """Whether to learn for every column, since other rows will come, or only for today's gaps."""
     imputation: int | None = None
     """Which of several imputations this is, from 1."""
-    baseline: Baseline | None = None
-    engine: Engine = field(default_factory=Engine)
+    baseline: Sequence[Snapshot] = ()
+    """The sources of earlier runs, oldest first."""
 
     def titled(self, title: str) -> str:
         return title if self.imputation is None else f"{title} (imputation {self.imputation})"
 
+    def validate(self, table: PartitionedTable, build: Callable[[Table], Suite]) -> None:
+        """Run a suite, put its result on record, and stop the run if it failed."""
+        result = table.validate(build)
+        self.events.append(Validated(result))
+        if result.severity == "warn":
+            self.events.extend(Warned(failure.message) for failure in result.failures)
+        elif result.failures:
+            raise result.error()
+
 
 class Operation(Protocol):
-    def fit(self, table: Table, context: Context) -> Any:
-        """Learn from the whole table. The result is plain data."""
+    """A step, or one part of it, that is fitted and then applied."""
 
-    def apply(self, learned: Any, table: Table, context: Context) -> Table:
-        """Use what was learned on any rows, and write what happened in the journal."""
+    def fit(self, table: PartitionedTable, context: Context) -> Any: ...
+
+    def apply(
+        self, learned: Any, table: PartitionedTable, context: Context
+    ) -> PartitionedTable: ...
 
 
-class Step(Protocol):
+class Step(Settings):
+    """One entry of a config's `steps`. Its fields are its keys, and its docstring is its manual."""
+
+    name: ClassVar[str]
+    learns: ClassVar[bool] = False
+    """Whether a stored model holds what `fit` returns, and stands in for it."""
+    imputes: ClassVar[bool] = False
+    """Whether it fills gaps, and so runs once for each of several imputations."""
+    drops_rows: ClassVar[bool] = False
+    only_checks: ClassVar[bool] = False
+    """Whether it changes nothing, and reports an absent column as a failure of its own."""
+
     @property
     def title(self) -> str:
-        """A name that reads as the config does."""
+        """The name of its task in Prefect, which reads as the config does."""
+        return self.name.replace("_", " ")
 
     def operations(self) -> Iterable[Operation]:
-        """The parts, each fitted on what the one before it leaves."""
+        """Its parts, each fitted on what the one before it leaves. Most have one."""
+        return [self]
+
+    def fit(self, table: PartitionedTable, context: Context) -> Any:
+        """Learn from the whole table. By default, nothing is learned.
+
+        Args:
+            table: As the earlier steps left it.
+            context: The run so far.
+
+        Returns:
+            What `apply` will need. If the step `learns`, that must be JSON values, NumPy or Arrow
+            arrays, or `storable` classes.
+        """
+
+    def apply(self, learned: Any, table: PartitionedTable, context: Context) -> PartitionedTable:
+        """Do the step's work, and report it in `context.events`.
+
+        Args:
+            learned: What `fit` returned, perhaps for other rows.
+            table: As the earlier steps left it.
+            context: The run so far.
+
+        Returns:
+            The table for the next step.
+
+        Raises:
+            DataError: If the data must not be published.
+        """
+        raise NotImplementedError
 
 
-def unknown_columns(settings: object, origin: Origin) -> list[Problem]:
-    """Every column that the settings name and the source lacks."""
-    return [
+def refuse_unknown_columns(steps: Sequence[Step], origin: Origin) -> None:
+    """Stop at the columns that the steps name and the source lacks, listing them all."""
+    problems = [
         name.problem(no_such_column(name, origin))
-        for name in (*find_all(Selector, settings), *find_all(ColumnName, settings))
+        for name in (*find_all(Selector, steps), *find_all(ColumnName, steps))
         if origin.resolve(name) is None
         and not (isinstance(name, Selector) and name.looks_like_a_pattern)
     ]
+    if problems:
+        raise ConfigError.listing(problems)

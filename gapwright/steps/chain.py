@@ -1,7 +1,8 @@
 """Running one rule's chain of methods, and holding every method to the same promises."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,13 +15,15 @@ from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
 from gapwright.io.inference.dates import round_to_format
 from gapwright.io.inference.markers import blank_sentinels, blank_where, is_among
-from gapwright.methods import Fills, Method, Request, Training
+from gapwright.methods import Fills, Method, Request
 from gapwright.methods.keep import Keep
+from gapwright.methods.randomness import RandomStream
 from gapwright.steps.base import Context
+from gapwright.steps.events import CellsFilled, Event, MethodFitted, MethodsAssigned, Noted
 from gapwright.steps.fills_file import FilledCells
-from gapwright.steps.journal import Journal
+from gapwright.steps.partitioned_table import Filler, FitTask, PartitionedTable
 from gapwright.storable import storable
-from gapwright.table import Column, Table
+from gapwright.table import Column, Field, Table
 from gapwright.table.applicability import refuse_undecided, with_applicability
 from gapwright.table.column import as_mask, is_infinite, is_text
 from gapwright.table.number_line import beyond_bounds, clip_to_bounds
@@ -28,18 +31,22 @@ from gapwright.table.number_line import beyond_bounds, clip_to_bounds
 
 @storable(tag="FittedMethod")
 class FittedMethod:
+    """What one method of a chain learned, and for which columns."""
+
     targets: list[str]
     learned: Any
 
 
 @storable(tag="FittedChain")
 class FittedChain:
+    """What one rule learned."""
+
     columns: list[str]
     methods: list[FittedMethod]
 
 
 def fit_chain(
-    chain: Sequence[Method], names: list[str], table: Table, context: Context
+    chain: Sequence[Method], names: list[str], table: PartitionedTable, context: Context
 ) -> FittedChain:
     columns = [table.columns[name] for name in names]
     if len(table) and all(method.needs_observations for method in chain):
@@ -50,25 +57,18 @@ def fit_chain(
     fitted = []
     for position, method in enumerate(chain):
         able = [
-            column
+            column.name
             for column in columns
             if method.can_fill(column) and (not method.needs_observations or column.usable_count)
         ]
-        targets = [column for column in able if context.for_reuse or column.gap_count]
-        training = Training(
-            table,
-            able,
-            targets,
-            context.for_reuse,
-            context.random_stream.spawn(position),
-            len(table),
-        )
-        learned = context.engine.learn(method, training) if targets else None
-        fitted.append(FittedMethod([column.name for column in targets], learned))
+        targets = [name for name in able if context.for_reuse or table.columns[name].gap_count]
+        stream = context.random_stream.spawn(position)
+        task = FitTask(able, targets, context.for_reuse, stream, len(table))
+        fitted.append(FittedMethod(targets, table.fit(method, task) if targets else None))
     return FittedChain(names, fitted)
 
 
-def _nothing_to_learn_from(column: Column, chain: Sequence[Method]) -> DataError:
+def _nothing_to_learn_from(column: Field, chain: Sequence[Method]) -> DataError:
     return DataError(
         f"Column '{column.name}' has no observed value for {chain[0].name} to learn from. "
         "Check the source; or drop the column; or end its chain in keep or a constant, as in "
@@ -77,71 +77,95 @@ def _nothing_to_learn_from(column: Column, chain: Sequence[Method]) -> DataError
 
 
 def apply_chain(
-    chain: Sequence[Method], fitted: FittedChain, table: Table, context: Context
-) -> Table:
-    """Every method sees the table as the rule found it, and is asked for the gaps still open."""
-    columns = {
-        name: _covered(table.columns[name], chain, context.journal)
+    chain: Sequence[Method], fitted: FittedChain, table: PartitionedTable, context: Context
+) -> PartitionedTable:
+    """Fill a rule's columns. Each method sees the table as the rule found it."""
+    fillers = [
+        table.filler(method, part.learned, part.targets)
+        for method, part in zip(chain, fitted.methods, strict=True)
+    ]
+    able = {
+        name: [method for method in chain if method.can_fill(table.columns[name])]
         for name in fitted.columns
         if name in table.columns
     }
-    for position, (method, part) in enumerate(zip(chain, fitted.methods, strict=True)):
-        gaps = {
-            name: np.flatnonzero(columns[name].gaps)
-            for name in part.targets
-            if name in columns and columns[name].gap_count
-        }
-        if not gaps:
-            continue
-        if not isinstance(method, Keep):
+    context.events.append(MethodsAssigned({name: list(map(str, able[name])) for name in able}))
+    targets = [part.targets for part in fitted.methods]
+    work = _ChainFill(chain, fillers, targets, able, context.random_stream, context.imputation)
+    table = table.transform(work, context.events)
+    context.events.extend(describe_fit(chain, fitted))
+    return table
+
+
+@dataclass(frozen=True)
+class _ChainFill:
+    """Fills one partition, asking each method for the gaps that are still open."""
+
+    chain: Sequence[Method]
+    fillers: list[Filler]
+    targets: list[list[str]]
+    able: dict[str, list[Method]]
+    """The rule's columns, each with the methods that can fill it."""
+    random_stream: RandomStream
+    imputation: int | None
+
+    def __call__(self, table: Table, events: list[Event]) -> Table:
+        columns = {name: self._covered(table.columns[name]) for name in self.able}
+        for position, method in enumerate(self.chain):
+            gaps = {
+                name: np.flatnonzero(columns[name].gaps)
+                for name in self.targets[position]
+                if name in columns and columns[name].gap_count
+            }
+            if not gaps or isinstance(method, Keep):
+                continue
             for name in gaps:
                 refuse_undecided(columns[name], table)
-        answers = method.fill(
-            part.learned, Request(table, gaps, context.random_stream.spawn(position))
-        )
-        results = map_in_threads(partial(_accepted, method, columns, table), answers, len(table))
-        for column, fills in sorted(results, key=lambda result: result[0].name):
+            request = Request(table, gaps, self.random_stream.spawn(position))
+            accept = partial(_accepted, method, columns, table)
+            accepted = map_in_threads(accept, self.fillers[position](request), len(table))
+            columns |= {column.name: column for column, _ in accepted}
+            events.append(self._event(position, accepted, table))
+        return with_applicability(table.with_columns(columns.values()))
+
+    def _covered(self, column: Column) -> Column:
+        if column.states is None and not isinstance(self.chain[0], Keep):
+            column = replace(column, states=np.zeros(len(column), np.uint8))
+        is_covered = column.is_covered or not isinstance(self.chain[0], Keep)
+        methods = tuple(method.name for method in self.able[column.name])
+        return replace(column, is_covered=is_covered, methods=methods)
+
+    def _event(
+        self, position: int, accepted: list[tuple[Column, Fills]], table: Table
+    ) -> CellsFilled:
+        method, earlier = self.chain[position], self.chain[:position]
+        cells, filled, fallbacks, clipped = [], Counter[str](), Counter[str](), Counter[str]()
+        for column, fills in sorted(accepted, key=lambda each: each[0].name):
+            name, rows = fills.column, table.row_ids[fills.rows]
             assert fills.fallback is not None
-            columns[column.name] = column
-            is_first_choice = not any(each.can_fill(column) for each in chain[:position])
-            fallback = fills.fallback | (not is_first_choice)
-            row_ids = table.row_ids[fills.rows]
-            context.journal.clipped[column.name] += fills.clipped
-            context.journal.note_fills(
-                FilledCells(
-                    column.name,
-                    row_ids,
-                    fills.values,
-                    method.name,
-                    fallback,
-                    context.imputation,
-                )
+            fallback = fills.fallback | any(each.can_fill(column) for each in earlier)
+            cells.append(
+                FilledCells(name, rows, fills.values, method.name, fallback, self.imputation)
             )
-    note_findings(chain, fitted, context.journal)
-    return with_applicability(table.with_columns(columns.values()))
+            filled[name] += len(rows)
+            fallbacks[name] += int(fallback.sum())
+            clipped[name] += fills.clipped
+        return CellsFilled(partial(map, FilledCells.as_lines, cells), filled, fallbacks, clipped)
 
 
-def note_findings(chain: Sequence[Method], fitted: FittedChain, journal: Journal) -> None:
+def describe_fit(chain: Sequence[Method], fitted: FittedChain) -> Iterator[Event]:
     for method, part in zip(chain, fitted.methods, strict=True):
-        if part.targets:
-            journal.note_findings(method.name, method.describe(part.learned))
+        findings = method.describe(part.learned) if part.targets else {}
+        yield MethodFitted(method.name, findings)
+        for rows in (each["fit_rows"] for each in findings.values() if each.get("is_sample")):
+            sample = f"a seeded sample of {rows:,} rows"
+            yield Noted(f"{method.name} learned from {sample}; max_fit_rows sets its size.")
 
 
 def needed_columns(chain: Sequence[Method], fitted: FittedChain) -> Iterator[str]:
     for method, part in zip(chain, fitted.methods, strict=True):
         if part.targets:
             yield from method.needed_columns(part.learned)
-
-
-def _covered(column: Column, chain: Sequence[Method], journal: Journal) -> Column:
-    able = [method for method in chain if method.can_fill(column)]
-    journal.methods[column.name] = list(
-        dict.fromkeys([*journal.methods.get(column.name, ()), *map(str, able)])
-    )
-    filled = column.filled
-    if filled is None and not isinstance(chain[0], Keep):
-        filled = np.zeros(len(column), dtype=bool)
-    return replace(column, filled=filled, methods=tuple(method.name for method in able))
 
 
 def _accepted(

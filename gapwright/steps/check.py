@@ -8,13 +8,23 @@ from pydantic import NonNegativeInt, model_validator
 
 from gapwright._utils.phrases import listed
 from gapwright._utils.settings import Settings
-from gapwright.checks import ColumnTests, Expectation, Suite, row_count_claim
-from gapwright.checks.claims import Claim
-from gapwright.checks.drift import MissingDrift, changed_columns, steady_claim
-from gapwright.steps.base import Context
+from gapwright.checks import ColumnTests, Expectation, Suite, expect_row_count
+from gapwright.checks.compiled import CompiledExpectation
+from gapwright.checks.drift import (
+    Baseline,
+    MissingDrift,
+    Snapshot,
+    changed_columns,
+    expect_no_change,
+)
+from gapwright.steps.base import Context, Step
 from gapwright.steps.drop_columns import BY_NAME
+from gapwright.steps.events import Noted, Warned, dropped_columns
+from gapwright.steps.partitioned_table import PartitionedTable
 from gapwright.table import Selector, Table
 from gapwright.table.selectors import no_such_column
+
+_NO_BASELINE = "There is no baseline of earlier runs, so drift was not checked."
 
 
 class RowCount(Settings):
@@ -33,8 +43,11 @@ class RowCount(Settings):
         return self
 
 
-class Check(Settings):
+class Check(Step):
     """Test the table as it stands at this step, in Great Expectations."""
+
+    name = "check"
+    only_checks = True
 
     rows: RowCount | None = None
     columns: dict[Selector, ColumnTests] = {}
@@ -62,57 +75,56 @@ class Check(Settings):
     def title(self) -> str:
         return f"check: {listed(self._subjects, most=4)}"
 
-    def operations(self) -> list[Self]:
-        return [self]
-
-    def fit(self, table: Table, context: Context) -> None:
-        """A check's limits are configured, not learned."""
-
-    def apply(self, learned: None, table: Table, context: Context) -> Table:
-        title, dropped = context.titled(self.title), context.journal.dropped_columns
-        build = partial(self._suite, title, dropped, list(self._history_claims(context)))
-        context.journal.note_verdict(context.engine.validate(build, table))
+    def apply(self, learned: None, table: PartitionedTable, context: Context) -> PartitionedTable:
+        title, dropped = context.titled(self.title), dropped_columns(context.events)
+        drift = list(self._drift_expectations(context, dropped))
+        context.validate(table, partial(self._suite, title, dropped, drift))
         return table
 
     def _suite(
-        self, title: str, dropped: dict[str, str], first: list[Claim], table: Table
+        self, title: str, dropped: dict[str, str], first: list[CompiledExpectation], table: Table
     ) -> Suite:
         suite = Suite(title, table, self.severity)
         suite.add(*first)
         if self.rows:
-            suite.add(row_count_claim(self.rows.min, self.rows.max))
+            suite.add(expect_row_count(self.rows.min, self.rows.max))
         for selector in self.columns:
             if not selector.select(table):
                 suite.add_absent(selector, _why_absent(selector, table, dropped))
         for name, tests in self._tests_by_column(table):
-            suite.add(*tests.claims(table.columns[name], table))
+            suite.add(*tests.compile(table.columns[name], table))
         for expectation in self.expect:
             absent = [name for name in expectation.column_names() if table.find(name) is None]
             if absent:
                 suite.add_absent(absent[0], _why_absent(Selector(absent[0]), table, dropped))
             else:
-                suite.add(expectation.claim(table))
+                suite.add(expectation.compile(table))
         return suite
 
-    def _history_claims(self, context: Context) -> Iterator[Claim]:
-        """These are about the source as it was read, so that no earlier fill can hide a drift."""
-        baseline, journal = context.baseline, context.journal
+    def _drift_expectations(
+        self, context: Context, dropped: dict[str, str]
+    ) -> Iterator[CompiledExpectation]:
+        """Those about the source as it was read, so that no earlier fill can hide a drift."""
         if not (self.missing_drift or self.same_columns):
             return
-        if baseline is None or not baseline.earlier:
-            journal.notes.append("There is no baseline of earlier runs, so drift was not checked.")
+        if not context.baseline:
+            context.events.append(Noted(_NO_BASELINE))
             return
-        unwanted = [name for name, why in journal.dropped_columns.items() if why == BY_NAME]
-        if self.missing_drift and baseline.today.rows:
+        source = context.source
+        types = {column.name: column.kind.value for column in source}
+        today = Snapshot(len(source), source.gap_counts(), types, list(dropped))
+        baseline = Baseline(today, context.baseline)
+        unwanted = [name for name, why in dropped.items() if why == BY_NAME]
+        if self.missing_drift and today.rows:
             rises, falls = self.missing_drift.moves(baseline, unwanted)
-            journal.warnings += falls
-            yield steady_claim("missing share has risen", rises, baseline)
+            context.events.extend(map(Warned, falls))
+            yield expect_no_change("missing share has risen", rises, baseline)
         if self.same_columns:
             changes = {name: how for name, how in changed_columns(baseline) if name not in unwanted}
-            yield steady_claim("column has changed", changes, baseline)
+            yield expect_no_change("column has changed", changes, baseline)
 
     def _tests_by_column(self, table: Table) -> Iterator[tuple[str, ColumnTests]]:
-        """Test by test, a column's own entry wins, and then the first pattern."""
+        """Each column's tests. For each test its own entry wins, and then the first pattern."""
         taken: set[tuple[str, str]] = set()
         for selector in sorted(self.columns, key=lambda each: each.is_pattern(table)):
             tests = self.columns[selector]

@@ -1,20 +1,25 @@
 """The `drop_columns` step."""
 
 from fractions import Fraction
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from gapwright._utils.phrases import listed, percent
-from gapwright._utils.settings import OneOrMore, Ratio, Settings, ratio_text
-from gapwright.steps.base import Context
-from gapwright.table import Selector, Table
+from gapwright._utils.settings import OneOrMore, Ratio, ratio_text
+from gapwright.steps.base import Context, Step
+from gapwright.steps.events import Noted
+from gapwright.steps.partitioned_table import PartitionedTable
+from gapwright.table import Selector
 
 BY_NAME = "named in drop_columns"
 
 
-class DropColumns(Settings):
+class DropColumns(Step):
     """Drop columns by name, or for having too many gaps."""
+
+    name = "drop_columns"
+    learns = True
 
     missing_above: Ratio | None = None
     """Drop a column whose missing share is strictly above this."""
@@ -35,10 +40,7 @@ class DropColumns(Settings):
         parts = [*self.names, *([] if ratio is None else [f"missing above {ratio_text(ratio)}"])]
         return f"drop columns: {listed(parts, most=4)}"
 
-    def operations(self) -> list[Self]:
-        return [self]
-
-    def fit(self, table: Table, context: Context) -> dict[str, str]:
+    def fit(self, table: PartitionedTable, context: Context) -> dict[str, str]:
         """The columns to drop, each with the reason."""
         spared = {column.name for selector in self.except_ for column in selector.select(table)}
         reasons = {
@@ -57,15 +59,13 @@ class DropColumns(Settings):
                 share, limit = percent(column.gap_count, len(table)), ratio_text(self.missing_above)
                 reason = f"{share} missing, above {limit}"
                 if column.name in structural:
-                    context.journal.notes.append(
+                    note = (
                         f"'{column.name}' is {reason}, but stays because the config relies on it."
                     )
+                    context.events.append(Noted(note))
                 else:
                     reasons[column.name] = reason
         return reasons
 
-    def apply(self, learned: dict[str, str], table: Table, context: Context) -> Table:
-        context.journal.dropped_columns |= {
-            name: learned[name] for name in table.columns if name in learned
-        }
-        return table.without(learned)
+    def apply(self, learned: Any, table: PartitionedTable, context: Context) -> PartitionedTable:
+        return table.drop_columns(learned, context.events)

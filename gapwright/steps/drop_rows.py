@@ -6,13 +6,18 @@ import numpy as np
 from pydantic import field_validator, model_validator
 
 from gapwright._utils.phrases import counted, listed
-from gapwright._utils.settings import OneOrMore, Ratio, Settings, Text, ratio_text
-from gapwright.steps.base import Context
-from gapwright.table import Selector, Table
+from gapwright._utils.settings import OneOrMore, Ratio, Text, ratio_text
+from gapwright.steps.base import Context, Step
+from gapwright.steps.events import Noted
+from gapwright.steps.partitioned_table import PartitionedTable
+from gapwright.table import Mask, Selector, Table
 
 
-class DropRows(Settings):
-    """Drop the rows that meet either condition."""
+class DropRows(Step):
+    """Drop the rows that meet either condition on their gaps. Nothing is learned."""
+
+    name = "drop_rows"
+    drops_rows = True
 
     missing_in: OneOrMore[Selector] = ()
     """Drop a row with a gap in one of these columns; `any` stands for all of them."""
@@ -42,30 +47,23 @@ class DropRows(Settings):
             parts.append(f"over {ratio_text(self.missing_above)} missing")
         return f"with {' or '.join(parts)}"
 
-    def operations(self) -> list[Self]:
-        return [self]
-
-    def fit(self, table: Table, context: Context) -> None:
-        """Each row speaks for itself."""
-
-    def apply(self, learned: None, table: Table, context: Context) -> Table:
-        notes = context.journal.notes
-        notes += [
-            f"drop_rows skipped '{selector}': no such column remains."
+    def apply(self, learned: None, table: PartitionedTable, context: Context) -> PartitionedTable:
+        context.events.extend(
+            Noted(f"drop_rows skipped '{selector}': no such column remains.")
             for selector in self.missing_in
             if not selector.select(table)
-        ]
-        kept = context.engine.transform(self._without_rows, table, context)
+        )
+        kept = table.drop_rows(self._is_dropped, self._condition, context.events)
         if dropped := len(table) - len(kept):
-            notes.append(f"Dropped {counted(dropped, 'row')} {self._condition}.")
+            context.events.append(Noted(f"Dropped {counted(dropped, 'row')} {self._condition}."))
         return kept
 
-    def _without_rows(self, table: Table, _: Context) -> Table:
-        doomed = np.zeros(len(table), dtype=bool)
+    def _is_dropped(self, table: Table) -> Mask:
+        rows = np.zeros(len(table), dtype=bool)
         for selector in self.missing_in:
             for column in selector.select(table):
-                doomed |= column.gaps
+                rows |= column.gaps
         if self.missing_above is not None:
             gaps = sum((column.gaps for column in table), np.zeros(len(table), dtype=np.int32))
-            doomed |= gaps > int(self.missing_above * len(table.columns))
-        return table.take(np.flatnonzero(~doomed)) if doomed.any() else table
+            rows |= gaps > int(self.missing_above * len(table.columns))
+        return rows

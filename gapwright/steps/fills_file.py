@@ -1,6 +1,6 @@
 """`fills.parquet`: one row for each filled cell."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -16,9 +16,6 @@ _SCHEMA = pa.schema(
     {"row": pa.int64(), "column": _TEXT, "value": _TEXT, "method": _TEXT, "fallback": pa.bool_()}
 )
 
-FillRows = Callable[[], pa.Table]
-"""Gives some rows of the file, when they are wanted."""
-
 
 @dataclass(frozen=True)
 class FilledCells:
@@ -31,7 +28,7 @@ class FilledCells:
     fallback: Mask
     imputation: int | None
 
-    def as_rows(self) -> pa.Table:
+    def as_lines(self) -> pa.Table:
         def repeated(text: str) -> pa.Array:
             first = pa.repeat(pa.scalar(0, pa.int32()), len(self.values))
             return pa.DictionaryArray.from_arrays(first, pa.array([text], pa.large_string()))
@@ -43,7 +40,7 @@ class FilledCells:
         return pa.table([*columns, self.fallback, *numbers], schema=_schema(bool(numbers)))
 
 
-def write_fills(fills: Iterable[FillRows], sink: BinaryIO, has_imputations: bool) -> None:
+def write_fills(lines: Iterable[pa.Table], sink: BinaryIO, has_imputations: bool) -> None:
     # Without Arrow's own schema, the dictionaries read back as the plain text that they are.
     with pq.ParquetWriter(
         sink,
@@ -54,9 +51,9 @@ def write_fills(fills: Iterable[FillRows], sink: BinaryIO, has_imputations: bool
     ) as writer:
         pending: list[pa.Table] = []
         rows = 0
-        for give_rows in fills:
-            pending.append(give_rows())
-            rows += len(pending[-1])
+        for batch in lines:
+            pending.append(batch)
+            rows += len(batch)
             if rows >= _ROWS_PER_GROUP:
                 writer.write_table(pa.concat_tables(pending))
                 pending, rows = [], 0

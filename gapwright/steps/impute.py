@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainValidator, model_serializer, model_validator
+import pydantic
+from pydantic import PlainValidator, model_serializer, model_validator
 
 from gapwright._utils.phrases import as_yaml, listed
 from gapwright._utils.settings import OneOrMore, Settings, Text
@@ -13,10 +14,11 @@ from gapwright.errors import ConfigError, DataError, Problem
 from gapwright.methods import Method
 from gapwright.methods.keep import Keep
 from gapwright.methods.registry import parse_method
-from gapwright.steps.base import Context
+from gapwright.steps.base import Context, Step
 from gapwright.steps.chain import FittedChain, apply_chain, fit_chain
-from gapwright.steps.engine import Engine
-from gapwright.table import Column, Selector, Table, parsing
+from gapwright.steps.events import Noted
+from gapwright.steps.partitioned_table import PartitionedTable
+from gapwright.table import Field, Selector, Table, parsing
 from gapwright.table.column import FREE_FORM, NUMERIC, is_text
 from gapwright.table.keys import is_named_as_key
 
@@ -25,9 +27,9 @@ class Rule(Settings):
     """One entry of `impute`."""
 
     label: Text
-    columns: Annotated[OneOrMore[Selector], Field(min_length=1)]
+    columns: Annotated[OneOrMore[Selector], pydantic.Field(min_length=1)]
     chain: Annotated[
-        tuple[Annotated[Method, PlainValidator(parse_method)], ...], Field(min_length=1)
+        tuple[Annotated[Method, PlainValidator(parse_method)], ...], pydantic.Field(min_length=1)
     ]
 
     @model_validator(mode="after")
@@ -36,7 +38,7 @@ class Rule(Settings):
             raise ValueError("keep leaves the gaps for good. Put it last in the chain.")
         return self
 
-    def takes_by_pattern(self, column: Column) -> bool:
+    def takes_by_pattern(self, column: Field) -> bool:
         first = self.chain[0]
         is_never_invented = column.kind in FREE_FORM or is_named_as_key(column.name)
         return isinstance(first, Keep) or (not is_never_invented and first.can_fill(column))
@@ -59,10 +61,14 @@ def _spelled_out(label: Any, given: Any) -> dict[str, Any]:
     return {"label": label, "columns": label, "chain": chain}
 
 
-class Impute(Settings):
+class Impute(Step):
     """Fill gaps. Each entry maps a column selector to a method, or to a chain of fallbacks."""
 
-    rules: Annotated[dict[str, Rule], Field(min_length=1)]
+    name = "impute"
+    learns = True
+    imputes = True
+
+    rules: Annotated[dict[str, Rule], pydantic.Field(min_length=1)]
 
     @model_validator(mode="before")
     @classmethod
@@ -90,30 +96,30 @@ class Impute(Settings):
         return f"impute: {listed(rules, most=3)}"
 
     def operations(self) -> Iterator["RuleOperation"]:
-        claims = _Claims(self)
-        return (RuleOperation(rule, claims) for rule in self.rules.values())
+        assignment = _ColumnAssignment(self)
+        return (RuleOperation(rule, assignment) for rule in self.rules.values())
 
 
 def _named_twice(name: str) -> str:
     return f"Two rules name '{name}'. Join them into one chain, or use a second impute step."
 
 
-class _Claims:
+class _ColumnAssignment:
     """Shares a table's columns among one step's rules, once, before any is filled."""
 
     def __init__(self, step: Impute) -> None:
         self._rules = list(step.rules.values())
         self._names: dict[str, list[str]] | None = None
 
-    def of(self, rule: Rule, table: Table, engine: Engine) -> list[str]:
+    def of(self, rule: Rule, table: PartitionedTable) -> list[str]:
         if self._names is None:
-            owners = self._owners(table, engine)
+            owners = self._owners(table)
             self._names = {each.label: [] for each in self._rules}
             for name in filter(owners.__contains__, table.columns):
                 self._names[owners[name].label].append(name)
         return self._names[rule.label]
 
-    def _owners(self, table: Table, engine: Engine) -> dict[str, Rule]:
+    def _owners(self, table: PartitionedTable) -> dict[str, Rule]:
         by_name: dict[str, Rule] = {}
         by_pattern: dict[str, Rule] = {}
         problems: list[Problem] = []
@@ -127,22 +133,22 @@ class _Claims:
                 for column in columns:
                     if by_name.setdefault(column.name, rule) is not rule:
                         problems.append(selector.problem(_named_twice(column.name)))
-                    problems += map(selector.problem, _misfits(rule, column, table, engine))
+                    problems += map(selector.problem, _misfits(rule, column, table))
         if problems:
             raise ConfigError.listing(problems)
         return by_pattern | by_name
 
 
-def _misfits(rule: Rule, column: Column, table: Table, engine: Engine) -> Iterator[str]:
+def _misfits(rule: Rule, column: Field, table: PartitionedTable) -> Iterator[str]:
     for method in rule.chain:
         if not method.can_fill(column):
             if method.kinds >= NUMERIC and column.kind not in method.kinds:
-                list(engine.map(partial(_refuse_stray_word, method, column.name), table))
+                list(table.map(partial(_refuse_stray_word, method, column.name)))
             yield f"{method.why_not(column)} Choose another method, or declare the column's type."
 
 
 def _refuse_stray_word(method: Method, name: str, table: Table) -> None:
-    """Numbers with a word among them are the data's fault, not the config's."""
+    """Stop at a word among numbers, which is the data's fault and not the config's."""
     text = table.columns[name].values
     if is_text(text.type) and parsing.is_partly_numbers(text):
         row, key = parsing.first_failure(text, parsing.numbers), as_yaml(name)
@@ -160,22 +166,21 @@ def _refuse_stray_word(method: Method, name: str, table: Table) -> None:
 
 @dataclass(frozen=True)
 class RuleOperation:
-    rule: Rule
-    claims: _Claims
+    """One rule, which is fitted on the table that the rules before it leave."""
 
-    def fit(self, table: Table, context: Context) -> FittedChain:
+    rule: Rule
+    assignment: _ColumnAssignment
+
+    def fit(self, table: PartitionedTable, context: Context) -> FittedChain:
         for selector in self.rule.columns:
             if not selector.select(table) and not selector.startswith("<"):
-                is_pattern = selector.is_pattern(table)
-                why = "it matches no column" if is_pattern else "the column was dropped"
-                context.journal.notes.append(f"The rule for '{selector}' was skipped: {why}.")
-        return fit_chain(
-            self.rule.chain, self.claims.of(self.rule, table, context.engine), table, context
-        )
+                why = (
+                    "it matches no column"
+                    if selector.is_pattern(table)
+                    else "the column was dropped"
+                )
+                context.events.append(Noted(f"The rule for '{selector}' was skipped: {why}."))
+        return fit_chain(self.rule.chain, self.assignment.of(self.rule, table), table, context)
 
-    def apply(self, learned: FittedChain, table: Table, context: Context) -> Table:
-        chain = [
-            context.engine.prepare(method, part.targets, table)
-            for method, part in zip(self.rule.chain, learned.methods, strict=True)
-        ]
-        return context.engine.transform(partial(apply_chain, chain, learned), table, context)
+    def apply(self, learned: Any, table: PartitionedTable, context: Context) -> PartitionedTable:
+        return apply_chain(self.rule.chain, learned, table, context)

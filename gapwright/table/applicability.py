@@ -1,21 +1,20 @@
 """`applies_when`: gaps that are there by design, such as a survey's skipped questions."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import pyarrow.compute as pc
 
 from gapwright.errors import ConfigError, DataError
-from gapwright.table.column import Column, Condition, Mask, as_mask
+from gapwright.table.column import CellState, Column, Condition, Mask, as_mask
 from gapwright.table.number_line import parse_limit, to_numbers
 from gapwright.table.parsing import parse_values
 from gapwright.table.table import Table
 
 
 def with_applicability(table: Table) -> Table:
-    """Mark the rows to which each column does not apply, given the deciding columns as they are."""
+    """Mark the empty cells that do not apply, given the deciding columns as they are."""
     deciders = {
         column.name: [condition.column for condition in column.applies_when]
         for column in table
@@ -28,13 +27,19 @@ def with_applicability(table: Table) -> Table:
         raise ConfigError(f"applies_when goes in a circle: {circle}. Remove one.") from None
     for name in filter(deciders.__contains__, order):
         column = table.columns[name]
-        # A row that was ruled out stays so, even if the deciding column is dropped.
-        skipped = np.zeros(len(table), bool) if column.skipped is None else column.skipped
-        for condition in column.applies_when:
-            if (decider := table.columns.get(condition.column)) is not None:
-                skipped = skipped | ~(_holds(condition, decider) | decider.gaps)
-        table = table.with_columns([replace(column, skipped=skipped)])
+        # A cell that was ruled out stays so, even if the deciding column is dropped.
+        ruled_out = _ruled_out(column, table) & column.nulls
+        table = table.with_columns([column.with_state(ruled_out, CellState.NOT_APPLICABLE)])
     return table
+
+
+def _ruled_out(column: Column, table: Table) -> Mask:
+    """The rows in which one of the column's conditions is known not to hold."""
+    rows = np.zeros(len(table), bool)
+    for condition in column.applies_when:
+        if (decider := table.columns.get(condition.column)) is not None:
+            rows |= ~(_holds(condition, decider) | decider.gaps)
+    return rows
 
 
 def _holds(condition: Condition, decider: Column) -> Mask:
@@ -64,14 +69,14 @@ def _holds(condition: Condition, decider: Column) -> Mask:
 def where_conditions_hold(table: Table) -> dict[str, bool]:
     """For each column that has conditions and values: whether they hold for any of its values."""
     return {
-        column.name: not column.skipped[column.observed].all()
+        column.name: not _ruled_out(column, table)[column.observed].all()
         for column in table
-        if column.skipped is not None and column.observed.any()
+        if column.applies_when and column.observed.any()
     }
 
 
 def refuse_misspelled_conditions(batches: Sequence[dict[str, bool]]) -> None:
-    """A value that never matches would excuse every gap in the column, and nobody would know."""
+    """Stop if a condition holds for none of its column's values: it would excuse every gap."""
     for name in (name for batch in batches for name in batch):
         if not any(batch.get(name) for batch in batches):
             raise DataError(
@@ -81,7 +86,7 @@ def refuse_misspelled_conditions(batches: Sequence[dict[str, bool]]) -> None:
 
 
 def refuse_undecided(column: Column, table: Table) -> None:
-    """A gap cannot be filled before it is known to be one."""
+    """Stop if a cell is to be filled while a gap in its deciding column leaves it in doubt."""
     for condition in column.applies_when:
         decider = table.columns.get(condition.column)
         if decider is not None and (undecided := column.gaps & decider.gaps).any():

@@ -1,7 +1,8 @@
-"""One column: its values, its type, and what has been done to it."""
+"""One column: its type, its values, and the state of each cell."""
 
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass, replace
+from enum import IntEnum, StrEnum
 from typing import Any, Self
 
 import numpy as np
@@ -91,25 +92,37 @@ class Condition:
     max: str | None = None
 
 
+class CellState(IntEnum):
+    """Where a cell's content came from. An empty cell is a gap unless it is `NOT_APPLICABLE`."""
+
+    OBSERVED = 0
+    """As the source gave it, with or without a value."""
+    BLANKED = 1
+    """Emptied, because its value could not be true."""
+    DEDUCED = 2
+    """Determined by other cells, and so as good as observed to a method."""
+    IMPUTED = 3
+    NOT_APPLICABLE = 4
+    """Empty by design, as `applies_when` declares."""
+
+
 @dataclass(frozen=True, eq=False)
-class Column:
-    """An immutable column. Steps return changed copies, which share what did not change."""
+class Field(ABC):
+    """A column's name, type, declarations and counts, without its cells."""
 
     name: str
     kind: Kind
-    values: pa.Array
+    _: KW_ONLY
     levels: pa.Array | None = None
     """An ordinal's levels, lowest first."""
     bounds: tuple[float | None, float | None] = (None, None)
     """The least and greatest fill, on the column's number line."""
     predictor: bool = True
-    filled: Mask | None = None
-    """Which cells are fills; None until a rule that fills has covered the column."""
     applies_when: tuple[Condition, ...] = ()
-    skipped: Mask | None = None
-    """The rows in which those conditions are known not to hold."""
+    is_covered: bool = False
+    """Whether a rule that fills has taken the column, even if it had no gap."""
     methods: tuple[str, ...] = ()
-    """The chain of the last rule that covered the column."""
+    """The chain of the last rule that took the column."""
     is_flag: bool = False
     """Whether it is floats that are all 0 or 1, as pandas stores booleans with gaps."""
     precision: Precision | None = None
@@ -117,22 +130,54 @@ class Column:
     sentinels: tuple[str, ...] = ()
     """The values that are declared to mean "missing", and so can be no fill."""
 
-    def __len__(self) -> int:
-        return len(self.values)
+    @property
+    @abstractmethod
+    def arrow_type(self) -> pa.DataType: ...
+
+    @property
+    @abstractmethod
+    def gap_count(self) -> int:
+        """The number of empty cells that ought to have a value."""
+
+    @property
+    @abstractmethod
+    def usable_count(self) -> int:
+        """The number of cells that a method may learn from."""
 
     @property
     def is_untyped(self) -> bool:
         """Whether the source gave no value from which to tell the type."""
-        return bool(pa.types.is_null(self.values.type))
+        return bool(pa.types.is_null(self.arrow_type))
 
     @property
     def is_opaque(self) -> bool:
-        return is_opaque(self.values.type)
+        return is_opaque(self.arrow_type)
 
     @property
     def is_measurable(self) -> bool:
         """Whether the cells are stored as numbers or dates, whatever their kind."""
-        return kind_of(self.values.type) in MEASURED
+        return kind_of(self.arrow_type) in MEASURED
+
+
+@dataclass(frozen=True, eq=False)
+class Column(Field):
+    """An immutable column. Steps return changed copies, which share what did not change."""
+
+    values: pa.Array
+    states: NDArray[np.uint8] | None = None
+    """Each cell's `CellState`. None, which takes no memory, stands for all `OBSERVED`."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def arrow_type(self) -> pa.DataType:
+        return self.values.type
+
+    def has_state(self, state: CellState) -> Mask:
+        if self.states is None:
+            return np.full(len(self), state is CellState.OBSERVED)
+        return np.asarray(self.states == state.value)
 
     @property
     def nulls(self) -> Mask:
@@ -141,11 +186,21 @@ class Column:
     @property
     def gaps(self) -> Mask:
         """The empty cells that ought to have a value."""
-        return self.nulls if self.skipped is None else self.nulls & ~self.skipped
+        if self.states is None:
+            return self.nulls
+        return self.nulls & ~self.has_state(CellState.NOT_APPLICABLE)
 
     @property
     def gap_count(self) -> int:
-        return int(self.values.null_count if self.skipped is None else self.gaps.sum())
+        nulls = int(self.values.null_count)
+        return int(np.count_nonzero(self.gaps)) if nulls and self.states is not None else nulls
+
+    @property
+    def filled(self) -> Mask:
+        """The cells whose values were deduced or imputed."""
+        if self.states is None:
+            return np.zeros(len(self), bool)
+        return self.has_state(CellState.IMPUTED) | self.has_state(CellState.DEDUCED)
 
     @property
     def finite(self) -> Mask:
@@ -153,26 +208,32 @@ class Column:
 
     @property
     def observed(self) -> Mask:
-        """The cells that came from the source."""
-        return ~self.nulls if self.filled is None else ~(self.nulls | self.filled)
+        """The cells whose values came from the source."""
+        return ~self.nulls if self.states is None else ~(self.nulls | self.filled)
 
     @property
     def usable(self) -> Mask:
-        """The cells that a method may learn from: observed, and finite."""
-        return self.observed & ~is_infinite(self.values)
+        """The cells that a method may learn from: finite, and not imputed."""
+        return (
+            self.finite if self.states is None else self.finite & ~self.has_state(CellState.IMPUTED)
+        )
 
     @property
     def usable_count(self) -> int:
         return int(np.count_nonzero(self.usable))
 
     def take(self, rows: Rows | slice) -> Self:
-        filled, skipped = (
-            None if mask is None else mask[rows] for mask in (self.filled, self.skipped)
-        )
         values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows)
-        return replace(self, values=values, filled=filled, skipped=skipped)
+        return replace(
+            self, values=values, states=None if self.states is None else self.states[rows]
+        )
 
-    def with_fills(self, rows: Rows, fills: pa.Array) -> Self:
+    def with_state(self, cells: Rows | Mask, state: CellState) -> Self:
+        states = np.zeros(len(self), np.uint8) if self.states is None else self.states.copy()
+        states[cells] = state
+        return replace(self, states=states)
+
+    def with_fills(self, rows: Rows, fills: pa.Array, state: CellState = CellState.IMPUTED) -> Self:
         """Put `fills` in `rows`, which are in ascending order."""
         mask = np.zeros(len(self), dtype=bool)
         mask[rows] = True
@@ -180,12 +241,8 @@ class Column:
         # Arrow replaces in integers, but not in durations.
         plain = pa.int64() if pa.types.is_duration(fills.type) else fills.type
         replaced = pc.replace_with_mask(values.view(plain), pa.array(mask), fills.view(plain))
-        return replace(
-            self,
-            kind=kind_of(fills.type) if self.is_untyped else self.kind,
-            values=replaced.view(fills.type),
-            filled=mask if self.filled is None else mask | self.filled,
-        )
+        kind = kind_of(fills.type) if self.is_untyped else self.kind
+        return replace(self, kind=kind, values=replaced.view(fills.type)).with_state(rows, state)
 
 
 def kind_of(arrow_type: pa.DataType) -> Kind:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gapwright.table.column import Column, Floats, Kind, Mask
+from gapwright.table.column import Field, Floats, Kind, Mask
 from gapwright.table.parsing import parse_value
 
 Numbers = NDArray[Any]
@@ -23,7 +23,7 @@ Numbers = NDArray[Any]
 _SAFE_IN_A_FLOAT = 2**44
 
 
-def _ticks(column: Column, values: pa.Array) -> pa.Array:
+def _ticks(column: Field, values: pa.Array) -> pa.Array:
     if column.levels is not None:
         return pc.index_in(values, column.levels)
     return values.view(_tick_type(values.type))
@@ -37,13 +37,13 @@ def _tick_type(arrow_type: pa.DataType) -> pa.DataType:
     return arrow_type
 
 
-def to_floats(column: Column, values: pa.Array) -> Floats:
+def to_floats(column: Field, values: pa.Array) -> Floats:
     """Place values as nearly as floats can, with NaN for a missing one."""
     floats = _ticks(column, values).cast(pa.float64(), safe=False)
     return np.asarray(floats.to_numpy(zero_copy_only=False))
 
 
-def to_numbers(column: Column, values: pa.Array) -> Numbers:
+def to_numbers(column: Field, values: pa.Array) -> Numbers:
     """Place values, none of them missing, exactly."""
     floats = to_floats(column, values)
     if pa.types.is_floating(values.type) or np.abs(floats).max(initial=0) < _SAFE_IN_A_FLOAT:
@@ -51,9 +51,9 @@ def to_numbers(column: Column, values: pa.Array) -> Numbers:
     return np.array([int(tick) for tick in _ticks(column, values).to_pylist()], dtype=object)
 
 
-def from_numbers(column: Column, numbers: Numbers) -> pa.Array:
+def from_numbers(column: Field, numbers: Numbers) -> pa.Array:
     """The column's nearest value to each number; null where a float is not finite."""
-    arrow_type = column.values.type
+    arrow_type = column.arrow_type
     unknown = None if numbers.dtype == object else ~np.isfinite(numbers)
     if unknown is not None:
         numbers = np.where(unknown, 0.0, numbers)
@@ -80,9 +80,9 @@ def _range_of(tick_type: pa.DataType) -> tuple[int, int]:
     return int(limits.min), int(limits.max)
 
 
-def parse_limit(text: str, column: Column, side: Literal["min", "max"]) -> float:
+def parse_limit(text: str, column: Field, side: Literal["min", "max"]) -> float:
     """Place a configured limit, rounding inwards where the column is discrete."""
-    arrow_type = column.values.type
+    arrow_type = column.arrow_type
     is_exact = pa.types.is_integer(arrow_type) or pa.types.is_decimal(arrow_type)
     if column.levels is None and (is_exact or column.kind is Kind.INTEGER):
         if not math.isfinite(float(text)):
@@ -95,7 +95,7 @@ def parse_limit(text: str, column: Column, side: Literal["min", "max"]) -> float
     return number
 
 
-def beyond_bounds(column: Column, values: pa.Array) -> Mask:
+def beyond_bounds(column: Field, values: pa.Array) -> Mask:
     """Which values lie outside the column's `min` and `max`."""
     if column.bounds == (None, None):
         return np.zeros(len(values), dtype=bool)
@@ -103,5 +103,5 @@ def beyond_bounds(column: Column, values: pa.Array) -> Mask:
     return np.asarray(np.clip(numbers, *column.bounds) != numbers, dtype=bool)
 
 
-def clip_to_bounds(column: Column, values: pa.Array) -> pa.Array:
+def clip_to_bounds(column: Field, values: pa.Array) -> pa.Array:
     return from_numbers(column, np.clip(to_numbers(column, values), *column.bounds))

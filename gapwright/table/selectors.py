@@ -4,9 +4,9 @@ from fnmatch import fnmatchcase
 
 from gapwright._utils.phrases import suggestion
 from gapwright._utils.settings import Text
-from gapwright.table.column import CATEGORICAL, NUMERIC, Column
+from gapwright.table.column import CATEGORICAL, NUMERIC, Field
 from gapwright.table.origin import Origin
-from gapwright.table.table import Table
+from gapwright.table.schema import AnyField, Schema
 
 _TYPE_SELECTORS = {"<numeric>": NUMERIC, "<categorical>": CATEGORICAL}
 
@@ -18,11 +18,12 @@ class Selector(Text):
     def looks_like_a_pattern(self) -> bool:
         return self in _TYPE_SELECTORS or any(mark in self for mark in "*?[")
 
-    def is_pattern(self, table: Table) -> bool:
-        """A column that is really called `Why?` or `mass [g]` is named, not matched."""
+    def is_pattern(self, table: Schema[Field]) -> bool:
+        """Whether it matches rather than names: a column may really be called `mass [g]`."""
         return self.looks_like_a_pattern and table.origin.resolve(self) is None
 
-    def select(self, table: Table) -> list[Column]:
+    def select(self, table: Schema[AnyField]) -> list[AnyField]:
+        """The table's columns that this picks, in the table's order."""
         if not self.is_pattern(table):
             named = table.find(self)
             return [] if named is None else [named]

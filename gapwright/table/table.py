@@ -1,6 +1,6 @@
 """A batch of rows, and where each came from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,41 +8,29 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright._utils.parallel import map_in_threads
-from gapwright.errors import DataError
-from gapwright.table.column import Column, Mask, Rows
+from gapwright.table.column import Column, Rows
 from gapwright.table.origin import Origin
+from gapwright.table.rows import RowKind, split_row_id
+from gapwright.table.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """An immutable table. Iterating gives its columns; its length is its number of rows."""
+class Table(Schema[Column]):
+    """An immutable table in memory: the whole of one, or one partition."""
 
     columns: dict[str, Column]
     row_ids: Rows
-    """Each row's 0-based position among the source's data rows."""
+    """Each row's identity, which no step changes. See `RowKind`."""
     origin: Origin
 
     def __len__(self) -> int:
         return len(self.row_ids)
 
-    def __iter__(self) -> Iterator[Column]:
-        return iter(self.columns.values())
-
-    def find(self, name: str) -> Column | None:
-        """The column that a name in a config means, unless it is absent or was dropped."""
-        return self.columns.get(self.origin.resolve(name) or name)
-
-    def __getitem__(self, name: str) -> Column:
-        column = self.find(name)
-        if column is None:
-            raise DataError(
-                f"A step needs the column '{name}', which is not in the table by then. "
-                "Drop it after that step, or change the step."
-            )
-        return column
-
     def locate(self, row: int) -> str:
-        return self.origin.locate(int(self.row_ids[row]))
+        """Point to the row at this position, in the way its owner would look for it."""
+        kind, number = split_row_id(int(self.row_ids[row]))
+        is_read = kind is RowKind.SOURCE
+        return self.origin.locate(number) if is_read else f"{kind.name.lower()} row {number + 1}"
 
     def held(self, name: str) -> pa.Array | None:
         """What the source held in a column's unfilled cells, where their values do not tell it."""
@@ -50,9 +38,6 @@ class Table:
             return None
         filled, rows = self.columns[name].filled, self.row_ids - self.origin.first_row
         return held.take(pa.array(rows, mask=filled))
-
-    def gap_counts(self) -> dict[str, int]:
-        return {column.name: column.gap_count for column in self}
 
     def with_columns(self, columns: Iterable[Column]) -> Self:
         """Replace the columns of the same names, and append the others."""
@@ -77,19 +62,20 @@ class Table:
 
 
 def concatenate(tables: Sequence[Table]) -> Table:
-    """Batches with the same columns, one after another."""
-    columns = {}
-    for name, column in tables[0].columns.items():
-        batches = [table.columns[name] for table in tables]
-        columns[name] = replace(
-            column,
-            values=pa.concat_arrays([batch.values for batch in batches]),
-            filled=_joined([batch.filled for batch in batches]),
-            skipped=_joined([batch.skipped for batch in batches]),
-        )
+    """Join batches with the same columns, one after another."""
+    columns = {name: _joined([each.columns[name] for each in tables]) for name in tables[0].columns}
     return Table(columns, np.concatenate([each.row_ids for each in tables]), tables[0].origin)
 
 
-def _joined(masks: list[Mask | None]) -> Mask | None:
-    present = [mask for mask in masks if mask is not None]
-    return np.concatenate(present) if present else None
+def _joined(batches: list[Column]) -> Column:
+    states = None
+    if any(each.states is not None for each in batches):
+        states = np.concatenate(
+            [
+                np.zeros(len(each), np.uint8) if each.states is None else each.states
+                for each in batches
+            ]
+        )
+    return replace(
+        batches[0], values=pa.concat_arrays([each.values for each in batches]), states=states
+    )

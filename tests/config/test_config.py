@@ -234,7 +234,7 @@ def test_where_null_is_a_value(load):
         assert c.literal == d.literal == b.applies_when["c"].values == ("null",)
         assert (config.source.sep, config.source.missing) == ("~", ("~",))
         assert config.name == config.params["shop"] == config.output.replace["shop"] == "null"
-        check = config.steps[0].check
+        check = config.steps[0]
         assert check.columns["a"].between == ("0", "null")
         assert check.expect[0].arguments == {"column": "null", "max_value": "null"}
 

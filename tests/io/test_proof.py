@@ -117,7 +117,7 @@ def test_a_worker_that_writes_other_values_publishes_nothing(project, monkeypatc
 )
 def test_fills_that_are_not_those_on_record_are_not_published(project, monkeypatch, engine, change):
     def write_fills(fills, sink, _):
-        pq.write_table(change(pa.concat_tables(each() for each in fills)), sink)
+        pq.write_table(change(pa.concat_tables(fills)), sink)
 
     monkeypatch.setattr(run_module, "write_fills", write_fills)
     message = project.refusal(table(x="1, _, 3, _"), "[impute: {x: mean}]", engine, status=3)
@@ -129,7 +129,7 @@ def test_a_gap_that_is_filled_without_a_record_is_not_published(project, monkeyp
 
     def unmarked(*arguments):
         column, fills = accepted(*arguments)
-        return replace(column, filled=None), fills
+        return replace(column, states=None), fills
 
     monkeypatch.setattr(chain, "_accepted", unmarked)
     assert "without a record" in project.refusal(table(x="1, _"), "[impute: {x: mean}]", status=3)

@@ -9,12 +9,14 @@ import pyarrow as pa
 import pytest
 
 from gapwright import DataError
+from gapwright.engines import InMemoryTable
 from gapwright.io import Declarations
 from gapwright.io.inference.tables import table_from_arrow
 from gapwright.methods import all_methods
 from gapwright.methods.randomness import RandomStream
 from gapwright.methods.series import SeriesMethod
-from gapwright.steps import Context, Impute, Journal
+from gapwright.steps import Context
+from gapwright.steps.impute import Impute
 
 pytestmark = pytest.mark.parametrize("name", all_methods())
 ROWS = 60
@@ -49,9 +51,10 @@ def fit(name, table, for_reuse=True, selector="*", seed=0):
     """A function that applies the method, as fitted on `table`."""
     required = {"value": 1} if name == "constant" else {}
     (operation,) = Impute.parse({selector: {"method": name, **required}}).operations()
-    context = Context(RandomStream((seed, 0), ("id",)), Journal(), for_reuse=for_reuse)
-    learned = operation.fit(table, context)
-    return lambda rows: operation.apply(learned, rows, context)
+    source = InMemoryTable(table)
+    context = Context(source, RandomStream((seed, 0), ("id",)), for_reuse=for_reuse)
+    learned = operation.fit(source, context)
+    return lambda rows: operation.apply(learned, InMemoryTable(rows), context).collect()
 
 
 def cells(table):

@@ -150,12 +150,12 @@ def test_batches_give_the_same_pictures(project, large, monkeypatch):
         for start, end in [(0, 1), (1, 1), (1, 33_333), (33_333, 90_000)]:
             batches = [
                 each.take(np.flatnonzero((each.row_ids >= start) & (each.row_ids < end)))
-                for each in (run.source, run.tables[0])
+                for each in (run.pipeline.source.collect(), run.pipeline.tables[0].collect())
             ]
             yield pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(work))(*batches)))
 
     whole = pictures()
-    monkeypatch.setattr(Run, "visit", lambda run, work: list(in_batches(run, work)))
+    monkeypatch.setattr(Run, "map_with_source", lambda run, work: list(in_batches(run, work)))
     assert pictures() == whole
 
 

@@ -14,36 +14,40 @@ from gapwright.table import Rows, Table
 from gapwright.table.groups import sort_order
 from gapwright.table.table import concatenate
 
-NOWHERE = -1
+NO_BUCKET = -1
 """The bucket of a row that is not wanted."""
 MOST_FILES = 64
 
 
 @dataclass(frozen=True)
 class Buckets:
+    """The result of a shuffle."""
+
     scratch: Scratch
     files: Sequence[str]
-    shape: Table
+    meta: Table
     count: int
 
     def __len__(self) -> int:
         return self.count
 
     def batches(self, number: int) -> Iterator[Table]:
-        wanted = array_names(self.shape)
+        wanted = array_names(self.meta)
         for file in self.files:
             # Mapping a sliver of each file would hold far more memory than the slivers do.
-            yield from_arrays(self.scratch.read(file, wanted, number, mapped=False), self.shape)
+            yield from_arrays(self.scratch.read(file, wanted, number, mapped=False), self.meta)
 
     def load(self, number: int) -> Table:
         return concatenate(list(self.batches(number)))
 
     def only(self, names: Sequence[str]) -> "Buckets":
-        return replace(self, shape=self.shape.only(names))
+        return replace(self, meta=self.meta.only(names))
 
 
 @dataclass(frozen=True)
 class BucketFile:
+    """One partition's share of a shuffle."""
+
     name: str
     largest: int
     """The cells in its fullest bucket."""
@@ -58,7 +62,7 @@ class BucketFile:
         return cls(scratch.write(to_arrays(table), cuts), largest)
 
 
-def neighbours(files: Sequence[BucketFile], most_cells: int) -> list[list[str]]:
+def mergeable_runs(files: Sequence[BucketFile], most_cells: int) -> list[list[str]]:
     """Consecutive files that can be merged without a batch of over `most_cells`."""
     merges: list[list[str]] = []
     cells = 0

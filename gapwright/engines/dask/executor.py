@@ -1,4 +1,4 @@
-"""Working on all the pieces of a table."""
+"""Working on all the partitions of a table."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -10,17 +10,17 @@ import numpy as np
 
 from gapwright.engines.dask.buckets import (
     MOST_FILES,
-    NOWHERE,
+    NO_BUCKET,
     BucketFile,
     Buckets,
     merge,
-    neighbours,
+    mergeable_runs,
 )
 from gapwright.engines.dask.partitions import (
     Counts,
-    Outline,
     Partition,
-    shape_of,
+    StoredTable,
+    meta_of,
     to_arrays,
 )
 from gapwright.engines.dask.scratch import Scratch
@@ -34,26 +34,30 @@ Result = TypeVar("Result")
 
 
 class Batches(Protocol):
+    """Numbered tables, any of which a worker can load."""
+
     def __len__(self) -> int: ...
 
     def load(self, number: int) -> Table: ...
 
 
 @dataclass(frozen=True)
-class _Pieces:
+class _StoredPartitions:
     scratch: Scratch
     partitions: Sequence[Partition]
-    shape: Table
+    meta: Table
 
     def __len__(self) -> int:
         return len(self.partitions)
 
     def load(self, number: int) -> Table:
-        return self.partitions[number].load(self.scratch, self.shape)
+        return self.partitions[number].load(self.scratch, self.meta)
 
 
 @dataclass(frozen=True)
 class Executor:
+    """Maps, reduces and shuffles the partitions of stored tables, on the workers."""
+
     workers: Workers
     scratch: Scratch
     partition_size: int
@@ -63,23 +67,23 @@ class Executor:
         """How many cells one task may bring together."""
         return max(self.partition_size // 16, 4)
 
-    def map(self, work: Callable[[Table], Result], table: Outline) -> Iterator[Result]:
+    def map(self, work: Callable[[Table], Result], table: StoredTable) -> Iterator[Result]:
         return self.map_batches(work, self.partitions(table))
 
     def map_batches(self, work: Callable[[Table], Result], batches: Batches) -> Iterator[Result]:
         return self.workers.map(partial(_on_batch, batches, work), range(len(batches)))
 
-    def partitions(self, table: Outline) -> Batches:
-        return _Pieces(self.scratch, table.partitions, table.shape)
+    def partitions(self, table: StoredTable) -> Batches:
+        return _StoredPartitions(self.scratch, table.partitions, table.meta)
 
-    def gather(self, table: Outline) -> Table:
-        """All its rows, here."""
+    def gather(self, table: StoredTable) -> Table:
+        """All the table's rows, in this process."""
         return concatenate(
-            [partition.load(self.scratch, table.shape) for partition in table.partitions]
+            [partition.load(self.scratch, table.meta) for partition in table.partitions]
         )
 
-    def reduce(self, keep: Callable[[Table], Table], table: Outline) -> Table:
-        """What `keep` leaves of each piece, and then of what it left."""
+    def reduce(self, keep: Callable[[Table], Table], table: StoredTable) -> Table:
+        """What `keep` leaves of each partition, and then of what it left."""
         kept: list[Table] = []
         for batch in self.map(partial(_without_origin, keep), table):
             kept.append(replace(batch, origin=table.origin))
@@ -88,50 +92,52 @@ class Executor:
         return concatenate(kept)
 
     def rewrite(
-        self, work: Callable[[Table], tuple[Table, Result]], table: Outline
-    ) -> tuple[Outline, list[Result]]:
-        """The table with each piece as `work` leaves it, and whatever else that returned."""
-        rewriting = partial(_rewritten, self.scratch, table.shape, work)
+        self, work: Callable[[Table], tuple[Table, Result]], table: StoredTable
+    ) -> tuple[StoredTable, list[Result]]:
+        """The table with each partition as `work` leaves it, and whatever else that returned."""
+        rewriting = partial(_rewritten, self.scratch, table.meta, work)
         partitions, counts, results = [], [], []
         columns: dict[str, Column] = {}
-        for old, (partition, shape, changed, result) in zip(
+        for old, (partition, meta, changed, result) in zip(
             table.counts, self.workers.map(rewriting, table.partitions), strict=True
         ):
             partitions.append(partition)
             counts.append(old | changed)
             results.append(result)
-            for column in shape:  # A constant gives a type only to the pieces that it fills.
+            for column in meta:  # A constant gives a type only to the partitions that it fills.
                 if column.name not in columns or columns[column.name].is_untyped:
                     columns[column.name] = column
-        return Outline.of(replace(table.shape, columns=columns), partitions, counts), results
+        return StoredTable(replace(table.meta, columns=columns), partitions, counts), results
 
     @contextmanager
-    def regrouped(
-        self, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: Outline
+    def shuffled(
+        self, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: StoredTable
     ) -> Iterator[Buckets]:
-        """`sort` gives the columns to keep of a piece, and each row's bucket."""
-        files, shapes = zip(
+        """The rows in `count` buckets. `sort` gives the columns to keep, and each row's bucket."""
+        files, metas = zip(
             *self.map(partial(_sorted, self.scratch, sort, count), table), strict=True
         )
-        buckets = self.buckets(files, replace(shapes[0], origin=table.origin), count)
+        buckets = self.buckets(files, replace(metas[0], origin=table.origin), count)
         yield buckets
         self.scratch.remove(buckets.files)
 
-    def buckets(self, files: Sequence[BucketFile], shape: Table, count: int) -> Buckets:
-        """Reading every bucket from every file would take time by the square of the rows."""
+    def buckets(self, files: Sequence[BucketFile], meta: Table, count: int) -> Buckets:
+        """The files' buckets, merged since reading each from every file takes quadratic time."""
         names = [file.name for file in files]
         if len(files) <= MOST_FILES:
-            return Buckets(self.scratch, names, shape, count)
+            return Buckets(self.scratch, names, meta, count)
         merged = list(
-            self.workers.map(partial(merge, self.scratch), neighbours(files, 2 * self.most_cells))
+            self.workers.map(
+                partial(merge, self.scratch), mergeable_runs(files, 2 * self.most_cells)
+            )
         )
         self.scratch.remove(set(names) - set(merged))
-        return Buckets(self.scratch, merged, shape, count)
+        return Buckets(self.scratch, merged, meta, count)
 
-    def equal_rows(self, table: Outline) -> AbstractContextManager[Batches]:
+    def equal_rows(self, table: StoredTable) -> AbstractContextManager[Batches]:
         """Batches in which equal rows are together. Rows with a null are left out."""
         count = 4 * len(table) * len(table.columns) // self.most_cells + 1
-        return self.regrouped(partial(_by_hash, count), count, table)
+        return self.shuffled(partial(_by_hash, count), count, table)
 
 
 def _on_batch(batches: Batches, work: Callable[[Table], Result], number: int) -> Result:
@@ -144,11 +150,11 @@ def _without_origin(work: Callable[[Table], Table], table: Table) -> Table:
 
 def _rewritten(
     scratch: Scratch,
-    shape: Table,
+    meta: Table,
     work: Callable[[Table], tuple[Table, Result]],
     partition: Partition,
 ) -> tuple[Partition, Table, dict[str, Counts], Result]:
-    before = partition.load(scratch, shape)
+    before = partition.load(scratch, meta)
     after, result = work(before)
     if arrays := to_arrays(after, before):
         partition = replace(
@@ -157,19 +163,19 @@ def _rewritten(
     counts = {
         each.name: Counts.of(each) for each in after if each is not before.columns.get(each.name)
     }
-    return partition, shape_of(after), counts, result
+    return partition, meta_of(after), counts, result
 
 
 def _sorted(
     scratch: Scratch, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: Table
 ) -> tuple[BucketFile, Table]:
     table, buckets = sort(table)
-    return BucketFile.write(scratch, table, buckets, count), shape_of(table)
+    return BucketFile.write(scratch, table, buckets, count), meta_of(table)
 
 
 def _by_hash(count: int, table: Table) -> tuple[Table, Rows]:
     rows = np.flatnonzero(~np.logical_or.reduce([column.nulls for column in table]))
-    hashes, buckets = np.zeros(len(rows), np.uint64), np.full(len(table), NOWHERE)
+    hashes, buckets = np.zeros(len(rows), np.uint64), np.full(len(table), NO_BUCKET)
     for column in table if count > 1 and len(rows) else ():
         plain = replace(column, values=as_text(column.values)) if column.is_opaque else column
         hashes += cell_hashes(plain, rows)

@@ -1,20 +1,23 @@
-"""A table as pieces in the scratch folder, and the outline that stands for it meanwhile."""
+"""A table as partitions in the scratch folder.
+
+As in Dask, a table's `meta` is a `Table` with its columns and no row.
+"""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from gapwright.engines.dask.scratch import Arrays, Scratch
-from gapwright.table import Column, Origin, Rows, Table
+from gapwright.table import Column, Field, Origin, Schema, Table
 from gapwright.table.column import as_mask
 from gapwright.table.origin import Spelling
 
 NO_ROWS = np.empty(0, dtype=np.intp)
-_ATTRIBUTES = ("values", "filled", "skipped")
+_ATTRIBUTES = ("values", "states")
 
 
 @dataclass(frozen=True)
@@ -34,28 +37,28 @@ class Partition:
                 found |= scratch.read(layer, absent)
         return found
 
-    def load(self, scratch: Scratch, shape: Table) -> Table:
-        arrays = self.read(scratch, array_names(shape))
+    def load(self, scratch: Scratch, meta: Table) -> Table:
+        arrays = self.read(scratch, array_names(meta))
         arrays.setdefault("rows", np.arange(self.start, self.start + self.rows))
-        return from_arrays(arrays, shape)
+        return from_arrays(arrays, meta)
 
-    def load_as_written(self, scratch: Scratch, shape: Table) -> Table:
+    def load_as_written(self, scratch: Scratch, meta: Table) -> Table:
         """With the source's spellings, and what its cells held."""
-        table = self.load(scratch, shape)
-        names = [name for name in shape.columns if name in shape.origin.spellings]
+        table = self.load(scratch, meta)
+        names = [name for name in meta.columns if name in meta.origin.spellings]
         wanted = {f"{what} {name}" for name in names for what in ("spelled", "quoted")}
-        arrays = self.read(scratch, wanted | {f"held {name}" for name in shape.columns})
-        held = {name: arrays[f"held {name}"] for name in shape.columns if f"held {name}" in arrays}
+        arrays = self.read(scratch, wanted | {f"held {name}" for name in meta.columns})
+        held = {name: arrays[f"held {name}"] for name in meta.columns if f"held {name}" in arrays}
         spellings = {
             name: replace(
-                shape.origin.spellings[name],
+                meta.origin.spellings[name],
                 cells=pa.chunked_array([arrays[f"spelled {name}"]]),
                 quoted=as_mask(arrays[f"quoted {name}"]) if f"quoted {name}" in arrays else None,
             )
             for name in names
             if f"spelled {name}" in arrays
         }
-        origin = replace(shape.origin, spellings=spellings, held=held, first_row=self.start)
+        origin = replace(meta.origin, spellings=spellings, held=held, first_row=self.start)
         return replace(table, origin=origin)
 
 
@@ -64,8 +67,8 @@ def spelling_arrays(name: str, spelling: Spelling) -> Arrays:
     return {f"spelled {name}": spelling.cells.combine_chunks(), **quoted}
 
 
-def array_names(shape: Table) -> set[str]:
-    return {"rows", *(name for column in shape for name, _ in _arrays_of(column))}
+def array_names(meta: Table) -> set[str]:
+    return {"rows", *(name for column in meta for name, _ in _arrays_of(column))}
 
 
 def _arrays_of(column: Column) -> Iterator[tuple[str, object]]:
@@ -75,7 +78,7 @@ def _arrays_of(column: Column) -> Iterator[tuple[str, object]]:
 
 
 def to_arrays(table: Table, before: Table | None = None) -> Arrays:
-    """All that is new since `before`."""
+    """The table's arrays by their names in a file, but for those that `before` has too."""
     old = dict(each for column in (() if before is None else before) for each in _arrays_of(column))
     new = dict(each for column in table for each in _arrays_of(column))
     if before is None or table.row_ids is not before.row_ids:
@@ -87,29 +90,28 @@ def to_arrays(table: Table, before: Table | None = None) -> Arrays:
     }
 
 
-def from_arrays(arrays: Arrays, shape: Table) -> Table:
+def from_arrays(arrays: Arrays, meta: Table) -> Table:
     rows, columns = np.asarray(arrays["rows"]), {}
-    for name, column in shape.columns.items():
-        # A piece may have no values to tell the type by, or only whole numbers among floats.
+    for name, column in meta.columns.items():
+        # A partition may have no values to tell the type by, or only whole numbers among floats.
         values = arrays.get(f"values {name}")
         if values is None or values.null_count == len(values):
             values = pa.nulls(len(rows), column.values.type)
         elif values.type != column.values.type:
             values = values.cast(column.values.type)
-        filled, skipped = (
-            None if getattr(column, mask) is None else as_mask(arrays[f"{mask} {name}"])
-            for mask in _ATTRIBUTES[1:]
-        )
-        columns[name] = replace(column, values=values, filled=filled, skipped=skipped)
-    return Table(columns, rows, shape.origin)
+        states = None if column.states is None else np.asarray(arrays[f"states {name}"])
+        columns[name] = replace(column, values=values, states=states)
+    return Table(columns, rows, meta.origin)
 
 
-def shape_of(table: Table) -> Table:
+def meta_of(table: Table) -> Table:
     """Its columns without any row, and without the source's facts, so that it is small to send."""
     return replace(table.take(NO_ROWS), origin=Origin(()))
 
 
 class Counts(NamedTuple):
+    """How many of a column's cells are of each sort."""
+
     gaps: int
     usable: int
     nulls: int
@@ -120,10 +122,15 @@ class Counts(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class CountedColumn(Column):
-    """Holds no cell, but knows the counts of all."""
+class StoredField(Field):
+    """A column whose cells are in the scratch folder."""
 
-    counts: Counts = field(kw_only=True)
+    stored_type: pa.DataType
+    counts: Counts
+
+    @property
+    def arrow_type(self) -> pa.DataType:
+        return self.stored_type
 
     @property
     def gap_count(self) -> int:
@@ -134,40 +141,26 @@ class CountedColumn(Column):
         return self.counts.usable
 
 
-@dataclass(frozen=True, eq=False)
-class Outline(Table):
-    """What a step sees of a table in pieces: its names, types, counts and length."""
+class StoredTable(Schema[StoredField]):
+    """A table whose cells are in the scratch folder. `counts` has an entry for each partition."""
 
-    partitions: Sequence[Partition] = ()
-    counts: Sequence[dict[str, Counts]] = ()
-    """Piece by piece."""
+    def __init__(
+        self, meta: Table, partitions: Sequence[Partition], counts: Sequence[dict[str, Counts]]
+    ) -> None:
+        self.meta, self.partitions, self.counts, self.origin = meta, partitions, counts, meta.origin
+        self.columns = {column.name: self._field(column) for column in meta}
 
-    @classmethod
-    def of(
-        cls, shape: Table, partitions: Sequence[Partition], counts: Sequence[dict[str, Counts]]
-    ) -> Self:
-        columns: dict[str, Column] = {}
-        for name, column in shape.columns.items():
-            totals = map(sum, zip(*(each.get(name, (0, 0, 0)) for each in counts), strict=True))
-            columns[name] = CountedColumn(**_fields_of(column), counts=Counts(*totals))
-        rows = unlisted_rows(sum(partition.rows for partition in partitions))
-        return cls(columns, rows, shape.origin, partitions, counts)
+    def _field(self, column: Column) -> StoredField:
+        by_partition = (each.get(column.name, (0, 0, 0)) for each in self.counts)
+        counts = Counts(*map(sum, zip(*by_partition, strict=True)))
+        declared = {each.name: getattr(column, each.name) for each in fields(Field)}
+        return StoredField(**declared, stored_type=column.arrow_type, counts=counts)
 
-    @property
-    def shape(self) -> Table:
-        return Table({each.name: Column(**_fields_of(each)) for each in self}, NO_ROWS, self.origin)
+    def __len__(self) -> int:
+        return sum(partition.rows for partition in self.partitions)
 
-    def has_nulls(self, name: str) -> bool:
-        return any(each[name].nulls for each in self.counts)
-
-
-def unlisted_rows(count: int) -> Rows:
-    """Gives a table its length, and takes no memory."""
-    return np.broadcast_to(np.intp(0), count)
-
-
-def _fields_of(column: Column) -> dict[str, Any]:
-    return {each.name: getattr(column, each.name) for each in fields(Column)}
+    def only(self, names: Iterable[str]) -> "StoredTable":
+        return StoredTable(self.meta.only(names), self.partitions, self.counts)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ Arrays = dict[str, pa.Array]
 
 @dataclass(frozen=True)
 class Scratch:
+    """A scratch folder, here or in an object store."""
+
     location: Source
 
     def create(self) -> None:
@@ -70,7 +72,7 @@ class Scratch:
     def write(
         self, arrays: Mapping[str, pa.Array], cuts: Sequence[int] | Rows | None = None
     ) -> str:
-        """Returns the new file's name. Between each two `cuts` lies a batch that reads alone."""
+        """Write a new file with a batch between each two `cuts`, and return its name."""
         name, whole = new_name(), pa.record_batch(dict(arrays))
         cuts = [0, len(whole)] if cuts is None else cuts
         with self.writing(name) as sink, ipc.new_file(sink, whole.schema) as writer:
@@ -98,5 +100,5 @@ class Scratch:
 
 
 def new_name() -> str:
-    """Each attempt at a task writes files of its own, so a half-written one is never read."""
+    """A fresh file name, so that no attempt at a task reads what another half wrote."""
     return secrets.token_hex(8)

@@ -1,7 +1,7 @@
-"""Ordered fills across pieces.
+"""Ordered fills across partitions.
 
-The rows are sorted into stretches of the series' order. Each stretch borrows from its neighbours as
-far as the nearest observed cells, is filled as in memory, and sends the fills back to their pieces.
+The rows are sorted into ranges of the series' order. Each range borrows from its neighbours as
+far as the nearest observed cells, is filled as in memory, and sends the fills back.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,45 +11,48 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from gapwright.engines.dask.buckets import NOWHERE, BucketFile, Buckets
+from gapwright.engines.dask.buckets import NO_BUCKET, BucketFile, Buckets
 from gapwright.engines.dask.executor import Executor
-from gapwright.engines.dask.partitions import Outline
+from gapwright.engines.dask.partitions import StoredTable
 from gapwright.methods import Fills, Request
 from gapwright.methods.randomness import RandomStream
 from gapwright.methods.series import SeriesMethod
+from gapwright.steps.partitioned_table import Filler
 from gapwright.table import Column, Rows, Table
 from gapwright.table.groups import Groups, group_labels, sort_order
 from gapwright.table.table import concatenate
 
-_SAMPLES_PER_STRETCH = 32
+_SAMPLES_PER_RANGE = 32
 
 
-def bridged(
-    executor: Executor, method: SeriesMethod, table: Outline, targets: list[str]
-) -> SeriesMethod:
+def fill_in_order(
+    executor: Executor, method: SeriesMethod, table: StoredTable, targets: list[str]
+) -> Filler:
+    """Work out every fill now. The result looks up those of one partition."""
     keys = table.only([table[name].name for name in (*method.by, *method.order_by)])
     needed = table.only([*keys.columns, *targets])
-    rows_per_stretch = max(executor.most_cells // (len(needed.columns) + 2), 2)
-    step = max(rows_per_stretch // _SAMPLES_PER_STRETCH, 1)
+    rows_per_range = max(executor.most_cells // (len(needed.columns) + 2), 2)
+    step = max(rows_per_range // _SAMPLES_PER_RANGE, 1)
     sample = list(
         map(
             pa.concat_arrays,
             zip(*executor.map(partial(_sampled_keys, method, step), keys), strict=True),
         )
     )
-    chosen = sort_order(sample)[:: rows_per_stretch // step][1:]
-    dividers = [each.take(chosen) for each in sample]
+    chosen = sort_order(sample)[:: rows_per_range // step][1:]
+    divisions = [each.take(chosen) for each in sample]
 
     count = len(chosen) + 1
-    with executor.regrouped(partial(_into_stretches, method, dividers), count, needed) as stretches:
-        work = _Stretches(
-            method, stretches, targets, np.array([each.start for each in table.partitions])
+    with executor.shuffled(partial(_into_ranges, method, divisions), count, needed) as ranges:
+        work = _Ranges(method, ranges, targets, np.array([each.start for each in table.partitions]))
+        heads, tails = zip(*executor.workers.map(work.overlaps, range(count)), strict=True)
+        tasks = (
+            (at, [*_needed_overlaps(tails[:at][::-1]), *_needed_overlaps(heads[at + 1 :])])
+            for at in range(count)
         )
-        heads, tails = zip(*executor.workers.map(work.edges, range(count)), strict=True)
-        tasks = ((at, [*_reach(tails[:at][::-1]), *_reach(heads[at + 1 :])]) for at in range(count))
         files = list(executor.workers.map(work.fill, tasks))
-    answers = executor.buckets(files, work.answers_shape, len(table.partitions))
-    return method.answering_with(partial(_answers, answers, work.piece_starts))
+    answers = executor.buckets(files, work.answers_meta, len(table.partitions))
+    return partial(_answers, answers, work.partition_starts)
 
 
 def _keys(method: SeriesMethod, table: Table) -> tuple[Rows, list[pa.Array]]:
@@ -63,57 +66,59 @@ def _sampled_keys(method: SeriesMethod, step: int, table: Table) -> list[pa.Arra
     return [key.take(np.arange(0, len(rows), step)) for key in keys]
 
 
-def _into_stretches(
-    method: SeriesMethod, dividers: list[pa.Array], table: Table
+def _into_ranges(
+    method: SeriesMethod, divisions: list[pa.Array], table: Table
 ) -> tuple[Table, Rows]:
     rows, keys = _keys(method, table)
-    count = len(dividers[0])
-    order = sort_order([pa.concat_arrays(pair) for pair in zip(dividers, keys, strict=True)])
-    is_row, stretches = order >= count, np.full(len(table), NOWHERE)
-    stretches[rows[order[is_row] - count]] = (~is_row).cumsum()[is_row]
-    return table, stretches
+    count = len(divisions[0])
+    order = sort_order([pa.concat_arrays(pair) for pair in zip(divisions, keys, strict=True)])
+    is_row, ranges = order >= count, np.full(len(table), NO_BUCKET)
+    ranges[rows[order[is_row] - count]] = (~is_row).cumsum()[is_row]
+    return table, ranges
 
 
 @dataclass(frozen=True)
-class _Edge:
-    """The rows at one end of a stretch, as far in as a neighbour may need to look."""
+class _Overlap:
+    """The rows at one end of a range, as far in as a neighbour may need to look."""
 
     rows: Table
     is_enough: bool
 
 
-def _reach(edges: Iterable[_Edge]) -> Iterator[Table]:
-    for edge in edges:
+def _needed_overlaps(overlaps: Iterable[_Overlap]) -> Iterator[Table]:
+    for edge in overlaps:
         yield edge.rows
         if edge.is_enough:
             return
 
 
 @dataclass(frozen=True)
-class _Stretches:
+class _Ranges:
+    """The rows, shuffled into consecutive ranges of the series' order."""
+
     method: SeriesMethod
     buckets: Buckets
     targets: list[str]
-    piece_starts: Rows
+    partition_starts: Rows
 
     @property
-    def answers_shape(self) -> Table:
-        shape = self.buckets.shape.only(self.targets)
-        return shape.with_columns(replace(each, filled=None, skipped=None) for each in shape)
+    def answers_meta(self) -> Table:
+        meta = self.buckets.meta.only(self.targets)
+        return meta.with_columns(replace(each, states=None) for each in meta)
 
-    def edges(self, number: int) -> tuple[_Edge, _Edge]:
+    def overlaps(self, number: int) -> tuple[_Overlap, _Overlap]:
         table = self.buckets.load(number)
         rows, keys = _keys(self.method, table)
         order = rows[sort_order(keys)]
         series = Groups.fit(table, self.method.by)[1][-1][order]
-        return self._edge(table, order, series), self._edge(table, order[::-1], series[::-1])
+        return self._overlap(table, order, series), self._overlap(table, order[::-1], series[::-1])
 
-    def _edge(self, table: Table, order: Rows, series: Rows) -> _Edge:
+    def _overlap(self, table: Table, order: Rows, series: Rows) -> _Overlap:
         own = order[series == series[:1]] if len(order) else order
         observed = [table.columns[name].observed[own] for name in self.targets]
         if all(each.any() for each in observed):
-            return _Edge(table.take(own[: max(each.argmax() for each in observed) + 1]), True)
-        return _Edge(table.take(own), len(own) < len(order))
+            return _Overlap(table.take(own[: max(each.argmax() for each in observed) + 1]), True)
+        return _Overlap(table.take(own), len(own) < len(order))
 
     def fill(self, task: tuple[int, Sequence[Table]]) -> BucketFile:
         number, borrowed = task
@@ -132,17 +137,19 @@ class _Stretches:
         answers = Table(
             {name: columns[name] for name in self.targets}, table.row_ids[rows], table.origin
         )
-        partitions = _pieces_of(answers.row_ids, self.piece_starts)
-        return BucketFile.write(self.buckets.scratch, answers, partitions, len(self.piece_starts))
+        partitions = _partitions_of(answers.row_ids, self.partition_starts)
+        return BucketFile.write(
+            self.buckets.scratch, answers, partitions, len(self.partition_starts)
+        )
 
 
-def _pieces_of(row_ids: Rows, piece_starts: Rows) -> Rows:
-    return piece_starts.searchsorted(row_ids, side="right") - 1
+def _partitions_of(row_ids: Rows, partition_starts: Rows) -> Rows:
+    return partition_starts.searchsorted(row_ids, side="right") - 1
 
 
-def _answers(answers: Buckets, piece_starts: Rows, request: Request) -> Iterator[Fills]:
+def _answers(answers: Buckets, partition_starts: Rows, request: Request) -> Iterator[Fills]:
     table = request.table
-    found = answers.load(int(_pieces_of(table.row_ids[:1], piece_starts)[0]))
+    found = answers.load(int(_partitions_of(table.row_ids[:1], partition_starts)[0]))
     rows = table.row_ids.searchsorted(found.row_ids)
     for name, gaps in request.gaps.items():
         wanted = np.isin(rows, gaps)

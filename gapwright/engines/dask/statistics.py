@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gapwright.engines.dask.buckets import Buckets
 from gapwright.engines.dask.executor import Executor
-from gapwright.engines.dask.partitions import Outline
+from gapwright.engines.dask.partitions import StoredTable
 from gapwright.methods.statistic import GroupValues, Statistic
 from gapwright.table import Column, Floats, Kind, Rows, Table
 from gapwright.table.groups import NO_GROUP, Groups, sort_order
@@ -19,14 +19,16 @@ _GROUP, _WEIGHT = "\0group", "\0weight"
 
 
 def learn_statistic(
-    executor: Executor, method: Statistic, table: Outline, targets: list[str], for_reuse: bool
+    executor: Executor, method: Statistic, table: StoredTable, targets: list[str], for_reuse: bool
 ) -> GroupValues:
     deciders = table.only([table[name].name for name in method.by])
-    groups, sizes = _census(executor, method.by, deciders)
+    groups, sizes = _group_sizes(executor, method.by, deciders)
 
     values: dict[str, list[pa.Array]] = {name: [] for name in targets}
     for depth in reversed(range(len(sizes))):
-        level = _Level(method, groups, depth, _bucket_starts(sizes[depth], executor.most_cells))
+        level = _GroupDepth(
+            method, groups, depth, _bucket_starts(sizes[depth], executor.most_cells)
+        )
         needed = table.only([*deciders.columns, *targets])
         for name, summaries in level.summarise(executor, needed, targets, sizes[depth]).items():
             values[name].append(summaries)
@@ -37,7 +39,9 @@ def learn_statistic(
     return GroupValues(groups, values)
 
 
-def _census(executor: Executor, by: Sequence[str], table: Outline) -> tuple[Groups, list[Rows]]:
+def _group_sizes(
+    executor: Executor, by: Sequence[str], table: StoredTable
+) -> tuple[Groups, list[Rows]]:
     """The groups, and at each depth how many rows each has."""
     counted = executor.reduce(partial(_one_row_each, by), table)
     groups, memberships = Groups.fit(counted, by)
@@ -73,7 +77,7 @@ def _bucket_starts(sizes: Rows, most: int) -> Rows:
 
 
 @dataclass(frozen=True)
-class _Level:
+class _GroupDepth:
     """The groups at one depth of `by`."""
 
     method: Statistic
@@ -82,10 +86,10 @@ class _Level:
     starts: Rows
 
     def summarise(
-        self, executor: Executor, table: Outline, targets: list[str], sizes: Rows
+        self, executor: Executor, table: StoredTable, targets: list[str], sizes: Rows
     ) -> dict[str, pa.Array]:
-        found = {name: [table.columns[name].values] for name in targets}
-        with executor.regrouped(
+        found = {name: [table.meta.columns[name].values] for name in targets}
+        with executor.shuffled(
             partial(self._sort, targets), len(self.starts) - 1, table
         ) as buckets:
             tasks = self._tasks(executor, targets, sizes)
@@ -99,7 +103,7 @@ class _Level:
     def _tasks(
         self, executor: Executor, targets: list[str], sizes: Rows
     ) -> Iterator[tuple[int, list[str], bool]]:
-        """A bucket's columns are shared out only as far as it takes to keep the workers busy."""
+        """Each bucket with its columns, split only as far as it takes to keep the workers busy."""
         shares = min(-(-2 * executor.workers.threads // max(len(self.starts) - 1, 1)), len(targets))
         for number, (first, end) in enumerate(pairwise(self.starts)):
             for share in range(shares):
@@ -136,11 +140,13 @@ class _Level:
         return summaries
 
     def _of_large_group(self, buckets: Buckets, number: int) -> pa.Array:
-        (column,) = buckets.shape
+        (column,) = buckets.meta
 
         def batches() -> Iterator[pa.Array]:
             for (batch,) in buckets.batches(number):
                 yield batch.values.filter(batch.usable)
 
-        stand_ins = self.method.stand_ins(column, batches)
-        return self.method.summarise(column, stand_ins, np.zeros(len(stand_ins), np.intp), 1)
+        sufficient_values = self.method.sufficient_values(column, batches)
+        return self.method.summarise(
+            column, sufficient_values, np.zeros(len(sufficient_values), np.intp), 1
+        )

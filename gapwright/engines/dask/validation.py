@@ -1,110 +1,143 @@
-"""A suite on a table in pieces. GX sees each claim on as much of the table as decides it."""
+"""A suite on a table in partitions. GX sees each expectation on as much as decides it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any
 
-from gapwright.checks import Suite, Verdict
-from gapwright.checks.claims import Claim, Scope
+import numpy as np
+
+from gapwright.checks import Suite, ValidationResult
 from gapwright.checks.column_tests import as_mostly
-from gapwright.checks.suite import Outcome, raised_in
+from gapwright.checks.compiled import CompiledExpectation, Scope
+from gapwright.checks.suite import GxResult, raised_in
 from gapwright.engines.dask.executor import Batches, Executor
-from gapwright.engines.dask.partitions import Outline, unlisted_rows
-from gapwright.table import Table
+from gapwright.engines.dask.partitions import StoredTable
+from gapwright.table import Rows, Table
 
 Build = Callable[[Table], Suite]
-MakeClaims = Callable[[Table], list[Claim]]
+Judged = tuple[CompiledExpectation, GxResult]
 
 _MEMORY_FOR_GX = 1_000_000_000
 
 
-def validate_pieces(executor: Executor, build: Build, table: Outline) -> Verdict:
-    suite = build(table.shape)
-    positions: dict[Scope, list[int]] = {scope: [] for scope in Scope}
-    for at, claim in enumerate(suite.claims):
-        positions[claim.scope].append(at)
-    judged: dict[int, tuple[Claim, Outcome]] = {}
+@dataclass(frozen=True)
+class PartitionedSuite:
+    """The suite that `build` would make of the whole table."""
 
-    if row_wise := positions.pop(Scope.EACH_ROW):
-        make = partial(_claims_at, build, row_wise)
-        judged |= zip(
-            row_wise, _in_batches(executor, make, suite, executor.partitions(table)), strict=True
-        )
-    for at in positions.pop(Scope.EQUAL_ROWS):
-        claim = suite.claims[at]
-        with executor.equal_rows(table.only(claim.columns)) as batches:
-            (judged[at],) = _in_batches(executor, partial(_remade, claim.remake), suite, batches)
-    for at in positions.pop(Scope.WHOLE_COLUMNS):
-        claim = suite.claims[at]
-        (outcome,) = suite.outcomes(
-            _remade(claim.remake, executor.gather(table.only(claim.columns)))
-        )
-        judged[at] = claim, outcome
-    rest = [at for each in positions.values() for at in each]
-    (outcomes,) = _where_gx_fits(executor)(
-        partial(_about_the_whole, build, rest, table.shape), [len(table)]
-    )
-    judged |= {at: (suite.claims[at], outcome) for at, outcome in zip(rest, outcomes, strict=True)}
+    executor: Executor
+    build: Build
+    table: StoredTable
 
-    in_order = [judged[at] for at in sorted(judged)]
-    for at, (_, outcome) in enumerate(in_order):
-        outcome["expectation_config"]["meta"]["position"] = at
-    return suite.verdict([claim for claim, _ in in_order], [outcome for _, outcome in in_order])
+    def validate(self) -> ValidationResult:
+        suite = self.build(self.table.meta)
+        positions: dict[Scope, list[int]] = {scope: [] for scope in Scope}
+        for at, expectation in enumerate(suite.expectations):
+            positions[expectation.scope].append(at)
+        judged: dict[int, Judged] = {}
+
+        for together in [
+            positions.pop(Scope.EACH_ROW),
+            *([at] for at in positions.pop(Scope.EQUAL_ROWS)),
+        ]:
+            if together:
+                with self._batches(suite, together) as (build, batches):
+                    judged |= zip(together, self._in_batches(build, batches), strict=True)
+        for at in positions.pop(Scope.WHOLE_COLUMNS):
+            whole = self._gathered(suite, at)
+            judged[at] = suite.expectations[at], whole.evaluate()[0]
+        rest = [at for each in positions.values() for at in each]
+        without_cells = partial(_without_cells, partial(_only, self.build, rest), self.table.meta)
+        (results,) = self._map(without_cells, [len(self.table)])
+        judged |= {
+            at: (suite.expectations[at], each) for at, each in zip(rest, results, strict=True)
+        }
+
+        expectations, results = map(list, zip(*map(judged.get, sorted(judged)), strict=True))
+        for at, result in enumerate(results):
+            result["expectation_config"]["meta"]["position"] = at
+        return suite.summarise(expectations, results, partial(self._failing_rows, suite))
+
+    def _failing_rows(self, suite: Suite, position: int) -> Rows:
+        if suite.expectations[position].scope is Scope.WHOLE_COLUMNS:
+            return self._gathered(suite, position).failing_rows(0)
+        with self._batches(suite, [position]) as (build, batches):
+            found = self._map(partial(_failing_rows, build, batches), range(len(batches)))
+            return np.sort(np.concatenate(list(found)))
+
+    @property
+    def _map(self) -> Callable[..., Iterator[Any]]:
+        """The workers' map; or this process's own, where loading GX would fill a worker."""
+        memory = self.executor.workers.memory_per_thread
+        return self.executor.workers.map if memory is None or memory >= _MEMORY_FOR_GX else map
+
+    @contextmanager
+    def _batches(self, suite: Suite, positions: list[int]) -> Iterator[tuple[Build, Batches]]:
+        """Batches whose failures add up for these expectations, and how to compile those on one."""
+        first = suite.expectations[positions[0]]
+        if first.scope is Scope.EACH_ROW:
+            yield partial(_only, self.build, positions), self.executor.partitions(self.table)
+        else:
+            with self.executor.equal_rows(self.table.only(first.columns)) as batches:
+                yield partial(_recompiled, first.recompile, suite.severity), batches
+
+    def _gathered(self, suite: Suite, position: int) -> Suite:
+        expectation = suite.expectations[position]
+        columns = self.executor.gather(self.table.only(expectation.columns))
+        return _recompiled(expectation.recompile, suite.severity, columns)
+
+    def _in_batches(self, build: Build, batches: Batches) -> Iterator[Judged]:
+        """Count the failures in each batch, and hold their sum to the expectation's limit."""
+        by_batch = list(self._map(partial(_evaluate, build, batches), range(len(batches))))
+        # A failure is put into words by the first batch that shows it.
+        compiled_on = cache(lambda number: build(batches.load(number)).expectations)
+        for at, results in enumerate(zip(*by_batch, strict=True)):
+            failing = (
+                number
+                for number, each in enumerate(results)
+                if each["result"].get("unexpected_count")
+            )
+            first, raised = next(failing, 0), list(filter(raised_in, results))
+            expectation = compiled_on(first)[at]
+            yield (
+                expectation,
+                raised[0] if raised else _added_up(expectation, results[first], results),
+            )
 
 
-def _where_gx_fits(executor: Executor) -> Callable[..., Iterator[list[Outcome]]]:
-    """Loading GX would fill a small worker, so this process then goes through the batches."""
-    memory = executor.workers.memory_per_thread
-    return executor.workers.map if memory is None or memory >= _MEMORY_FOR_GX else map
+def _only(build: Build, positions: list[int], table: Table) -> Suite:
+    suite = build(table)
+    return replace(suite, expectations=[suite.expectations[at] for at in positions])
 
 
-def _claims_at(build: Build, positions: list[int], table: Table) -> list[Claim]:
-    claims = build(table).claims
-    return [claims[at] for at in positions]
+def _recompiled(
+    recompile: Callable[[Table], CompiledExpectation] | None, severity: str, table: Table
+) -> Suite:
+    assert recompile is not None
+    return Suite("", table, severity, [recompile(table)])
 
 
-def _about_the_whole(build: Build, positions: list[int], shape: Table, rows: int) -> list[Outcome]:
-    suite = build(shape)
-    whole = Suite("", replace(shape, row_ids=unlisted_rows(rows)), suite.severity)
-    return whole.outcomes([suite.claims[at] for at in positions])
+def _without_cells(build: Build, meta: Table, rows: int) -> list[GxResult]:
+    """Evaluate the expectations that see only the names and the number of rows."""
+    return replace(build(meta), table=replace(meta, row_ids=np.broadcast_to(0, rows))).evaluate()
 
 
-def _remade(remake: Callable[[Table], Claim] | None, table: Table) -> list[Claim]:
-    assert remake is not None
-    return [remake(table)]
+def _evaluate(build: Build, batches: Batches, number: int) -> list[GxResult]:
+    return build(batches.load(number)).evaluate()
 
 
-def _outcomes(make: MakeClaims, severity: str, batches: Batches, number: int) -> list[Outcome]:
-    table = batches.load(number)
-    return Suite("", table, severity).outcomes(make(table))
+def _failing_rows(build: Build, batches: Batches, number: int) -> Rows:
+    return build(batches.load(number)).failing_rows(0)
 
 
-def _in_batches(
-    executor: Executor, make: MakeClaims, suite: Suite, batches: Batches
-) -> Iterator[tuple[Claim, Outcome]]:
-    """GX counts the failures in each batch, and the claim's limit is on their sum."""
-    by_batch = list(
-        _where_gx_fits(executor)(
-            partial(_outcomes, make, suite.severity, batches), range(len(batches))
-        )
-    )
-    # A failure is put into words by the first batch that shows it.
-    claims_about = cache(lambda number: make(batches.load(number)))
-    for at, outcomes in enumerate(zip(*by_batch, strict=True)):
-        first = next((number for number, each in enumerate(outcomes) if _shows_failure(each)), 0)
-        claim, raised = claims_about(first)[at], [each for each in outcomes if raised_in(each)]
-        yield claim, raised[0] if raised else _added_up(claim, outcomes[first], outcomes)
-
-
-def _shows_failure(outcome: Outcome) -> bool:
-    return bool(outcome["result"].get("unexpected_count"))
-
-
-def _added_up(claim: Claim, example: Outcome, outcomes: Sequence[Outcome]) -> Outcome:
-    result = {name: value for name, value in example["result"].items() if "percent" not in name}
-    for name in result.keys() & {"element_count", "unexpected_count", "missing_count"}:
-        result[name] = sum(each["result"].get(name) or 0 for each in outcomes)
+def _added_up(
+    expectation: CompiledExpectation, example: GxResult, results: Sequence[GxResult]
+) -> GxResult:
+    metrics = {name: value for name, value in example["result"].items() if "percent" not in name}
+    for name in metrics.keys() & {"element_count", "unexpected_count", "missing_count"}:
+        metrics[name] = sum(each["result"].get(name) or 0 for each in results)
     if "mostly" in (arguments := example["expectation_config"]["kwargs"]):
-        arguments["mostly"] = as_mostly(claim.tolerance, result["element_count"])
-    success = result["unexpected_count"] <= claim.tolerance * result["element_count"]
-    return example | {"success": success, "result": result}
+        arguments["mostly"] = as_mostly(expectation.tolerance, metrics["element_count"])
+    success = metrics["unexpected_count"] <= expectation.tolerance * metrics["element_count"]
+    return example | {"success": success, "result": metrics}

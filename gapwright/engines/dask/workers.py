@@ -1,4 +1,4 @@
-"""The only module that imports Dask."""
+"""The connection to a Dask cluster. No other module imports Dask."""
 
 import logging
 import pickle
@@ -37,7 +37,9 @@ class Workers:
             ) from None
         self._address, self._is_lost = address, False
         for name in ("distributed", "distributed.client"):  # What matters is raised.
-            logging.getLogger(name).setLevel(logging.CRITICAL)
+            logger = logging.getLogger(name)
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
         with self._explaining_loss():
             # Arrow, NumPy and numba release the interpreter, and threads load the libraries once.
             cluster = address or stack.enter_context(
@@ -80,7 +82,7 @@ class Workers:
             )
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """In order, and only a few ahead of the caller, so that results never pile up."""
+        """Map in order, only a few items ahead of the caller so that results never pile up."""
         remaining = iter(items)
         # As a task, rather than scattered, it can be had again from the scheduler.
         shared = self._submit(pickle.loads, pickle.dumps(work))
@@ -140,7 +142,7 @@ class Workers:
 
 
 def _attempt(work: Callable[[Any], Any], item: bytes) -> Any:
-    """A failure is returned, since Dask would log it, and it may quote a cell."""
+    """Do one task. A failure is returned, since Dask would log it, and it may quote a cell."""
     try:
         return work(pickle.loads(item))
     except Exception as error:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gapwright.engines import InMemoryTable
 from gapwright.errors import DataError
 from gapwright.explore.comparison.masking import choose_cells, hide
 from gapwright.methods import Method, all_methods
+from gapwright.methods.base import Distribution
 from gapwright.methods.randomness import RandomStream
-from gapwright.methods.series import SeriesMethod
 from gapwright.numeric.encoding import Feature
-from gapwright.steps import Context, Journal
+from gapwright.steps import Context
 from gapwright.steps.chain import apply_chain, fit_chain
 from gapwright.table import Column, Floats, Kind, Table
 from gapwright.table.column import FREE_FORM
@@ -151,8 +152,8 @@ def _contestants() -> list[Method]:
         method()
         for method in all_methods().values()
         if method.needs_observations
-        and not issubclass(method, SeriesMethod)
         and not any(field.is_required() for field in method.model_fields.values())
+        and method().distribution is not Distribution.ORDERED
     ]
 
 
@@ -168,8 +169,10 @@ def _warm_up_rows(table: Table, names: list[str]) -> np.ndarray:
 
 
 def _fill(method: Method, names: list[str], table: Table, random_stream: RandomStream) -> Table:
-    context = Context(random_stream, Journal())
-    return apply_chain([method], fit_chain([method], names, table, context), table, context)
+    source = InMemoryTable(table)
+    context = Context(source, random_stream)
+    fitted = fit_chain([method], names, source, context)
+    return apply_chain([method], fitted, source, context).collect()
 
 
 def _misses(guess: Floats, truth: Floats, feature: Feature, unit: float) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from gapwright.errors import DataError
 from gapwright.io.locations import Source
-from gapwright.table import Column, Origin, Table
+from gapwright.table import Column, Field, Origin, Schema
 from gapwright.table.column import NUMERIC, as_mask
 from gapwright.table.number_line import to_floats
 
@@ -57,7 +57,7 @@ def _count_notes(origin: Origin) -> int:
     return 0
 
 
-def refuse_unlabelled_totals(table: Table, cells_of: Callable[[str], Column]) -> None:
+def refuse_unlabelled_totals(table: Schema[Field], cells_of: Callable[[str], Column]) -> None:
     """A last row with a gap where no other row has one, and with the sums of two columns."""
     if len(table) < 4 or not any(
         column.gap_count == 1 and not cells_of(column.name).values[-1].is_valid for column in table

@@ -13,7 +13,7 @@ from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, fin
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.inference.dates import proves_format
 from gapwright.storable import storable
-from gapwright.table import Column, Kind, Origin
+from gapwright.table import Column, Field, Kind, Origin, Table
 from gapwright.table.casting import exact_cast
 from gapwright.table.column import MEASURED, Condition, as_mask, is_opaque, is_text, kind_of
 from gapwright.table.formatting import as_text
@@ -113,14 +113,11 @@ class ColumnType:
     """A single row could not tell day from month."""
 
     @classmethod
-    def of(cls, column: Column, origin: Origin) -> Self:
+    def of(cls, column: Field, date_format: str | None) -> Self:
         levels = None if column.levels is None else as_text(column.levels).to_pylist()
-        date_format = origin.date_formats.get(column.name)
+        storage = pa.nulls(0, pa.null() if column.is_opaque else column.arrow_type)
         return cls(
-            column.kind.value,
-            ["0", "1"] if column.is_flag else levels,
-            pa.nulls(0) if column.is_opaque else column.values[:0],
-            date_format if date_format and proves_format(column.values, date_format) else None,
+            column.kind.value, ["0", "1"] if column.is_flag else levels, storage, date_format
         )
 
     def for_reading(self, settings: ColumnSettings) -> ColumnSettings:
@@ -151,6 +148,17 @@ class ColumnType:
                 "holds it, such as float or text, and refit.",
                 str(error),
             ) from None
+
+
+def columns_proving_date_format(table: Table) -> set[str]:
+    """The columns with a date that only their own format can read."""
+    return {
+        column.name
+        for column in table
+        if (date_format := table.origin.date_formats.get(column.name))
+        and column.values.null_count < len(column)
+        and proves_format(column.values, date_format)
+    }
 
 
 class Cardinality(NamedTuple):
@@ -241,7 +249,9 @@ class Declarations(Settings):
             kind = Kind.ID if is_key else _inferred_kind(name, values.type, origin, whole)
             may_be_flag = pa.types.is_floating(values.type) and name not in origin.number_formats
             is_flag = may_be_flag and kind is Kind.FLOAT and whole.is_zeros_and_ones()
-        column = Column(name, kind, values, levels, is_flag=is_flag, sentinels=settings.missing)
+        column = Column(
+            name, kind, values, levels=levels, is_flag=is_flag, sentinels=settings.missing
+        )
         return _declared(column, settings, origin)
 
     def are_found_in(self, origin: Origin) -> bool:

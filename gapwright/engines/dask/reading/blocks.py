@@ -51,7 +51,7 @@ class Block(Protocol):
     def file(self) -> File: ...
 
     def read(self) -> Iterator[Cells]:
-        """The cells of each piece that it makes."""
+        """The cells of each partition that it makes."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Giving typed pieces their kinds, levels and bounds."""
+"""Giving typed partitions their kinds, levels and bounds."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.engines.dask.executor import Executor
-from gapwright.engines.dask.partitions import Outline
+from gapwright.engines.dask.partitions import StoredTable
 from gapwright.io import Declarations
 from gapwright.io.inference.declarations import Cardinality, ColumnInMemory
 from gapwright.table import Table
@@ -35,11 +35,11 @@ class _WholeColumn:
         return self.flags[self.name]
 
 
-def declared(executor: Executor, table: Outline, declarations: Declarations) -> Outline:
+def declared(executor: Executor, table: StoredTable, declarations: Declarations) -> StoredTable:
     # Declaring the columns without their rows shows what must be found out about which.
     cardinalities: dict[str, Cardinality] = defaultdict(lambda: Cardinality(0, 0))
     flags: dict[str, bool] = defaultdict(bool)
-    _declare(declarations, cardinalities, flags, table.shape)
+    _declare(declarations, cardinalities, flags, table.meta)
     cardinalities, flags = (
         _cardinalities(executor, table.only(cardinalities)),
         _flags(executor, table.only(flags)),
@@ -69,9 +69,9 @@ def _declare(
     return table, where_conditions_hold(table)
 
 
-def _flags(executor: Executor, table: Outline) -> dict[str, bool]:
-    """The first piece rules out nearly every column, which spares a pass over the others."""
-    names = _zeros_and_ones(table.partitions[0].load(executor.scratch, table.shape))
+def _flags(executor: Executor, table: StoredTable) -> dict[str, bool]:
+    """The first partition rules out nearly every column, which spares a pass over the others."""
+    names = _zeros_and_ones(table.partitions[0].load(executor.scratch, table.meta))
     if names:
         names.intersection_update(*executor.map(_zeros_and_ones, table.only(names)))
     return {name: name in names for name in table.columns}
@@ -81,9 +81,9 @@ def _zeros_and_ones(table: Table) -> set[str]:
     return {each.name for each in table if ColumnInMemory(each.values).is_zeros_and_ones()}
 
 
-def _cardinalities(executor: Executor, table: Outline) -> dict[str, Cardinality]:
+def _cardinalities(executor: Executor, table: StoredTable) -> dict[str, Cardinality]:
     present = dict.fromkeys(table.columns, 0)
-    few = {column.name: column.values for column in table}
+    few = {column.name: column.values for column in table.meta}
     for found in executor.map(_few_values, table) if table.columns else ():
         for name, (count, values) in found.items():
             present[name] += count
@@ -113,7 +113,7 @@ def _few_values(table: Table) -> dict[str, tuple[int, pa.Array | None]]:
     }
 
 
-def _count_many(executor: Executor, table: Outline) -> int:
+def _count_many(executor: Executor, table: StoredTable) -> int:
     with executor.equal_rows(table) as batches:
         return sum(executor.map_batches(_count_distinct, batches))
 

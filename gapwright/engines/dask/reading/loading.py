@@ -1,4 +1,4 @@
-"""From a source to typed pieces."""
+"""From a source to typed partitions."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from typing import cast
 import pyarrow as pa
 
 from gapwright.engines.dask.executor import Executor
-from gapwright.engines.dask.partitions import NO_ROWS, Lines, Outline, Partition
+from gapwright.engines.dask.partitions import NO_ROWS, Lines, Partition, StoredTable
 from gapwright.engines.dask.reading.blocks import Cells, Plan
 from gapwright.engines.dask.reading.csv_blocks import plan_csv
 from gapwright.engines.dask.reading.declaring import declared
@@ -34,9 +34,9 @@ from gapwright.table.levels import joint_levels
 from gapwright.table.origin import Spelling
 
 
-def load_pieces(
+def load_partitions(
     executor: Executor, found: SourceFiles, declarations: Declarations, keep_spelling: bool
-) -> tuple[Outline, str]:
+) -> tuple[StoredTable, str]:
     """The typed table, and the SHA-256 of the bytes that it came from."""
     with ThreadPoolExecutor(1) as background:
         digest = background.submit(list, executor.workers.map(_digest, [found]))
@@ -69,7 +69,7 @@ def _typed(
     found: SourceFiles,
     declarations: Declarations,
     keep_spelling: bool,
-) -> Outline:
+) -> StoredTable:
     surveyor = Surveyor(executor.scratch, declarations, keep_spelling)
     surveyed = list(_placed(plan, executor.workers.map(surveyor.survey, plan.blocks)))
     origin = _whole_origin(executor, plan, found, surveyed)
@@ -85,7 +85,7 @@ def _typed(
     columns = {
         name: Column(name, Kind.TEXT, pa.nulls(0, each.type)) for name, each in readings.items()
     }
-    undeclared = Outline.of(Table(columns, NO_ROWS, origin), partitions, [{}] * len(partitions))
+    undeclared = StoredTable(Table(columns, NO_ROWS, origin), partitions, [{}] * len(partitions))
     table = declared(executor, undeclared, declarations)
     if found.format == "csv" and found.source.footer is None:
         footers.refuse_unlabelled_totals(
@@ -115,7 +115,7 @@ def _whole_origin(
         [each.partition.start for each in surveys],
         [each.partition.layers[0] for each in surveys],
     )
-    # A column without a name counts only in the pieces where it has cells.
+    # A column without a name counts only in the partitions where it has cells.
     names = _merged([origin.names, *(tuple(each.readings) for each in surveys)])
     nameless = Spelling("", False, pa.chunked_array([], pa.string()), None)
     return replace(

@@ -30,7 +30,7 @@ class ParquetBlock:
     is_one_file: bool
     row_groups: list[int]
     first_row: int
-    rows_per_piece: int
+    rows_per_partition: int
     schema: pa.Schema
     """Which all the files are brought to."""
     int96_unit: str
@@ -40,7 +40,7 @@ class ParquetBlock:
         with _opened(self.source, self.file) as opening:
             parquet = opening(coerce_int96_timestamp_unit=self.int96_unit)
             for batch in parquet.iter_batches(
-                self.rows_per_piece, self.row_groups, use_threads=False
+                self.rows_per_partition, self.row_groups, use_threads=False
             ):
                 batch.validate(full=True)
                 arrow = with_extras(pa.table(batch), interval_columns(parquet.schema), first_row)
@@ -101,22 +101,22 @@ def _blocks_of(source: Source, is_one_file: bool, size: int, file: File) -> list
     # Repeated values take more room in memory than in the file.
     most_rows = max(size // max(stored, 8 * metadata.num_columns, 1), 1)
 
-    stretches: list[list[int]] = [[]]
+    ranges: list[list[int]] = [[]]
     sizes = [0]
     for number, group in enumerate(groups):
         if sizes[-1] and sizes[-1] + group.num_rows > most_rows:
-            stretches.append([])
+            ranges.append([])
             sizes.append(0)
-        stretches[-1].append(number)
+        ranges[-1].append(number)
         sizes[-1] += group.num_rows
     return [
         ParquetBlock(
             source, file, is_one_file, numbers, first, _evenly(rows, most_rows), schema, unit
         )
-        for numbers, rows, first in zip(stretches, sizes, accumulate([0, *sizes]), strict=False)
+        for numbers, rows, first in zip(ranges, sizes, accumulate([0, *sizes]), strict=False)
     ]
 
 
 def _evenly(rows: int, most: int) -> int:
-    """The size of as few equal pieces as will do."""
+    """The size of as few equal partitions as will do."""
     return max(math.ceil(rows / max(math.ceil(rows / most), 1)), 1)

@@ -47,7 +47,7 @@ class Surveyor:
             head = cells.head(name)  # Reading the column lets go of its text.
             try:
                 values = read_column(values_of, name, settings, self.declarations)
-            except DataError:  # The other pieces may settle it.
+            except DataError:  # The other partitions may settle it.
                 readings[name] = refused(head)
             else:
                 readings[name], arrays[f"values {name}"] = Reading.of(name, values, origin), values
@@ -62,7 +62,7 @@ class Surveyor:
     def tally(
         self, names: Sequence[str], is_sampled: bool, surveyed: Surveyed
     ) -> list[dict[str, pa.Table]]:
-        """If `is_sampled`, a few of a piece's plain numbers stand for them all."""
+        """If `is_sampled`, a few of a partition's plain numbers stand for them all."""
         block, surveys = surveyed
         return [
             {

@@ -1,7 +1,7 @@
 """One type for each column, the same that reading the source whole would give.
 
-Each piece is first typed alone. Nearly always they agree. Where they do not, the column's distinct
-cells are brought together and typed as a whole, by the same reader.
+Each partition is first typed alone. Nearly always they agree. Where they do not, the column's
+distinct cells are brought together and typed as a whole, by the same reader.
 """
 
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ _CELLS_THAT_STAND_FOR_NUMBERS = 200
 
 @dataclass(frozen=True)
 class Reading:
-    """How one piece read one column."""
+    """How one partition read one column."""
 
     type: pa.DataType
     has_values: bool = True
@@ -41,7 +41,7 @@ class Reading:
     """Only a day past the 12th cannot be a month."""
     exceeds_floats: bool = False
     needs_all_cells: bool = False
-    """Whether other pieces could show its strings to be numbers, or their NA to be a code."""
+    """Whether other partitions could show its strings to be numbers, or their NA to be a code."""
 
     @classmethod
     def of(cls, name: str, values: pa.Array, origin: Origin) -> Self:
@@ -77,13 +77,13 @@ class Reading:
 
 
 def refused(head: pa.ChunkedArray) -> Reading:
-    """The reading of a piece that could not be typed alone."""
+    """The reading of a partition that could not be typed alone."""
     has_dates = pc.any(pc.match_substring_regex(as_text(workable(head)), LOOKS_LIKE_A_DATE)).as_py()
     return Reading(pa.date32() if has_dates else pa.null(), is_refused=True)
 
 
 def agreed(readings: Sequence[Reading], settings: ColumnSettings) -> Reading | None:
-    """The whole column's reading, if the pieces' own leave no doubt."""
+    """The whole column's reading, if the partitions' own leave no doubt."""
     telling = [each for each in readings if each.has_values]
     if not telling:
         return next((each for each in readings if each.type != pa.null()), readings[0])
@@ -115,7 +115,7 @@ def agreed(readings: Sequence[Reading], settings: ColumnSettings) -> Reading | N
 
 
 def proven_date_format(readings: Sequence[Reading]) -> Reading | None:
-    """The reading of the pieces that prove one, unless others hold something else than dates."""
+    """The reading of the partitions that prove one, if the others hold only dates."""
     proven = {each for each in readings if each.proves_format}
     are_dates = all(
         each.date_format or (each.is_refused and each.type != pa.null()) or not each.has_values

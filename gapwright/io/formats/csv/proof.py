@@ -59,7 +59,7 @@ def first_difference(dialect: Dialect, column: Column, table: Table, found: pa.A
     """A cell that has a spelling must have kept it. Any other must read as its value."""
     origin, rows = table.origin, np.arange(len(table))
     if (spelled := spelled_cells(column, table)) is not None:
-        is_new = np.zeros(len(table), bool) if column.filled is None else column.filled
+        is_new = column.filled
         if is_translated(column, origin, dialect):
             is_new = ~column.nulls
         is_kept = as_mask(pc.equal(found.fill_null(""), spelled.fill_null("")))

@@ -20,7 +20,7 @@ from gapwright.io.formats.unwritable import refuse_far_dates
 from gapwright.io.inference.dates import write_dates
 from gapwright.io.inference.notation import with_point, write_amount
 from gapwright.io.locations import Output, suffix_of
-from gapwright.table import Column, Kind, Mask, Origin, Table
+from gapwright.table import Column, Field, Kind, Mask, Origin, Schema, Table
 from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, kind_of, text_bytes
 from gapwright.table.formatting import as_text, joined, with_decimal_point
 from gapwright.table.origin import NumberFormat, Spelling
@@ -52,13 +52,13 @@ def spelled_cells(column: Column, table: Table) -> pa.Array | None:
     return text.take(rows - first) if np.any(np.diff(rows) != 1) else text
 
 
-def is_translated(column: Column, origin: Origin, dialect: Dialect) -> bool:
+def is_translated(column: Field, origin: Origin, dialect: Dialect) -> bool:
     """Whether the column's numbers were read with another decimal mark than the output's."""
     mark = origin.number_formats.get(column.name, NumberFormat()).mark
-    return mark != dialect.decimal and kind_of(column.values.type) in NUMERIC
+    return mark != dialect.decimal and kind_of(column.arrow_type) in NUMERIC
 
 
-def translation_notes(table: Table, dialect: Dialect) -> list[str]:
+def translation_notes(table: Schema[Field], dialect: Dialect) -> list[str]:
     names = [
         f"'{column.name}'"
         for column in table
@@ -76,15 +76,19 @@ def translation_notes(table: Table, dialect: Dialect) -> list[str]:
 
 
 def write_csv(
-    table: Table, sink: BinaryIO, dialect: Dialect, rows: Iterable[Utf8] | None = None
+    table: Table,
+    sink: BinaryIO,
+    dialect: Dialect,
+    rows: Iterable[Utf8] | None = None,
+    has_gaps: bool = False,
 ) -> None:
-    """`rows` are the table's `csv_rows`, if they have been written out already."""
+    """Write the table; or its header above `rows`, which are `csv_rows` and may have gaps."""
     layout, encoding = table.origin.layout, dialect.encoding
     if layout.byte_order_mark and encoding == "utf-8":
         sink.write(codecs.BOM_UTF8)
     encoder = codecs.getincrementalencoder(encoding)()
     header = dialect.sep.join(_ColumnWriter(column, table, dialect).heading() for column in table)
-    may_end_in_a_gap = len(table.columns) == 1 and any(table.gap_counts().values())
+    may_end_in_a_gap = len(table.columns) == 1 and (has_gaps or any(table.gap_counts().values()))
     ending = layout.newline if layout.ends_with_newline or may_end_in_a_gap else ""
     body = csv_rows(table, dialect) if rows is None else rows
     for lines in chain([header.encode()], body, [ending.encode()]):
@@ -175,7 +179,7 @@ class _ColumnWriter:
             )
         if has_new_mark or origin.layout.sep != self.dialect.sep:
             quoted |= self._is_special(text)
-        if (filled := column.filled) is not None and filled.any():
+        if (filled := column.filled).any():
             distinct = values.take(np.flatnonzero(filled)).dictionary_encode()
             written = self._written(distinct.dictionary)
             text = pc.replace_with_mask(text, filled, written.take(distinct.indices))

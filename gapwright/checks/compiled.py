@@ -1,4 +1,4 @@
-"""A claim is one GX expectation, with the data it judges and the words for its failure."""
+"""Checks compiled to GX expectations."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,28 +14,31 @@ from gapwright._utils.phrases import counted, listed
 from gapwright.table import Column, Table
 from gapwright.table.formatting import as_text
 
-Result = dict[str, Any]
+Metrics = dict[str, Any]
+"""What GX measured for one expectation, such as `unexpected_count`."""
 
 
 class Scope(Enum):
-    """What GX must see at once to decide a claim."""
+    """What GX must see at once to decide an expectation."""
 
     EACH_ROW = auto()
     """Any batch of rows, since failures add up."""
     EQUAL_ROWS = auto()
-    """Any batch that holds all the rows that are equal in the claim's columns."""
+    """Any batch that holds all the rows that are equal in the expectation's columns."""
     WHOLE_COLUMNS = auto()
     ROW_COUNT = auto()
     COLUMN_NAMES = auto()
     OWN_FIGURES = auto()
-    """Only the claim's data, which is not cells of the table."""
+    """Only the expectation's data, which is not cells of the table."""
 
 
 @dataclass(frozen=True)
-class Claim:
+class CompiledExpectation:
+    """One GX expectation, with the data that it judges and the words for its failure."""
+
     type: str
     arguments: dict[str, Any]
-    explain: Callable[[Result], str]
+    explain: Callable[[Metrics], str]
     """Words a failure with names, lines, counts and limits only, since it goes to Prefect."""
     data: dict[str, pa.Array] = field(default_factory=dict)
     """The arrays that GX is to see, under the names used in `arguments`."""
@@ -45,42 +48,46 @@ class Claim:
     tolerance: Decimal = Decimal(0)
     """The share of the rows that may fail."""
     columns: tuple[str, ...] = ()
-    remake: Callable[[Table], "Claim"] | None = None
-    """Where the rows must be brought together first: which columns, and the claim about them."""
+    recompile: Callable[[Table], "CompiledExpectation"] | None = None
+    """Compiles it again on a table of its `columns`, once their rows are brought together."""
 
 
-def row_count_claim(least: int | None, most: int | None, fix: str = "") -> Claim:
-    def explain(result: Result) -> str:
+def expect_row_count(least: int | None, most: int | None, fix: str = "") -> CompiledExpectation:
+    def explain(result: Metrics) -> str:
         rows = result["observed_value"]
         too_few = least is not None and rows < least
         limit = f"at least {least:,}" if too_few else f"at most {most:,}"
         return f"The table has {counted(rows, 'row')}, but must have {limit}. {fix}".strip()
 
     limits = {"min_value": least, "max_value": most}
-    return Claim("expect_table_row_count_to_be_between", limits, explain, scope=Scope.ROW_COUNT)
+    return CompiledExpectation(
+        "expect_table_row_count_to_be_between", limits, explain, scope=Scope.ROW_COUNT
+    )
 
 
-def not_null_claim(column: Column, table: Table, fix: str = "") -> Claim:
-    def explain(result: Result) -> str:
+def expect_not_null(column: Column, table: Table, fix: str = "") -> CompiledExpectation:
+    def explain(result: Metrics) -> str:
         gaps, first = counted(result["unexpected_count"], "gap"), int(column.gaps.argmax())
         return f"'{column.name}' has {gaps}, the first at {table.locate(first)}. {fix}".strip()
 
     label, values = with_gaps_as_nulls(column)
-    return Claim("expect_column_values_to_not_be_null", {"column": label}, explain, {label: values})
+    return CompiledExpectation(
+        "expect_column_values_to_not_be_null", {"column": label}, explain, {label: values}
+    )
 
 
 def with_gaps_as_nulls(column: Column) -> tuple[str, pa.Array]:
-    """The column itself, unless some empty cells are no gaps, or pandas may not hold its values."""
-    if column.skipped is None and not (
+    """A label, and an array that is null at the gaps: where pandas can hold it, the column."""
+    if not column.applies_when and not (
         column.is_opaque or pa.types.is_temporal(column.values.type)
     ):
         return column.name, column.values
-    label = column.name if column.skipped is None else f"{column.name} (where it applies)"
+    label = f"{column.name} (where it applies)" if column.applies_when else column.name
     return label, pa.array(np.ones(len(column), np.int8), mask=column.gaps)
 
 
-def unique_claim(key: Sequence[str], table: Table, fix: str = "") -> Claim:
-    """GX is given a number for each distinct row, which it compares ten times faster than text."""
+def expect_unique(key: Sequence[str], table: Table, fix: str = "") -> CompiledExpectation:
+    """Expect distinct rows. GX gets a number for each, which is ten times faster than text."""
     columns = [table[name] for name in key]
     codes, complete = np.zeros(len(table), dtype=np.int64), np.ones(len(table), dtype=bool)
     for column in columns:
@@ -92,7 +99,7 @@ def unique_claim(key: Sequence[str], table: Table, fix: str = "") -> Claim:
         complete &= ~column.nulls
     names = listed([f"'{column.name}'" for column in columns])
 
-    def explain(result: Result) -> str:
+    def explain(result: Metrics) -> str:
         first, second = np.flatnonzero(complete & (codes == result["partial_unexpected_list"][0]))[
             :2
         ]
@@ -103,12 +110,12 @@ def unique_claim(key: Sequence[str], table: Table, fix: str = "") -> Claim:
 
     label = f"{names} (numbered)"
     data = {label: pa.array(codes, mask=~complete)}
-    return Claim(
+    return CompiledExpectation(
         "expect_column_values_to_be_unique",
         {"column": label},
         explain,
         data,
         Scope.EQUAL_ROWS,
         columns=tuple(column.name for column in columns),
-        remake=partial(unique_claim, key, fix=fix),
+        recompile=partial(expect_unique, key, fix=fix),
     )

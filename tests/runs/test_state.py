@@ -6,7 +6,8 @@ import pytest
 from support import Project, sales
 
 from gapwright.errors import ResourceError
-from gapwright.runs.history import read_history
+from gapwright.runs import Job
+from gapwright.runs.state import StateStore
 
 DRIFT = '[check: {missing_drift: {above: 10%}, same_columns: true}, impute: {"*": mode}]'
 
@@ -15,11 +16,10 @@ DRIFT = '[check: {missing_drift: {above: 10%}, same_columns: true}, impute: {"*"
 def sound(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("history"))
     project.run(sales(3), DRIFT)
-    (file,) = project.folder.glob("runs/.state/job-*.json")
-    assert [(run.source.rows, run.source.gaps["discount"]) for run in read_history(file)] == [
-        (200, 6)
-    ]
-    return file.read_text()
+    state = Job.load(project.config).state
+    (run,) = state.read_history()
+    assert (run.source.rows, run.source.gaps["discount"]) == (200, 6)
+    return state.history_file.read_text()
 
 
 def with_one_wrong_type(data):
@@ -46,10 +46,11 @@ def test_any_damage_is_named(sound, tmp_path):
         sound.replace('"run_date": "', '"run_date": "x'),
         sound.replace('"dropped": []', '"dropped": [1]'),
     ]
+    state = StateStore(tmp_path, "job", "")
     for text in damaged:
-        (file := tmp_path / "history.json").write_text(text)
+        state.history_file.write_text(text)
         with pytest.raises(ResourceError, match=r"is damaged.*delete it"):
-            read_history(file)
+            state.read_history()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,142 @@
+"""The one loop over steps: for a run, for `Imputer` and for `compare`.
+
+It takes a table and returns one, and knows of no source file, output or run folder.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from gapwright._utils.memory import release_freed_memory
+from gapwright.checks import FinalGate, verify_observed_cells
+from gapwright.checks.drift import Snapshot
+from gapwright.checks.unchanged import broken_promise
+from gapwright.config import Config
+from gapwright.engines import InMemoryTable
+from gapwright.errors import DataError
+from gapwright.methods.randomness import RandomStream
+from gapwright.steps import Context, Event, PartitionedTable, Step
+from gapwright.steps.base import refuse_unknown_columns
+from gapwright.steps.events import RowsDropped, events_of
+from gapwright.steps.indicators import AddIndicators
+from gapwright.table import Column, Kind, Table
+from gapwright.table.table import concatenate
+
+FINAL_GATE = "final gate"
+StepCaller = Callable[[str, Callable[[], None]], None]
+"""Is given each step's title and its work, and calls that: as a Prefect task, for instance."""
+
+
+@dataclass
+class Pipeline:
+    """Steps, and what one pass of a table through them has done so far."""
+
+    steps: Sequence[Step]
+    seed: int = 0
+    key: tuple[str, ...] = ()
+    structural: tuple[str, ...] = ()
+    imputations: int | None = None
+    allows_no_rows: bool = False
+    for_reuse: bool = False
+    """Whether to learn for rows that are yet to come, and keep that in `learned`."""
+    stored: list[list[Any]] | None = None
+    """A model's `learned`, which is applied in place of fitting."""
+    baseline: Sequence[Snapshot] = ()
+    progress: Callable[[str], None] = lambda _: None
+
+    source: PartitionedTable = field(init=False)
+    tables: list[PartitionedTable] = field(init=False, default_factory=list)
+    """The table as the steps have left it; with `imputations`, one for each until the gate."""
+    events: list[Event] = field(init=False, default_factory=list)
+    learned: list[list[Any]] = field(init=False, default_factory=list)
+    """For each step that learns, what each of its operations learned."""
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        steps = [*config.steps, *[AddIndicators()] * config.indicators]
+        structural, allows_no_rows = config.structural_columns, config.allows_no_rows
+        return cls(steps, config.seed, config.key, structural, config.imputations, allows_no_rows)
+
+    @property
+    def titles(self) -> Iterator[str]:
+        """Those of the steps, with a number on any that repeats."""
+        seen: Counter[str] = Counter()
+        for title in (step.title for step in self.steps):
+            seen[title] += 1
+            yield title if seen[title] == 1 else f"{title} ({seen[title]})"
+
+    def start(self, source: PartitionedTable) -> Self:
+        """Take the table to work on, unless it lacks a column that a step needs."""
+        self.source, self.tables = source, [source]
+        # A stored model does without some columns, and says itself which it needs.
+        fitted = [each for each in self.steps if self.stored is None or not each.learns]
+        refuse_unknown_columns([each for each in fitted if not each.only_checks], source.origin)
+        return self
+
+    def run_steps(self, call: StepCaller = lambda _, work: work()) -> PartitionedTable:
+        for position, title in enumerate(self.titles):
+            call(title, partial(self._run_step, position, title))
+        return self.tables[0]
+
+    def _run_step(self, position: int, title: str) -> None:
+        step, earlier = self.steps[position], self.steps[:position]
+        if step.imputes and self.imputations and len(self.tables) == 1:
+            self.tables *= self.imputations
+        stored = None
+        if self.stored is not None and step.learns:
+            stored = self.stored[sum(each.learns for each in earlier)]
+        # Only the steps that impute are counted, so that adding a check changes no draw.
+        for index, context in self._contexts(title, sum(each.imputes for each in earlier)):
+            table, kept = self.tables[index], []
+            for number, operation in enumerate(step.operations()):
+                learned = operation.fit(table, context) if stored is None else stored[number]
+                release_freed_memory(len(table))
+                table = operation.apply(learned, table, context)
+                kept += [learned] * self.for_reuse
+                del learned
+                release_freed_memory(len(table))
+            self.tables[index] = table
+            self.learned += [kept] * step.learns
+
+    def _contexts(self, title: str, label: int = 0) -> Iterator[tuple[int, Context]]:
+        """The index of each table, with its context."""
+        stream = RandomStream((self.seed, label), self.key)
+        context = Context(
+            self.source, stream, self.events, self.structural, self.for_reuse, None, self.baseline
+        )
+        if len(self.tables) == 1:
+            yield 0, context
+            return
+        for number in range(1, len(self.tables) + 1):
+            self.progress(f"{title}, imputation {number} of {len(self.tables)}")
+            own = stream.spawn("imputation", number)
+            yield number - 1, replace(context, random_stream=own, imputation=number)
+
+    def run_gate(self) -> PartitionedTable:
+        """Check that no gap remains and every change is on record. Stack any imputations."""
+        dropped = sum(event.count for event in events_of(RowsDropped, self.events))
+        for index, context in self._contexts(FINAL_GATE):
+            table, title = self.tables[index], context.titled(FINAL_GATE)
+            context.validate(table, FinalGate.of(table, title, self.key, self.allows_no_rows).suite)
+            if len(table) + dropped != len(self.source):
+                raise broken_promise("the number of rows without a record")
+            table.map_with_source(verify_observed_cells, self.source)
+        if len(self.tables) > 1:
+            self.tables = [InMemoryTable(_stacked([each.collect() for each in self.tables]))]
+        return self.tables[0]
+
+
+def _stacked(tables: Sequence[Table]) -> Table:
+    """Imputations as one long table, headed by `.imp` (from 1) and `.id` (the row's id)."""
+    whole = concatenate(tables)
+    imputation = np.repeat(np.arange(1, len(tables) + 1), len(tables[0]))
+    numbers = {".imp": imputation, ".id": whole.row_ids}
+    for name in numbers.keys() & whole.origin.names:
+        raise DataError(f"The source has a column '{name}', which imputations needs. Rename it.")
+    columns = {name: Column(name, Kind.ID, pa.array(each)) for name, each in numbers.items()}
+    return replace(whole, columns=columns | whole.columns)
