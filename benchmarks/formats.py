@@ -9,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import quote
 
 import pandas as pd
 import sqlalchemy
@@ -53,8 +52,8 @@ def main() -> None:
     print_heading("Job", "Seconds", "Peer", "Peer s", "Speed")
     os.environ["TEST_PASSWORD"] = PASSWORD
     with postgres_server() as server:
-        url = server.url.replace("${env:TEST_PASSWORD}", quote(PASSWORD, safe=""))
-        engine = sqlalchemy.create_engine(url.replace("postgresql", "postgresql+psycopg"))
+        url = sqlalchemy.make_url(server.url)
+        engine = sqlalchemy.create_engine(url.set("postgresql+psycopg", password=PASSWORD))
         compare(
             "Write 1,000,000 x 12 to PostgreSQL",
             lambda: write(frame, url=server.url, table="ours"),

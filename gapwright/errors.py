@@ -11,11 +11,14 @@ from gapwright._utils.credentials import without_known_secrets, without_url_secr
 
 
 class GapwrightError(Exception):
-    """A failure whose message names its cause and its fix.
+    """The base of all errors: a failure whose message names its cause and its fix.
 
-    `message` may be sent to Prefect, so it holds only names, line numbers, counts and configured
-    limits. Cell values and other libraries' text go in `detail`, which stays on this machine.
-    Neither keeps a password or a token.
+    Neither argument keeps a password or a token.
+
+    Args:
+        message: May be sent to Prefect, so it holds only names, line numbers, counts and
+            configured limits.
+        detail: Cell values and other libraries' text. It stays on this machine.
     """
 
     exit_status: ClassVar[int] = 3
@@ -26,12 +29,16 @@ class GapwrightError(Exception):
         super().__init__(self.message)
 
     def __getattribute__(self, name: str) -> Any:
-        """`raise ... from None` only hides the first error, whose text may hold a secret."""
+        """Report no `__context__` after `raise ... from None`.
+
+        That only hides the first error, whose text may hold a secret. Python sets the context as it
+        raises, so `__init__` cannot clear it.
+        """
         is_hidden = name == "__context__" and self.__suppress_context__
         return None if is_hidden else super().__getattribute__(name)
 
     def __str__(self) -> str:
-        """The whole story, with whatever was withheld from `message`."""
+        """The full text, with the detail and whatever was withheld from `message`."""
         return f"{self.args[0]}\n{self.detail}" if self.detail else str(self.args[0])
 
 
@@ -72,7 +79,15 @@ class ConfigError(GapwrightError):
 
     @classmethod
     def listing(cls, problems: Iterable[Problem], detail: str = "") -> "ConfigError":
-        """Report several problems at once, in the order of the file."""
+        """One error for several problems, in the order of the file.
+
+        Args:
+            problems: What is wrong. Repeats are dropped.
+            detail: As for `GapwrightError`.
+
+        Returns:
+            The error to raise, with its `problems` set.
+        """
         ordered = sorted(dict.fromkeys(problems), key=lambda each: each.place or Place("", 0))
         error = cls("\n".join(map(str, ordered)), detail)
         error.problems = tuple(ordered)
@@ -110,7 +125,7 @@ def withholding(stand_ins: Mapping[str, str]) -> Iterator[None]:
         raise
 
 
-_PASSING_FAULTS = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT}
+_TRANSIENT_ERRNOS = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT}
 
 
 @contextmanager
@@ -120,14 +135,14 @@ def explaining_os_errors(action: str) -> Iterator[None]:
         yield
     except OSError as error:
         cause = f"Could not {action}: {error.strerror or type(error).__name__}."
-        if error.errno in _PASSING_FAULTS or isinstance(error, ConnectionError):
+        if error.errno in _TRANSIENT_ERRNOS or isinstance(error, ConnectionError):
             raise TransientError(f"{cause} Check the storage, then run again.") from error
         fix = "Check the path, its permissions and the free space."
         raise ResourceError(f"{cause} {fix}", "" if error.strerror else str(error)) from error
 
 
 def as_gapwright_error(error: BaseException) -> GapwrightError:
-    """Describe any exception so that its text, which may quote a cell, stays private."""
+    """Wrap any exception so that its text, which may quote a cell, stays in `detail`."""
     if isinstance(error, GapwrightError):
         return error
     if isinstance(error, MemoryError):

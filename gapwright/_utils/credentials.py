@@ -6,20 +6,20 @@ from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 ENV_REFERENCE = re.compile(r"\$\{env:(\w+)\}")
-_VARIABLE = "\ue000"
+_PLACEHOLDER = "\ue000"
 """Stands for an `${env:NAME}`, whose colon would mislead a parser."""
 _SECRET_OPTION = re.compile(
     r"password|passwd|passphrase|secret|(pwd|token|signature)$"
     r"|(api|access|account|private|client|server|subscription)key$"
     r"|^(pass|sig|key|auth|authorization|jwt)$"
 )
-_SHORTEST_DISTINCTIVE = 6
+_MIN_DISTINCTIVE_LENGTH = 6
 
 _secrets_by_variables: dict[tuple[str, ...], list[str]] = {}
 
 
 def chained_urls(url: str) -> list[str]:
-    """fsspec joins several, as in `zip://a.csv::s3://bucket/a.zip`."""
+    """Split a chain of fsspec URLs, such as `zip://a.csv::s3://bucket/a.zip`."""
     return re.split(r"::(?=\w+://)", url)
 
 
@@ -29,10 +29,12 @@ def literal_secrets(url: str) -> list[str]:
     >>> literal_secrets("https://me:a/b@host/a.csv?day=1&Access%5FToken=c&sig=${env:SIG}")
     ['a/b', 'c']
     """
-    return [each for each in _secrets(ENV_REFERENCE.sub(_VARIABLE, url)) if each.strip(_VARIABLE)]
+    secrets = _secrets(ENV_REFERENCE.sub(_PLACEHOLDER, url))
+    return [each for each in secrets if each.strip(_PLACEHOLDER)]
 
 
 def _secrets(url: str) -> list[str]:
+    """The password and the secret options of a URL, which need not be valid."""
     found = [_password(each.partition("://")[2]) for each in chained_urls(url)]
     # `parse_qsl` would decode the values, and read none after a `#`.
     for option in re.finditer(r"[?&;#]([^?&;#=]*)=", url):
@@ -49,7 +51,7 @@ def _password(after_scheme: str) -> str:
 
 
 def _longest_password(after_scheme: str) -> str:
-    """What was meant for one, if its `/`, `?` or `@` was not percent-encoded."""
+    """The text up to the last `@`: the password, if its `/`, `?` or `@` was not encoded."""
     user, _, password = after_scheme.rpartition("@")[0].partition(":")
     return "" if "/" in user else password
 
@@ -79,6 +81,8 @@ def masked(text: str, secrets: Iterable[str]) -> str:
 
 
 def _pattern(secret: str) -> str:
+    """A regular expression for a secret in any encoding: plain, percent-encoded or `repr`."""
+
     def any_spelling(character: str) -> str:
         encoded = "".join(f"%(?:25)?{byte:02x}" for byte in _as_bytes(character))
         plain = dict.fromkeys([repr(character)[1:-1], character, *["+"] * (character == " ")])
@@ -86,7 +90,7 @@ def _pattern(secret: str) -> str:
 
     pattern = "".join(map(any_spelling, secret))
     # Masking a short one inside other words would garble them, and give it away.
-    is_short = len(secret) < _SHORTEST_DISTINCTIVE
+    is_short = len(secret) < _MIN_DISTINCTIVE_LENGTH
     return rf"(?<![a-z0-9]){pattern}(?![a-z0-9])" if is_short else pattern
 
 
@@ -97,8 +101,8 @@ def _as_bytes(character: str) -> bytes:
 
 
 def remember_secrets(address: str, url: str) -> None:
-    """From now on, `without_known_secrets` masks those of the URL that an address resolved to."""
-    if secrets := [each for each in secret_parts(url) if len(each) >= _SHORTEST_DISTINCTIVE]:
+    """Register the secrets of a resolved address, for `without_known_secrets` to mask."""
+    if secrets := [each for each in secret_parts(url) if len(each) >= _MIN_DISTINCTIVE_LENGTH]:
         _secrets_by_variables[tuple(ENV_REFERENCE.findall(address))] = secrets
 
 
@@ -110,13 +114,13 @@ def without_url_secrets(text: str) -> str:
     """
 
     def mask(url: re.Match[str]) -> str:
-        pieces = (piece for each in literal_secrets(url[0]) for piece in each.split(_VARIABLE))
+        pieces = (piece for each in literal_secrets(url[0]) for piece in each.split(_PLACEHOLDER))
         return masked(url[0], pieces)
 
     return re.sub(r"://\S*[^\s'\".,)]", mask, text)
 
 
 def without_known_secrets(text: str) -> str:
-    """For text from anywhere, such as a traceback."""
+    """Mask every registered secret, and those of any URL, in text such as a traceback."""
     known = [each for secrets in list(_secrets_by_variables.values()) for each in secrets]
     return without_url_secrets(masked(text, known))

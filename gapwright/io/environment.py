@@ -1,4 +1,4 @@
-"""`${env:NAME}` in an address. It is resolved as late as can be, and never recorded."""
+"""Resolving `${env:NAME}` in an address. That is done as late as can be, and never recorded."""
 
 import os
 import re
@@ -14,8 +14,6 @@ from gapwright._utils.credentials import (
 )
 from gapwright._utils.settings import Text
 
-__all__ = ["ENV_REFERENCE", "HOW_TO_ENCODE", "resolve", "scrubbed", "without_secret"]
-
 HOW_TO_ENCODE = (
     "Percent-encode the password, as %2F for /, %40 for @ and %25 for %; or give it a variable of "
     "its own, as in user:${env:PASSWORD}@host, which may hold any character."
@@ -23,6 +21,7 @@ HOW_TO_ENCODE = (
 
 
 def without_secret(address: Text) -> Text:
+    """Validate that an address spells out no password or token, and return it."""
     may_be_a_url = "://" in address or ENV_REFERENCE.match(address)
     if may_be_a_url and literal_secrets(address):
         raise ValueError(
@@ -33,7 +32,15 @@ def without_secret(address: Text) -> Text:
 
 
 def resolve(address: Text, has_options: bool) -> str:
-    """A value that stands for a password, or for a URL's option, may hold any character."""
+    """Replace each `${env:NAME}` with its value.
+
+    Args:
+        address: A path or a URL. A value that stands for its password is percent-encoded.
+        has_options: Whether to percent-encode a value that stands for an option too.
+
+    Raises:
+        ConfigError: A variable is not set, or the result is no valid URL.
+    """
     credentials = re.match(r"[\w+]+://[^/]*@", address)
 
     def look_up(reference: re.Match[str]) -> str:
@@ -52,7 +59,10 @@ def resolve(address: Text, has_options: bool) -> str:
 
 
 def _has_broken_password(url: str) -> bool:
-    """A client would take part of it for the port, and quote it. libpq has rules of its own."""
+    """Whether a client would take part of the password for the port, and so quote it.
+
+    Database URLs are left to libpq, which has rules of its own.
+    """
     if "@" not in url or not re.match(r"(?!postgres|sqlite)[\w+]+://[^/]*:", url):
         return False
     try:

@@ -16,8 +16,9 @@ from pydantic import (
     model_validator,
 )
 
+from gapwright._utils.credentials import ENV_REFERENCE
 from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, explained
-from gapwright.io.environment import ENV_REFERENCE, resolve, scrubbed, without_secret
+from gapwright.io.environment import resolve, scrubbed, without_secret
 
 Format = Literal["csv", "parquet", "xlsx", "jsonl", "feather"]
 
@@ -29,17 +30,7 @@ _FORMAT_OF_SUFFIX: dict[str, Format] = {
     **dict.fromkeys([".feather", ".arrow"], "feather"),
 }
 _SQLITE = "sqlite:///"
-_FILE_KEYS: tuple[str, ...] = (
-    "format",
-    "sep",
-    "decimal",
-    "encoding",
-    "sheet",
-    "header",
-    "names",
-    "skip",
-)
-_FILE_KEYS += ("footer", "escape", "short_rows", "union_by_name")
+_DATABASE_KEYS = ("url", "table", "query", "missing", "replace", "parts")
 _FILE_URL = re.compile("(?:file|local)://(?:localhost(?=/))?", re.I)
 _HOW_TO_CONVERT = {
     (".xls", ".xlsb", ".ods", ".numbers"): "Save it as .xlsx or CSV.",
@@ -48,19 +39,21 @@ _HOW_TO_CONVERT = {
     (".db", ".sqlite", ".sqlite3"): "Write {url: sqlite:///FILE, table: NAME}.",
 }
 UNREAD_TABLES = (".xls", ".xlsb", ".ods", ".zip", ".bz2", ".xz", ".zst", ".orc", ".avro")
-"""Passing over such a file in a folder would lose its rows."""
+"""Extensions of tables that cannot be read. Passing over one in a folder would lose its rows."""
 
 
 def suffix_of(path: str) -> str:
+    """A path's extension in lower case, ignoring a final `.gz`."""
     return Path(path.lower().removesuffix(".gz")).suffix
 
 
 def format_of(path: str) -> Format | None:
+    """The format that a path's extension names, if any."""
     return _FORMAT_OF_SUFFIX.get(suffix_of(path))
 
 
 class Location(Settings):
-    """What a source and an output have in common."""
+    """A file or a database's table: the keys that a source and an output share."""
 
     path: Text | None = None
     """A path relative to the config, or a URL such as s3://bucket/key."""
@@ -110,14 +103,14 @@ class Location(Settings):
             raise ValueError("A database needs its table. Write {url: ..., table: ...}.")
         if self.url and not re.match(r"sqlite:///.|postgres(ql)?(\+\w+)?://|\$\{", self.url):
             raise ValueError("Expected sqlite:///file.db or postgresql://user@host/name.")
-        for key in _FILE_KEYS if self.url else ():
-            if getattr(self, key, None) not in (None, "utf-8"):
+        for key, value in self if self.url else ():
+            if key not in _DATABASE_KEYS and value not in (None, "utf-8"):
                 raise ValueError(f"A database has no {key}. Remove it.")
         return self
 
     @property
     def address(self) -> Text:
-        """As the config has it, with its variables unresolved."""
+        """The path or the URL as the config has it, with its variables unresolved."""
         address = self.path or self.url
         assert address is not None
         return address
@@ -145,6 +138,7 @@ class Location(Settings):
 
     @property
     def is_resolvable(self) -> bool:
+        """Whether every variable in the address is set."""
         return all(map(os.environ.get, ENV_REFERENCE.findall(self.address)))
 
     def scrubbed(self, text: object) -> str:
@@ -153,10 +147,15 @@ class Location(Settings):
 
     @property
     def is_local(self) -> bool:
+        """Whether it is a path on this machine, rather than a URL or a database."""
         return self.path is not None and "://" not in self.resolved
 
     @property
     def sqlite_file(self) -> Path | None:
+        """The database's file, if the URL is SQLite's.
+
+        All that follows the scheme is the path: `?` and `%` have no meaning there.
+        """
         is_sqlite = self.url is not None and self.resolved.startswith(_SQLITE)
         return Path(self.resolved.removeprefix(_SQLITE)).absolute() if is_sqlite else None
 
@@ -166,15 +165,17 @@ class Location(Settings):
 
     @property
     def real_file(self) -> Path:
+        """The local path with its links resolved."""
         return self.file.resolve()
 
     @property
     def identity(self) -> str:
-        """What two locations share if they are one place, told without the environment."""
+        """A key that is equal for two locations of one place. It reads no variable."""
         is_plain_path = self.path and not ENV_REFERENCE.search(self.path) and self.is_local
         return str(self.real_file) if is_plain_path else str(self)
 
     def unknown_format(self, name: str) -> str:
+        """The message for a file whose extension names no format."""
         for suffixes, fix in _HOW_TO_CONVERT.items():
             if (suffix := suffix_of(name)) in suffixes:
                 return f"'{name}' ends in {suffix}, which is not a format of Gapwright's. {fix}"
@@ -268,11 +269,12 @@ class Output(Location):
 
     @property
     def real_file(self) -> Path:
-        """A folder of parts is a link that leads somewhere new after each run."""
+        """The local path with links resolved, but for a folder of parts, which may be one."""
         return self.file.parent.resolve() / self.file.name if self.parts else super().real_file
 
     @property
     def partition(self) -> dict[ColumnName, Text]:
+        """The value of each column that selects the rows to replace; empty for all rows."""
         return self.replace if isinstance(self.replace, dict) else {}
 
     @property
@@ -281,6 +283,7 @@ class Output(Location):
 
     @property
     def file_format(self) -> Format | None:
+        """The format to write; None for a database."""
         found = "parquet" if self.parts else self.format or format_of(self.resolved)
         if self.path and found is None:
             raise self.path.error(self.unknown_format(self.path))

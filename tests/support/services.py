@@ -61,6 +61,7 @@ class PostgresServer:
 
     def start(self):
         options = f"-h 127.0.0.1 -p {self.port} -k '' -c timezone=Asia/Tokyo -c datestyle=German"
+        options += " -c fsync=off"  # A crash of the server alone loses nothing by it.
         self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
 
     def crash(self):

@@ -1,9 +1,8 @@
-"""Reading and writing in any database. The `sqlite` and `postgres` modules hold the differences."""
+"""Reading and writing in any database. The `sqlite` and `postgres` packages hold the dialects."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from gapwright.io.proof import Proof
 from gapwright.io.sql.output_tables import OutputTable, PartitionValues
 from gapwright.io.sql.proof import prove_rows
 from gapwright.io.sql.sqlite import reader as sqlite
-from gapwright.io.sql.sqlite.output import open_sqlite_table
+from gapwright.io.sql.sqlite.writer import open_sqlite_table
 from gapwright.io.storage.access import OWNER, Readers
 from gapwright.io.storage.source_files import SourceFiles
 from gapwright.table import Column, Origin, Table
@@ -30,6 +29,7 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def read_database(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
+    """Read a source's table or query, with `params` bound to its `:name` placeholders."""
     if _is_sqlite(source):
         arrow, origin = sqlite.read(source, _Parameters(source, params))
     else:
@@ -59,7 +59,10 @@ class _Parameters(dict[str, str]):
 
 
 def _is_sqlite(location: Location) -> bool:
-    """Otherwise it is PostgreSQL. Stops if that lacks its driver, or no driver takes the text."""
+    """Whether the database is SQLite, rather than PostgreSQL.
+
+    Stops if PostgreSQL's driver is missing, or the location holds text that no driver takes.
+    """
     texts = (location.address, location.table, getattr(location, "query", None))
     if any(_NOT_TEXT.search(each or "") for each in texts):
         raise location.address.error(
@@ -84,7 +87,7 @@ def reads_from(source: Source, output: Output, params: Mapping[str, str]) -> boo
         if source.sqlite_file and output.sqlite_file:
             is_same = _is_same_file(source.sqlite_file, output.sqlite_file)
             return is_same and sqlite.reads_table(source, output, _Parameters(source, params))
-        from gapwright.io.sql.postgres.identity import reads_table
+        from gapwright.io.sql.postgres.lineage import reads_table
 
         return reads_table(source, output, _Parameters(source, params))
     return False
@@ -99,21 +102,21 @@ def _local_files(location: Location) -> list[Path]:
 
 def _is_same_file(one: Path, other: Path) -> bool:
     with suppress(OSError):
-        return os.path.samestat(one.stat(), other.stat())
+        return one.samefile(other)
     return False
 
 
 @contextmanager
-def _opened(
-    output: Output, for_writing: bool, is_rehearsal: bool = False, readers: Readers = OWNER
+def _open_table(
+    output: Output, for_writing: bool, is_dry_run: bool = False, readers: Readers = OWNER
 ) -> Iterator[OutputTable]:
-    opening: AbstractContextManager[OutputTable]
+    """Open the output's table in a transaction. Stops if it exists and may not be replaced."""
     if _is_sqlite(output):
         opening = open_sqlite_table(output, for_writing, readers)
     else:
-        from gapwright.io.sql.postgres.output import open_postgres_table
+        from gapwright.io.sql.postgres.writer import open_postgres_table
 
-        opening = open_postgres_table(output, for_writing, is_rehearsal)
+        opening = open_postgres_table(output, for_writing, is_dry_run)
     with opening as stored:
         if stored.exists and output.replace is None:
             raise output.address.error(
@@ -125,15 +128,15 @@ def _opened(
 
 def inspect_table(output: Output) -> dict[str, Precision]:
     """Stop unless the table can be replaced. Returns its columns that would round a fill."""
-    with _opened(output, for_writing=False) as stored:
+    with _open_table(output, for_writing=False) as stored:
         return {name: each.precision for name, each in stored.columns.items() if each.precision}
 
 
 def refuse_misfits(table: Table, output: Output) -> None:
     """For a dry run: stop if these rows could not be written there. Nothing is changed."""
     _partition_values(table, output)
-    with _opened(output, for_writing=False, is_rehearsal=True) as stored:
-        _refuse_misfit(stored, table, output)
+    with _open_table(output, for_writing=False, is_dry_run=True) as stored:
+        _check_compatible(stored, table, output)
         with stored.scratch_copy(table) as copy:
             if copy is not None:
                 proof = Proof(int(table.row_ids.max(initial=0)) + 1)
@@ -143,10 +146,13 @@ def refuse_misfits(table: Table, output: Output) -> None:
 def write_database(
     table: Table, output: Output, readers: Readers, proof: Proof, before_commit: Callable[[], None]
 ) -> None:
-    """In one transaction, which is committed only if the rows read back as they were written."""
+    """Replace the output's rows in one transaction.
+
+    It is committed only if the rows read back as they were written, and `before_commit` returns.
+    """
     partition = _partition_values(table, output)
-    with _opened(output, for_writing=True, readers=readers) as stored:
-        _refuse_misfit(stored, table, output)
+    with _open_table(output, for_writing=True, readers=readers) as stored:
+        _check_compatible(stored, table, output)
         _write(stored, table, partition, proof)
         before_commit()
         stored.advance_sequences(table)
@@ -168,7 +174,10 @@ def _partition_values(table: Table, output: Output) -> PartitionValues:
 
 
 def _partition_value(table: Table, column: Column, value: str) -> pa.Array:
-    """Every row must be in the partition, or a rerun would write it twice."""
+    """Parse a partition's value as its column's type, and check that every row has it.
+
+    A rerun would write any other row twice.
+    """
     if column.is_opaque or _NOT_TEXT.search(value):
         raise ConfigError(
             f"'{column.name}' cannot name a partition, which takes a plain value such as a date. "
@@ -186,8 +195,8 @@ def _partition_value(table: Table, column: Column, value: str) -> pa.Array:
     return wanted if len(wanted) else as_given
 
 
-def _refuse_misfit(stored: OutputTable, table: Table, output: Output) -> None:
-    """The table's definition is never altered to fit."""
+def _check_compatible(stored: OutputTable, table: Table, output: Output) -> None:
+    """Stop unless the rows fit the table's definition, which is never altered."""
     for column in table:
         if stored.exists and column.name not in stored.columns:
             raise DataError(
@@ -204,4 +213,4 @@ def _refuse_misfit(stored: OutputTable, table: Table, output: Output) -> None:
                 f"The table {output.table} needs a value for '{name}', which the rows lack. Keep "
                 "that column, or give it a default there."
             )
-    stored.refuse_misfit(table)
+    stored.check_compatible(table)

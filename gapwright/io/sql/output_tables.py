@@ -1,19 +1,15 @@
-"""What is asked of an output's table in any database, and how cells are written there as text."""
+"""The interface of an output's table, which each database implements."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gapwright.errors import ConfigError
-from gapwright.io.formats.held import held_text, with_markers
 from gapwright.io.locations import Output
-from gapwright.table import Column, Table, parsing
-from gapwright.table.column import TEMPORAL, is_text, kind_of
-from gapwright.table.formatting import as_text
+from gapwright.table import Column, Table
 from gapwright.table.precision import Precision
 
 PartitionValues = Mapping[str, pa.Array]
@@ -36,15 +32,17 @@ class OutputTable(Protocol):
 
     exists: bool
     has_triggers: bool
-    """Or rules, or anything else by which the database could change any cell."""
+    """Whether a trigger, a rule or anything else could change a cell as it is written."""
 
     @property
-    def columns(self) -> Mapping[str, StoredColumn]: ...
+    def columns(self) -> Mapping[str, StoredColumn]:
+        """The table's columns by name; none if it does not exist."""
 
-    def refuse_misfit(self, table: Table) -> None:
+    def check_compatible(self, table: Table) -> None:
         """Stop on a name or a value that this kind of database cannot take."""
 
-    def create(self, table: Table) -> None: ...
+    def create(self, table: Table) -> None:
+        """Create the table, with a column for each of these."""
 
     def storable(self, table: Table) -> Table:
         """The table with only those markers and spellings that the columns can hold."""
@@ -61,7 +59,7 @@ class OutputTable(Protocol):
     def comparable(
         self, column: Column, table: Table, found: pa.Array
     ) -> tuple[pa.Array, pa.Array]:
-        """As `comparing.comparable`, with one spelling for each value."""
+        """The expected and the found cells in one type, with one spelling for each value."""
 
     def is_exact(self, column: Column, table: Table) -> bool:
         """Whether the stored type is that of a new table, which holds any such value."""
@@ -73,7 +71,8 @@ class OutputTable(Protocol):
         """An empty temporary table of the same definition; None without the right to make one."""
 
 
-def harm_to_other_rows(output: Output, through: str, fix: str, detail: str = "") -> ConfigError:
+def side_effect_error(output: Output, through: str, fix: str, detail: str = "") -> ConfigError:
+    """The error for a replacement that would change other rows too."""
     text = (
         f"Replacing rows of {output.table} would change other rows too, through {through}. Write "
         f"to another table, or {fix}."
@@ -82,46 +81,6 @@ def harm_to_other_rows(output: Output, through: str, fix: str, detail: str = "")
 
 
 def is_bytes(arrow_type: pa.DataType) -> bool:
+    """Whether the type is one of Arrow's binary types."""
     tests = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary)
     return any(test(arrow_type) for test in tests)
-
-
-def text_cells(column: Column, table: Table) -> pa.Array:
-    """Each cell as text. Markers, times and JSON are as the source held them."""
-    if (held := held_text(column, table)) is None:
-        return as_text(with_markers(table.only([column.name])).columns[column.name].values)
-    text = as_text(column.values)
-    if pa.types.is_timestamp(column.values.type):
-        first = held.filter(column.observed).drop_null()[:1]
-        if pc.match_substring(first, "T").true_count:
-            text = pc.replace_substring(text, " ", "T")
-    return pc.coalesce(held.cast(text.type), text)
-
-
-def with_held(table: Table, held: Mapping[str, pa.Array | None]) -> Table:
-    """With these in place of `Origin.held`."""
-    kept = {name: cells for name, cells in held.items() if cells is not None}
-    return replace(table, origin=replace(table.origin, held=kept))
-
-
-def markers_in(column: Column, table: Table) -> list[str]:
-    """The distinct markers of a column's unfilled gaps."""
-    held = held_text(column, table)
-    return [] if held is None else list(pc.unique(held.filter(column.nulls).drop_null()).tolist())
-
-
-def as_instant(value: pa.Array, table: Table) -> pa.Array | None:
-    """A partition's value as a timestamp, if it is a time. A table with no rows may not say."""
-    if kind_of(value.type) in TEMPORAL or (is_text(value.type) and not len(table)):
-        return parsing.first_parse(as_text(value), [parsing.datetimes])
-    return None
-
-
-def spellings_of(instant: pa.Array, stored: Iterable[str]) -> Collection[str]:
-    """Those of a text column's values that are this time. Each night's source may spell it anew."""
-
-    def is_same(text: str) -> bool:
-        found = parsing.first_parse(pa.array([text], pa.large_string()), [parsing.datetimes])
-        return found is not None and bool(found.equals(instant))
-
-    return list(filter(is_same, stored))

@@ -4,7 +4,7 @@ A database keeps no order of rows, so those read back are compared with the tabl
 """
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from gapwright.io.sql.output_tables import OutputTable
 from gapwright.table import Column, Mask, Rows, Table
 from gapwright.table.casting import equal_cells
 
-Pair = tuple[pa.Array, pa.Array]
+ColumnPair = tuple[pa.Array, pa.Array]
 """What a column should hold and what it does, in one type."""
 
 
@@ -34,7 +34,7 @@ def prove_rows(stored: OutputTable, table: Table, proof: Proof) -> None:
     share = CELLS_ALWAYS_COMPARED / max(len(table) * len(table.columns), 1)
     if share < 1 and not stored.has_triggers and len(inexact) < len(table.columns):
         started = time.perf_counter()
-        rows = _sampled_rows(stored, table, share, proof.seed)
+        rows = _match_sample(stored, table, share, proof.seed)
         if rows is not None and not proof.can_afford((time.perf_counter() - started) / share):
             if inexact:
                 _compare_all(stored, table.only(inexact), proof)
@@ -44,21 +44,22 @@ def prove_rows(stored: OutputTable, table: Table, proof: Proof) -> None:
     proof.note_compared(table)
 
 
-def _sampled_rows(stored: OutputTable, table: Table, share: float, seed: int) -> Rows | None:
-    """The table's rows that a sample of the stored ones are; None unless it has them all."""
+def _match_sample(stored: OutputTable, table: Table, share: float, seed: int) -> Rows | None:
+    """The rows that match a sample of the stored ones; None if any is without a match."""
     found = stored.read_back(table, share, seed)
     pairs = (stored.comparable(c, table, cells) for c, cells in zip(table, found, strict=True))
     try:
-        rows, _ = _matched(pairs, len(table), len(found[0]))
+        rows, _ = _match_rows(pairs, len(table), len(found[0]))
     except UnreadableCellError:
         return None
     return rows if 0 < len(rows) == len(found[0]) else None
 
 
 def _compare_all(stored: OutputTable, table: Table, proof: Proof) -> None:
+    """Read back every row, and stop at the first cell that changed."""
     found = dict(zip(table.columns, stored.read_back(table), strict=True))
     proof.refuse_other_count(len(next(iter(found.values()))), len(table))
-    pairs: dict[str, Pair] = {}
+    pairs: dict[str, ColumnPair] = {}
     unreadable: dict[str, int] = {}
     for column in table:
         try:
@@ -68,54 +69,57 @@ def _compare_all(stored: OutputTable, table: Table, proof: Proof) -> None:
 
     def changed(name: str, row: int, position: int) -> DataError:
         column, cell = table.columns[name], found[name][position : position + 1]
-        return changed_cell(column, table, row, cell, _fix(stored, column, table))
+        return changed_cell(column, table, row, cell, _suggested_fix(stored, column, table))
 
     for name, position in unreadable.items():
-        agreements = _agreements(((b, a) for a, b in pairs.values()), position, len(table))
-        raise changed(name, _best(agreements, position), position)
+        agreements = _count_equal_columns(((b, a) for a, b in pairs.values()), position, len(table))
+        raise changed(name, _closest_match(agreements, position), position)
     if all(equal_cells(*pair).all() for pair in pairs.values()):  # Often they do come in order.
         return
-    rows, is_matched = _matched(pairs.values(), len(table), len(table))
+    rows, is_matched = _match_rows(pairs.values(), len(table), len(table))
     if len(rows) < len(table):
         row = int(np.setdiff1d(np.arange(len(table)), rows)[0])
-        position = _best(
-            np.where(is_matched, -1, _agreements(pairs.values(), row, len(table))), row
-        )
-        raise changed(next(_differing(pairs, row, position)), row, position)
+        equal_columns = _count_equal_columns(pairs.values(), row, len(table))
+        position = _closest_match(np.where(is_matched, -1, equal_columns), row)
+        cell, other = slice(row, row + 1), slice(position, position + 1)
+        name = next(n for n, (a, b) in pairs.items() if not equal_cells(a[cell], b[other])[0])
+        raise changed(name, row, position)
 
 
-def _fix(stored: OutputTable, column: Column, table: Table) -> str:
-    own = stored.columns[column.name]
-    if own.is_generated:
+def _suggested_fix(stored: OutputTable, column: Column, table: Table) -> str:
+    target = stored.columns[column.name]
+    if target.is_generated:
         return "The database generates that column. Drop it with drop_columns."
     triggers = ", or change the trigger that alters it" * stored.has_triggers
     if getattr(column.values.type, "unit", None) == "ns" and not stored.is_exact(column, table):
         return f"PostgreSQL keeps no nanoseconds. Round them at the source{triggers}."
     return (
-        f"That column is {own.declared or 'untyped'} in the database. Give it a type that holds "
+        f"That column is {target.declared or 'untyped'} in the database. Give it a type that holds "
         f"the value, or change the value at the source{triggers}."
     )
 
 
-def _matched(pairs: Iterable[Pair], expected_rows: int, found_rows: int) -> tuple[Rows, Mask]:
-    """Pair off equal rows. Returns the expected rows that got a partner, and the found that did."""
-    rows = np.arange(expected_rows)
-    ours, theirs = np.zeros(expected_rows, np.int64), np.zeros(found_rows, np.int64)
+def _match_rows(pairs: Iterable[ColumnPair], n_expected: int, n_found: int) -> tuple[Rows, Mask]:
+    """Intersect two multisets of rows, by factorizing one column at a time.
+
+    Returns the positions of the expected rows that have a match, and a mask of the found that do.
+    """
+    rows = np.arange(n_expected)
+    left, right = np.zeros(n_expected, np.int64), np.zeros(n_found, np.int64)
     for expected, found in pairs:
         # Rows that agree in all the columns so far share a code. Those like no found row drop out.
         found = _hashable(found)
         distinct = pc.unique(found)
-        theirs, codes = pd.factorize(theirs * len(distinct) + _positions(found, distinct))
-        own = _positions(_hashable(expected.take(rows)), distinct)
-        ours = pd.Index(codes).get_indexer(
-            pd.Index(np.where(own < 0, -1, ours * len(distinct) + own))
-        )
-        rows, ours = rows[ours >= 0], ours[ours >= 0]
-    return rows[_has_partner(ours, theirs)], _has_partner(theirs, ours)
+        right, codes = pd.factorize(right * len(distinct) + _positions(found, distinct))
+        positions = _positions(_hashable(expected.take(rows)), distinct)
+        left = np.where(positions < 0, -1, left * len(distinct) + positions)
+        left = pd.Index(codes).get_indexer(pd.Index(left))
+        rows, left = rows[left >= 0], left[left >= 0]
+    return rows[_has_partner(left, right)], _has_partner(right, left)
 
 
 def _hashable(values: pa.Array) -> pa.Array:
-    """With the same bits for equal values, which zeros and NaN need not have."""
+    """The values with the same bits wherever they are equal, which zeros and NaN need not have."""
     if pa.types.is_floating(values.type):
         plain = pc.add(values.cast(pa.float64()), 0.0)
         return pc.if_else(pc.is_nan(plain), float("nan"), plain)
@@ -127,12 +131,12 @@ def _positions(values: pa.Array, distinct: pa.Array) -> Rows:
 
 
 def _has_partner(codes: Rows, others: Rows) -> Mask:
-    """The first rows of each code, as many as the others have of it."""
+    """A mask of the first rows of each code, as many as `others` has of it."""
     repeats = pd.Series(codes).groupby(codes, sort=False).cumcount().to_numpy()
     return np.asarray(repeats < np.bincount(others, minlength=codes.max(initial=0) + 1)[codes])
 
 
-def _agreements(pairs: Iterable[Pair], row: int, rows: int) -> Rows:
+def _count_equal_columns(pairs: Iterable[ColumnPair], row: int, rows: int) -> Rows:
     """In how many columns each row of the second arrays equals this row of the first."""
     counts = np.zeros(rows, np.intp)
     for first, second in pairs:
@@ -140,12 +144,7 @@ def _agreements(pairs: Iterable[Pair], row: int, rows: int) -> Rows:
     return counts
 
 
-def _best(agreements: Rows, near: int) -> int:
+def _closest_match(agreements: Rows, near: int) -> int:
+    """The row with the most equal columns; of several, the nearest to `near`."""
     candidates = np.flatnonzero(agreements == agreements.max())
     return int(candidates[np.abs(candidates - near).argmin()])
-
-
-def _differing(pairs: dict[str, Pair], row: int, position: int) -> Iterator[str]:
-    for name, (expected, found) in pairs.items():
-        if not equal_cells(expected[row : row + 1], found[position : position + 1])[0]:
-            yield name

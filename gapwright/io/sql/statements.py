@@ -12,6 +12,7 @@ _COMMENT_MARK = re.compile(r"/\*|\*/")
 
 
 def quoted(name: str) -> str:
+    """A name as a delimited SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
 
 
@@ -47,7 +48,7 @@ def _tokens(query: str, backslash_escapes: bool) -> Iterator[tuple[str | None, s
 
 
 def _nested_comment(query: str, start: int) -> tuple[str | None, int]:
-    """Its kind and its end. One that is never closed is left for the server to refuse."""
+    """The token kind and the end of a block comment. The server refuses an unclosed one."""
     depth = 0
     for mark in _COMMENT_MARK.finditer(query, start):
         depth += 1 if mark[0] == "/*" else -1

@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-_ACCESS_LIST = "system.posix_acl_access"
+_ACL_ATTRIBUTE = "system.posix_acl_access"
 
 
 @dataclass(frozen=True)
 class Readers:
-    """Those beside the owner: anyone, one group, or nobody."""
+    """Who may read a file besides its owner: anyone, one group, or nobody."""
 
     anyone: bool = False
     group: int | None = None
@@ -28,16 +28,16 @@ class Readers:
             status = path.stat()
             if not status.st_mode & right:
                 # Under an access list, the group's bits are only a ceiling.
-                has_right = status.st_mode & right << 3 and not _access_list(path)
+                has_right = status.st_mode & right << 3 and not _acl(path)
                 groups.add(status.st_gid if has_right else None)
         return cls(group=groups.pop()) if len(groups) == 1 else cls(anyone=not groups)
 
     def mode_for(self, group: int) -> int:
-        """The most that a file or folder of this group may allow."""
+        """The widest permission bits for a file or folder of this group."""
         return 0o777 if self.anyone else 0o770 if group == self.group else 0o700
 
     def mode_in(self, folder: Path) -> int:
-        """The most that a new file or folder there may allow."""
+        """The widest permission bits for a new file or folder there."""
         if self.anyone or not hasattr(os, "getegid"):
             return 0o777
         status = folder.stat()
@@ -56,12 +56,13 @@ def copy_access(original: Path, draft: Path, readers: Readers = ANYONE) -> None:
             with suppress(OSError):
                 os.chown(draft, owner, group)
     draft.chmod(stat.S_IMODE(status.st_mode) & (0o7000 | readers.mode_for(draft.stat().st_gid)))
-    if readers.anyone and (access_list := _access_list(original)):
+    if readers.anyone and (acl := _acl(original)):
         with suppress(OSError):
-            os.setxattr(draft, _ACCESS_LIST, access_list)
+            os.setxattr(draft, _ACL_ATTRIBUTE, acl)
 
 
-def _access_list(path: Path) -> bytes:
+def _acl(path: Path) -> bytes:
+    """A path's POSIX access control list; empty if it has none."""
     with suppress(OSError, AttributeError):  # It has none, or the system knows none.
-        return os.getxattr(path, _ACCESS_LIST)
+        return os.getxattr(path, _ACL_ATTRIBUTE)
     return b""

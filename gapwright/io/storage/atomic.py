@@ -43,12 +43,13 @@ def replacing(
 
 
 def write_whole(path: Path, text: str, readers: Readers = ANYONE) -> None:
+    """Write a text file atomically."""
     with replacing(path, tag=str(os.getpid()), readers=readers) as sink:
         sink.write(text.encode(errors="backslashreplace"))
 
 
 def sync_folder(folder: Path) -> None:
-    """Make the rename survive a power cut, where the platform can."""
+    """Flush a folder to disk where the platform can, so that a rename survives a power cut."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +23,7 @@ from gapwright.io.storage.files import File
 
 OBJECT_STORES = frozenset({"s3", "s3a", "gs", "gcs", "az", "abfs", "abfss"})
 """In these, an upload is invisible until it is complete, and folders are only parts of names."""
+_PATH_ERRORS = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError)
 
 
 @contextmanager
@@ -47,26 +49,36 @@ def reaching(location: Location, action: str) -> Iterator[tuple[Any, str]]:
     except Exception as error:  # Each store's client has exceptions of its own.
         if location.is_local:
             raise
-        name = type(error).__name__
-        can_pass = any(word in name for word in ("Connect", "Timeout")) or type(error) is OSError
-        raise (TransientError if can_pass else ResourceError)(
-            f"Could not {action} {location} ({name}). Check the store's address, its credentials "
-            "and the bucket.",
+        raise (TransientError if _is_transient(error) else ResourceError)(
+            f"Could not {action} {location} ({type(error).__name__}). Check the store's address, "
+            "its credentials and the bucket.",
             location.scrubbed(error),
         ) from None
 
 
-def facts_of(system: Any, path: str) -> dict[str, Any] | None:
-    """None only if nothing is there. fsspec's `exists` would say so after any failure."""
+def _is_transient(error: BaseException | None) -> bool:
+    """Whether a store's error is, or wraps, a fault of the network or the server."""
+    from ssl import SSLError
+
+    # The clients of S3, GCS, Azure and HTTP share aiohttp. It is loaded if it raised anything.
+    faults = (OSError, getattr(sys.modules.get("aiohttp"), "ClientConnectionError", OSError))
+    while error is not None and not isinstance(error, faults):
+        error = error.__cause__ or error.__context__
+    return error is not None and not isinstance(error, (*_PATH_ERRORS, PermissionError, SSLError))
+
+
+def file_info(fs: Any, path: str) -> dict[str, Any] | None:
+    """fsspec's `info`, or None if nothing is there. Unlike `exists`, it hides no failure."""
     with suppress(FileNotFoundError, NotADirectoryError):
-        return dict(system.info(path))
+        return dict(fs.info(path))
     return None
 
 
 def read_bytes(source: Source, file: File) -> bytes:
-    with reaching(source, "read") as (system, _):
+    """A file's whole content. Stops if a local one changes while it is read."""
+    with reaching(source, "read") as (fs, _):
         if not source.is_local:
-            return bytes(system.cat_file(file.path))
+            return bytes(fs.cat_file(file.path))
         with Path(file.path).open("rb") as stream:
             before = os.fstat(stream.fileno())
             content = stream.read()
@@ -79,8 +91,8 @@ def read_bytes(source: Source, file: File) -> bytes:
 
 @contextmanager
 def opened(source: Source, file: File) -> Iterator[BinaryIO]:
-    """To read a part at a time. A new listing tells whether the file changed meanwhile."""
-    with reaching(source, "read") as (system, _), system.open(file.path, "rb") as stream:
+    """Open a file to read a part at a time. A new listing tells whether it changed meanwhile."""
+    with reaching(source, "read") as (fs, _), fs.open(file.path, "rb") as stream:
         yield stream
 
 
@@ -91,26 +103,27 @@ def changed_while_read(file: File) -> TransientError:
 
 
 def exists(output: Output) -> bool:
-    with reaching(output, "reach") as (system, path):
+    """Whether the output's file is there. Stops if a folder or a device is in its place."""
+    with reaching(output, "reach") as (fs, path):
         try:
-            facts = facts_of(system, path)
+            info = file_info(fs, path)
         except PermissionError:
             if output.is_local:
                 raise
             return False  # To one who may not list its bucket, S3 says this of an absent object.
-    if facts and facts["type"] != "file" and not output.parts:
+    if info and info["type"] != "file" and not output.parts:
         raise output.address.error(
             f"{output} is a folder or a device. Give the path of a file; or, for a folder of "
             "Parquet parts, end the path in a slash."
         )
-    return bool(facts)
+    return bool(info)
 
 
 @contextmanager
 def replacing_output(
     output: Output, tag: str, readers: Readers, before_replacing: Callable[[Path], None]
 ) -> Iterator[BinaryIO]:
-    """As `replacing`, wherever the output is. One that exists keeps its own permissions."""
+    """Write an output atomically, wherever it is. One that exists keeps its permissions."""
     if output.is_local:
         with explaining_os_errors(f"write {output}"):
             readers = ANYONE if output.file.exists() else readers
@@ -122,13 +135,12 @@ def replacing_output(
         with draft.open("wb") as sink:
             yield sink
         before_replacing(draft)
-        with reaching(output, "write") as (system, path):
+        with reaching(output, "write") as (fs, path):
             if output.resolved.partition("://")[0] in OBJECT_STORES:
-                system.put_file(str(draft), path)
+                fs.put_file(str(draft), path)
             else:
-                beside = posixpath.join(
-                    posixpath.dirname(path), f".{posixpath.basename(path)}.{tag}.tmp"
-                )
-                system.makedirs(posixpath.dirname(path), exist_ok=True)
-                system.put_file(str(draft), beside)
-                system.mv(beside, path)
+                folder, name = posixpath.split(path)
+                beside = posixpath.join(folder, f".{name}.{tag}.tmp")
+                fs.makedirs(folder, exist_ok=True)
+                fs.put_file(str(draft), beside)
+                fs.mv(beside, path)

@@ -12,7 +12,8 @@ from typing import Any
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.locations import Output, Source
 from gapwright.io.storage.files import File
-from gapwright.io.storage.filesystem import OBJECT_STORES, facts_of, reaching
+from gapwright.io.storage.filesystem import OBJECT_STORES, file_info, reaching
+from gapwright.io.storage.fsspec_adapter import matches_glob
 
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _ICEBERG_LOG = re.compile(r"(^|/)metadata/[^/]*\.metadata\.json$")
@@ -22,72 +23,76 @@ Entry = tuple[str, dict[str, Any]]
 
 def find_files(source: Source) -> list[File]:
     """One file, or all that a glob or folder holds, in the order of their names."""
-    with reaching(source, "read") as (system, path):
-        root, pattern = _root_and_pattern(system, path)
+    with reaching(source, "read") as (fs, path):
+        root, pattern = _root_and_pattern(fs, path)
         if pattern is None:
-            facts = facts_of(system, root)
-            files = [File.of(root, str(source), facts)] if facts else []
+            info = file_info(fs, root)
+            files = [File.of(root, str(source), info)] if info else []
         else:
-            entries = list(_entries(system, root, pattern, source))
-            _refuse_table_formats(system, root, [name for name, _ in entries], source)
+            entries = list(_entries(fs, root, pattern, source))
+            _refuse_table_formats(fs, root, [name for name, _ in entries], source)
             files = [
-                File.of(f"{root}/{name}", name, facts)
-                for name, facts in sorted(entries, key=lambda entry: entry[0])
-                if facts["type"] != "directory" and _matches(name, pattern)
+                File.of(f"{root}/{name}", name, info)
+                for name, info in sorted(entries, key=lambda entry: entry[0])
+                if info["type"] != "directory" and _matches(name, pattern)
             ]
     if not files:
         raise source.address.error(
             f"There is no file at {source}. Put it there, or correct the path; in a config it is "
             "relative to the config file."
         )
-    return _once_each(files) if source.is_local else files
+    return _without_duplicates(files) if source.is_local else files
 
 
-def _root_and_pattern(system: Any, path: str) -> tuple[str, str | None]:
-    """The pattern is None for a single file. A folder whose name holds brackets is no glob."""
+def _root_and_pattern(fs: Any, path: str) -> tuple[str, str | None]:
+    """Split a path into its fixed root and a glob, which is None for a single file.
+
+    A folder that exists with brackets in its name is no glob.
+    """
     root = path.rstrip("/")
-    while glob.has_magic(root) and not facts_of(system, root):
+    while glob.has_magic(root) and not file_info(fs, root):
         root = posixpath.dirname(root)
     if root != path.rstrip("/"):
         return root, path[len(root) + 1 :]
-    facts = facts_of(system, root)
+    info = file_info(fs, root)
     # A store's console marks a folder with an empty object of the same name.
-    is_marker = facts and facts["size"] == 0 and _is_object_store(system)
-    is_folder = facts and (facts["type"] == "directory" or (is_marker and system.isdir(root)))
+    is_marker = info and info["size"] == 0 and _is_object_store(fs)
+    is_folder = info and (info["type"] == "directory" or (is_marker and fs.isdir(root)))
     return root, "**" if is_folder else None
 
 
-def _is_object_store(system: Any) -> bool:
-    return bool(OBJECT_STORES & {*system.protocol})
+def _is_object_store(fs: Any) -> bool:
+    return bool(OBJECT_STORES & {*fs.protocol})
 
 
-def _entries(system: Any, root: str, pattern: str, source: Source) -> Iterator[Entry]:
-    if "**" in pattern and _is_object_store(system):  # One request lists a thousand at any depth.
-        for path, facts in system.find(root, detail=True).items():
+def _entries(fs: Any, root: str, pattern: str, source: Source) -> Iterator[Entry]:
+    """List what is below the root, entering only folders that the pattern could match."""
+    if "**" in pattern and _is_object_store(fs):  # One request lists a thousand at any depth.
+        for path, info in fs.find(root, detail=True).items():
             if path.startswith(f"{root}/") and not path.endswith("/"):
-                yield path[len(root) + 1 :], facts
+                yield path[len(root) + 1 :], info
         return
-    parts, folders = pattern.split("/"), [""] if facts_of(system, root) else []
+    parts, folders = pattern.split("/"), [""] if file_info(fs, root) else []
     while folders:
         folder = folders.pop()
-        for facts in system.ls(f"{root}/{folder}", detail=True):
-            name = facts["name"].rstrip("/")[len(root) + 1 :]
+        for info in fs.ls(f"{root}/{folder}", detail=True):
+            name = info["name"].rstrip("/")[len(root) + 1 :]
             if name == folder or not name:
                 continue
             depth = name.count("/") + 1
             wanted = [*parts[: parts.index("**")], "**"][:depth] if "**" in parts else parts[:depth]
             is_wanted = _matches(name, "/".join(wanted))
-            if facts.get("islink") and is_wanted:
-                facts = _target_of(system, f"{root}/{name}", source)
-            yield name, facts
+            if info.get("islink") and is_wanted:
+                info = _link_target_info(fs, f"{root}/{name}", source)
+            yield name, info
             may_hold_more = is_wanted and ("**" in parts or depth < len(parts))
-            if facts["type"] == "directory" and may_hold_more and not _is_loop(root, name, source):
+            if info["type"] == "directory" and may_hold_more and not _is_loop(root, name, source):
                 folders.append(name)
 
 
-def _target_of(system: Any, link: str, source: Source) -> dict[str, Any]:
-    if facts := facts_of(system, link):
-        return facts
+def _link_target_info(fs: Any, link: str, source: Source) -> dict[str, Any]:
+    if info := file_info(fs, link):
+        return info
     raise DataError(
         f"{source} holds a link that leads nowhere, so some of its rows may be lost. Mend or "
         "remove the link.",
@@ -100,8 +105,8 @@ def _is_loop(root: str, name: str, source: Source) -> bool:
     return source.is_local and folder.is_symlink() and any(map(folder.samefile, folder.parents))
 
 
-def _once_each(files: list[File]) -> list[File]:
-    """A link such as `latest` leads to files that are there under their own names too."""
+def _without_duplicates(files: list[File]) -> list[File]:
+    """Drop files that are reached again through a link, such as `latest`."""
     by_target: dict[str, File] = {}
     for file in files:
         target = os.path.realpath(file.path)
@@ -112,7 +117,7 @@ def _once_each(files: list[File]) -> list[File]:
 
 
 def _is_hidden(relative: str) -> bool:
-    """Markers such as _SUCCESS, drafts, and the lock file of an open workbook."""
+    """Whether a path is no data: a marker such as _SUCCESS, a draft, or a workbook's lock file."""
     return relative.endswith("_$folder$") or any(
         part.startswith((".", "~$")) or (part.startswith("_") and "=" not in part)
         for part in relative.split("/")
@@ -120,21 +125,19 @@ def _is_hidden(relative: str) -> bool:
 
 
 def _matches(relative: str, pattern: str) -> bool:
-    from fsspec.utils import glob_translate
-
     try:
-        return not _is_hidden(relative) and re.match(glob_translate(pattern), relative) is not None
+        return not _is_hidden(relative) and matches_glob(relative, pattern)
     except ValueError:
         raise ConfigError("In a glob, ** is a whole part of the path, as in a/**/*.csv.") from None
 
 
-def _refuse_table_formats(system: Any, root: str, names: list[str], source: Source) -> None:
-    """Their folders also hold the rows that were deleted or replaced."""
+def _refuse_table_formats(fs: Any, root: str, names: list[str], source: Source) -> None:
+    """Stop in a Delta Lake, Hudi or Iceberg table, whose files hold deleted rows too."""
     parts = {part for name in names for part in name.split("/")}
     while "=" in posixpath.basename(root):  # One of the table's partitions.
         root = posixpath.dirname(root)
         with suppress(PermissionError):
-            parts |= {log for log in _TABLE_LOGS if facts_of(system, f"{root}/{log}")}
+            parts |= {log for log in _TABLE_LOGS if file_info(fs, f"{root}/{log}")}
     found = [kind for log, kind in _TABLE_LOGS.items() if log in parts]
     for kind in found or ["Iceberg"] * any(map(_ICEBERG_LOG.search, names)):
         raise source.address.error(
@@ -145,12 +148,12 @@ def _refuse_table_formats(system: Any, root: str, names: list[str], source: Sour
 
 def would_be_read(source: Source, output: Output) -> bool:
     """Whether the output is one of the source's files, or would become one."""
-    with reaching(output, "reach") as (theirs, target):
+    with reaching(output, "reach") as (output_fs, target):
         pass
-    with reaching(source, "read") as (system, path):
-        if type(system) is not type(theirs):
+    with reaching(source, "read") as (fs, path):
+        if type(fs) is not type(output_fs):
             return False
-        root, pattern = _root_and_pattern(system, path)
+        root, pattern = _root_and_pattern(fs, path)
     targets = [target.rstrip("/")]
     if source.is_local:
         if _is_among_files(source, output):
@@ -168,7 +171,7 @@ def would_be_read(source: Source, output: Output) -> bool:
 
 
 def _is_among_files(source: Source, output: Output) -> bool:
-    """By the file system's own word, whatever links and mounts lead there."""
+    """Whether the output has the inode of a source's file or of its folder."""
     with suppress(ConfigError, FileNotFoundError, NotADirectoryError):  # One is not there yet.
         written = output.file.stat()
         paths = [Path(file.path).resolve() for file in find_files(source)]

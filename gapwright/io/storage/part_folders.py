@@ -25,12 +25,14 @@ from gapwright.io.storage.atomic import replacing, sync_folder
 
 _DRAFTS = ".gapwright"
 _PART = re.compile(r"\.?part-\d+-gapwright-[0-9a-f]{16}\.(parquet|draft)(\.\w+\.tmp)?")
-_HERE, _EXCHANGE = -100, 2
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 """Linux's AT_FDCWD and RENAME_EXCHANGE. The second is also macOS's RENAME_SWAP."""
 
 
 @dataclass(frozen=True)
 class Draft:
+    """The hidden folder in which one run's parts are written."""
+
     folder: Path
     token: str
 
@@ -38,7 +40,7 @@ class Draft:
         return self.folder / f"part-{number:06}-gapwright-{self.token}.draft"
 
     def writing(self, number: int) -> AbstractContextManager[BinaryIO]:
-        """Two workers may be at one part, if Dask takes the first for dead."""
+        """Write one part atomically. Two workers may do so, if Dask takes the first for dead."""
         return replacing(self._part(number), tag=secrets.token_hex(4))
 
     def finished(self, count: int) -> list[Path]:
@@ -58,15 +60,16 @@ class Draft:
 def replacing_parts(
     output: Output, count: int, readers: Readers, before_replacing: Callable[[list[Path]], None]
 ) -> Iterator[Draft]:
-    """`readers` may read a new output. One that exists keeps its own permissions."""
+    """Yield a draft for `count` parts, and swap it for the output if the block ends well.
+
+    `readers` may read a new output. One that exists keeps its own permissions.
+    """
     if not output.is_local:
         raise output.address.error("Parts need a local or mounted folder. Write one file there.")
     target, token = output.file, secrets.token_hex(8)
     # Readers would take a hidden name with = in it for a partition.
-    drafts, stem = (
-        target.with_name(_DRAFTS),
-        hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16],
-    )
+    stem = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
+    drafts = target.with_name(_DRAFTS)
     with explaining_os_errors(f"write {output}"):
         drafts.mkdir(parents=True, exist_ok=True)
         with FileLock(drafts / f"{stem}.lock"):
@@ -81,17 +84,20 @@ def replacing_parts(
                 refuse_other_files(output)
                 for part in parts:
                     part.rename(part.with_suffix(".parquet"))
-                _put_in_place(draft.folder, target)
+                _swap_in(draft.folder, target)
                 sync_folder(target.parent)
             finally:
                 # The last output, wherever it was kept, and whatever a killed run left.
-                for other in (*drafts.glob(f"{stem}-*"), *_linked_folders_beside(target)):
+                for other in (*drafts.glob(f"{stem}-*"), *_legacy_part_folders(target)):
                     if other.is_symlink() or other.resolve() != target.resolve():
                         _remove(other)
 
 
-def _put_in_place(folder: Path, target: Path) -> None:
-    """In one step. Where two folders cannot change places, as on NFS, the output becomes a link."""
+def _swap_in(folder: Path, target: Path) -> None:
+    """Put the folder in the target's place atomically.
+
+    Where two folders cannot be exchanged, as on NFS, the target becomes a link.
+    """
     if not os.path.lexists(target):
         folder.rename(target)
     elif not _exchange(folder, target):
@@ -103,21 +109,23 @@ def _put_in_place(folder: Path, target: Path) -> None:
 
 
 def _exchange(one: Path, other: Path) -> bool:
+    """Exchange two paths in one system call. Returns whether that worked."""
     if os.name != "posix":
         return False
-    system, paths = ctypes.CDLL(None), list(map(os.fsencode, (one, other)))
-    if hasattr(system, "renameat2"):
-        return not system.renameat2(_HERE, paths[0], _HERE, paths[1], _EXCHANGE)
-    return hasattr(system, "renamex_np") and not system.renamex_np(*paths, _EXCHANGE)
+    libc, paths = ctypes.CDLL(None), list(map(os.fsencode, (one, other)))
+    if hasattr(libc, "renameat2"):
+        return not libc.renameat2(_AT_FDCWD, paths[0], _AT_FDCWD, paths[1], _RENAME_EXCHANGE)
+    return hasattr(libc, "renamex_np") and not libc.renamex_np(*paths, _RENAME_EXCHANGE)
 
 
-def _linked_folders_beside(target: Path) -> list[Path]:
-    """Where version 0.1 kept the parts."""
+def _legacy_part_folders(target: Path) -> list[Path]:
+    """The folders beside the target in which version 0.1 kept its parts."""
     ours = re.compile(re.escape(f".{target.name}.") + "(old-)?gapwright-[0-9a-f]{16}")
     return [each for each in target.parent.iterdir() if ours.fullmatch(each.name)]
 
 
 def _remove(folder: Path) -> None:
+    """Delete a folder's parts, and the folder if that empties it."""
     with suppress(OSError):  # Whatever else is in it is somebody's own.
         if folder.is_symlink():
             folder.unlink()
@@ -128,10 +136,11 @@ def _remove(folder: Path) -> None:
 
 
 def refuse_other_files(output: Output) -> None:
+    """Stop if the output's folder holds anything but Gapwright's parts."""
     target = output.file
     if target.is_symlink():
         folder = target.parent / target.readlink()
-        is_ours = folder.parent.name == _DRAFTS or folder in _linked_folders_beside(target)
+        is_ours = folder.parent.name == _DRAFTS or folder in _legacy_part_folders(target)
     else:
         is_ours = target.is_dir() or not target.exists()
     files = target.iterdir() if target.is_dir() else ()

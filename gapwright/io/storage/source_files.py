@@ -17,6 +17,8 @@ from gapwright.io.storage.listing import find_files
 
 @dataclass(frozen=True)
 class SourceFiles:
+    """The files of a source that hold its table, and their one format."""
+
     source: Source
     files: list[File]
     format: Format
@@ -28,11 +30,12 @@ class SourceFiles:
 
     @classmethod
     def of(cls, source: Source) -> Self:
+        """List a source, passing over files that hold no table."""
         found = find_files(source)
         is_one_file = found[0].label == str(source)
         names = {} if is_one_file else {f.label: f"file {n}" for n, f in enumerate(found, start=1)}
         with withholding(names):
-            files, file_format = _readable(found, source)
+            files, file_format = _table_files(found, source)
         files = [each for each in files if not _is_empty_part(each, file_format)] or files[:1]
         notes = [] if is_one_file else [f"Read {counted(len(files), 'file')}."]
         if others := sorted(file.label for file in set(found) - set(files)):
@@ -40,7 +43,10 @@ class SourceFiles:
         return cls(source, files, file_format, is_one_file, notes, names)
 
     def hashed_before(self, file: File) -> bytes:
-        """Among several files, a name may hold a partition's value, and so is part of the input."""
+        """The bytes to hash before a file's content: its name, if it is one of several.
+
+        A name may hold a partition's value, and so is part of the input.
+        """
         return b"" if self.is_one_file else f"{file.label}\0".encode(errors="surrogateescape")
 
     def first_changed(self) -> File | None:
@@ -67,12 +73,13 @@ def readers_of(
 
 
 def _is_empty_part(file: File, file_format: Format) -> bool:
-    """Spark writes one for each partition without rows. Another empty file is a failed export."""
+    """Whether it is Spark's file for a partition without rows, and no failed export."""
     is_part = file_format == "jsonl" or posixpath.basename(file.path).startswith("part-")
     return is_part and file.size == 0
 
 
-def _readable(found: list[File], source: Source) -> tuple[list[File], Format]:
+def _table_files(found: list[File], source: Source) -> tuple[list[File], Format]:
+    """The files that hold tables, and their format. Stops if they have several."""
     if source.format:
         # An empty object that has the name of a folder only marks it.
         folders = {posixpath.dirname(file.path) for file in found}

@@ -5,7 +5,6 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import BinaryIO, cast
@@ -19,19 +18,25 @@ CHUNK_BYTES = 1 << 20
 
 
 def encoding_of(head: bytes, stated: str) -> str:
-    """A byte-order mark says UTF-16 or UTF-32. Nothing else is ever guessed."""
+    """The encoding that a UTF-16 or UTF-32 byte-order mark names, or else the stated one."""
     is_marked = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
     return json.detect_encoding(head) if is_marked else stated
 
 
 def unzipped_chunks(stream: BinaryIO, file: File) -> Iterator[bytes]:
+    """The file's bytes in chunks, decompressed if its name ends in `.gz`."""
     plain = cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if file.is_zipped else stream
-    with _unzipping(file):
+    try:
         yield from iter(partial(plain.read, CHUNK_BYTES), b"")
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise DataError(
+            f"{file.label} is not a whole gzip file. Check the export that made it, "
+            "or remove .gz from its name if it is not compressed."
+        ) from None
 
 
 def text_chunks(stream: BinaryIO, file: File, encoding: str) -> Iterator[bytes]:
-    """In UTF-8."""
+    """The file's text in chunks, transcoded to UTF-8."""
     chunks, line = unzipped_chunks(stream, file), 1
     head = next(chunks, b"")
     encoding = encoding_of(head, encoding)
@@ -50,7 +55,7 @@ def text_chunks(stream: BinaryIO, file: File, encoding: str) -> Iterator[bytes]:
 
 
 def gathered(chunks: Iterable[bytes], file: File) -> bytes:
-    """All of them, unless they outgrow this machine."""
+    """Join the chunks. Stops if they outgrow this machine's memory."""
     parts, size = [], 0
     for chunk in chunks:
         parts.append(chunk)
@@ -59,18 +64,8 @@ def gathered(chunks: Iterable[bytes], file: File) -> bytes:
     return b"".join(parts)
 
 
-@contextmanager
-def _unzipping(file: File) -> Iterator[None]:
-    try:
-        yield
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise DataError(
-            f"{file.label} is not a whole gzip file. Check the export that made it, "
-            "or remove .gz from its name if it is not compressed."
-        ) from None
-
-
 def not_in_encoding(label: str, encoding: str, line: int) -> DataError:
+    """The error for a file that cannot be decoded."""
     return DataError(
         f"{label} is not {encoding} text at line {line}. Name its encoding, as in "
         "`source: {path: ..., encoding: cp1252}`."
@@ -78,6 +73,7 @@ def not_in_encoding(label: str, encoding: str, line: int) -> DataError:
 
 
 def overlong(what: str) -> DataError:
+    """The error for a cell or a row that is over the size limit."""
     return DataError(
         f"{what} has a cell over the limit of {limits.megabytes(limits.CELL_BYTES)}, or a row over "
         "twice that. Look for a quote that is never closed, or shorten the cell."

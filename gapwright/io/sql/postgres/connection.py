@@ -1,4 +1,4 @@
-"""Connecting to PostgreSQL through psycopg, and the causes of its errors."""
+"""Connecting to PostgreSQL through psycopg, and translating its errors."""
 
 import re
 from collections.abc import Iterator
@@ -19,15 +19,16 @@ _SESSION = (
     "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL TimeZone = UTC; "
     "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex"
 )
-_AGAIN = "Run again when the server is less busy."
+_RUN_AGAIN = "Run again when the server is less busy."
+_CHECK_LOGIN = "Check the user, the password, the database and the grants."
 _CONNECTION_FAILED = "The connection to {} failed. Check that its server is up."
 _BY_SQLSTATE: dict[tuple[str, ...], tuple[type[GapwrightError], str]] = {
-    ("40001", "40P01", "55P03", "53300"): (TransientError, _AGAIN),
+    ("40001", "40P01", "55P03", "53300"): (TransientError, _RUN_AGAIN),
     ("57014", "25P03", "25P04"): (
         ResourceError,
         "It was cancelled, or ran past a time limit such as statement_timeout. Raise the limit.",
     ),
-    ("42501", "28"): (ResourceError, "Check the user, the password, the database and the grants."),
+    ("42501", "28"): (ResourceError, _CHECK_LOGIN),
     ("53", "54"): (ResourceError, "It is past a limit of the server's, such as its free space."),
 }
 _WHEN_READING: dict[tuple[str, ...], tuple[type[GapwrightError], str]] = {
@@ -49,17 +50,18 @@ _WHEN_WRITING: dict[tuple[str, ...], tuple[type[GapwrightError], str]] = {
     ("25006",): (ResourceError, "The server is read-only. Correct the url."),
     ("0A", "3F", "42", "55000"): (ConfigError, "Check the table's definition and its triggers."),
 }
-# libpq gives no SQLSTATE for a failure to connect.
-_WORDS_OF_A_PASSING_FAULT = re.compile(
+# libpq gives only text for a failure to connect. A wrong password, an absent database and a full
+# server have the same exception, flags and ping, and no SQLSTATE; only the last is worth a retry.
+_TRANSIENT_TEXT = re.compile(
     "Connection refused|timeout|timed out|closed (the connection )?unexpectedly|SYSCALL|too many"
     "|connection slots|no more connections|database system is|server_login_retry"
 )
-_WORDS_OF_SSL = re.compile("SSL|certificate|encryption|channel binding")
+_SSL_TEXT = re.compile("SSL|certificate|encryption|channel binding")
 
 
 @contextmanager
 def connected(location: Location, for_writing: bool = False) -> Iterator[Connection]:
-    """One transaction, which is committed if the block ends well. Parameters are `$1`, `$2`."""
+    """Open a transaction, and commit it if the block ends well. Parameters are `$1`, `$2`."""
     options = _options(location)
     try:
         # Behind a pooler, a named prepared statement would outlive the run and meet the next.
@@ -67,7 +69,7 @@ def connected(location: Location, for_writing: bool = False) -> Iterator[Connect
             make_conninfo("", **options), prepare_threshold=None, cursor_factory=psycopg.RawCursor
         )
     except (psycopg.Error, UnicodeError) as error:
-        raise _failure_to_connect(error, options, location) from None
+        raise _connection_error(error, options, location) from None
     try:
         with connection:
             connection.read_only = not for_writing
@@ -76,11 +78,20 @@ def connected(location: Location, for_writing: bool = False) -> Iterator[Connect
             connection.execute(_SESSION)
             yield connection
     except psycopg.Error as error:
-        raise explained(error, location) from None
+        raise translate_error(error, location) from None
+
+
+def scalar(connection: Connection, query: str, *params: object) -> Any:
+    """The first value of a query's first row."""
+    return connection.execute(query, params).fetchall()[0][0]
 
 
 def _options(location: Location) -> dict[str, Any]:
-    """libpq's complaints about a URL quote it, so none is passed on."""
+    """Parse the URL into connection options, with libpq's own parser.
+
+    SQLAlchemy's refuses a list of hosts with ports, and misreads a socket's folder or a `+` in an
+    option. libpq's complaints quote the URL, so none is passed on.
+    """
     url = re.sub(r"^(\w+)\+\w+(?=://)", r"\1", location.resolved)
     try:
         options = conninfo_to_dict(url)
@@ -101,45 +112,47 @@ def _is_port(text: str) -> bool:
     return re.fullmatch("[0-9]{1,5}", text) is not None and 0 < int(text) < 2**16
 
 
-def _failure_to_connect(
+def _connection_error(
     error: Exception, options: dict[str, Any], location: Location
 ) -> GapwrightError:
-    words, detail = str(error), location.scrubbed(error)
+    """Classify a failure to connect by its class, by libpq's text, and else by pinging."""
+    text, detail = str(error), location.scrubbed(error)
     refused = f"PostgreSQL refused the connection to {location}."
     if not isinstance(error, psycopg.OperationalError):
         status = pq.Ping.NO_ATTEMPT
     elif isinstance(error, psycopg.errors.ConnectionTimeout):
         status = pq.Ping.NO_RESPONSE
-    elif getattr(error.pgconn, "needs_password", False) or "authentication failed" in words:
+    elif getattr(error.pgconn, "needs_password", False) or "authentication failed" in text:
         status = pq.Ping.OK
-    elif _WORDS_OF_SSL.search(words) and not re.search("SYSCALL|unexpectedly", words):
+    elif _SSL_TEXT.search(text) and not re.search("SYSCALL|unexpectedly", text):
         return ResourceError(
             f"{refused} Check sslmode and the certificates against the server's SSL settings and "
             "its pg_hba.conf.",
             detail,
         )
-    elif _WORDS_OF_A_PASSING_FAULT.search(words):
+    elif _TRANSIENT_TEXT.search(text):
         status = pq.Ping.REJECT
     else:  # A server that is up has refused for good, in whichever language it said so.
-        status = pq.Ping(
-            pq.PGconn.ping(make_conninfo("", **options | {"connect_timeout": 5}).encode())
-        )
+        conninfo = make_conninfo("", **options | {"connect_timeout": 5})
+        status = pq.Ping(pq.PGconn.ping(conninfo.encode()))
     if status == pq.Ping.NO_ATTEMPT:
         problem = location.address.problem(f"Check the host and the options of {location.url}.")
         return ConfigError.listing([problem], detail)
     if status == pq.Ping.OK:
-        fix = "Check the user, the password, the database and the grants."
-        return ResourceError(f"{refused} {fix}", detail)
+        return ResourceError(f"{refused} {_CHECK_LOGIN}", detail)
     return TransientError(_CONNECTION_FAILED.format(location), detail)
 
 
-def explained(error: psycopg.Error, location: Location, what: str = "") -> GapwrightError:
-    """The server's own text may quote a cell, so only the name of its code goes in the message."""
+def translate_error(error: psycopg.Error, location: Location, what: str = "") -> GapwrightError:
+    """The error to raise for a failed statement, chosen by its SQLSTATE.
+
+    The server's text may quote a cell, so only the name of the code goes in the message.
+    """
     state, detail = error.sqlstate or "", location.scrubbed(error)
     refused = f"PostgreSQL refused {what}{location} ({type(error).__name__})."
-    own = _WHEN_READING if isinstance(location, Source) else _WHEN_WRITING
+    by_role = _WHEN_READING if isinstance(location, Source) else _WHEN_WRITING
     is_fatal = error.diag.severity_nonlocalized == "FATAL"  # As a pooler's own errors are.
-    for states, (kind, fix) in (_BY_SQLSTATE | ({} if is_fatal else own)).items():
+    for states, (kind, fix) in (_BY_SQLSTATE | ({} if is_fatal else by_role)).items():
         if state.startswith(states):
             return kind(f"{refused} {fix}", detail)
     if isinstance(error, psycopg.OperationalError) and state[:2] in ("", "08", "57"):

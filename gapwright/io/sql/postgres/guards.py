@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gapwright.errors import ResourceError
 from gapwright.io.locations import Output
-from gapwright.io.sql.output_tables import harm_to_other_rows
-from gapwright.io.sql.postgres.connection import Connection
+from gapwright.io.sql.output_tables import side_effect_error
+from gapwright.io.sql.postgres.connection import Connection, scalar
 from gapwright.io.sql.postgres.reader import name_parts
 
-LONGEST_NAME = 63
+MAX_NAME_BYTES = 63
 
 _KINDS = {"v": "a view", "m": "a materialized view", "S": "a sequence", "c": "a type"}
 _TREE = "(SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))"
@@ -36,19 +36,22 @@ _CHANGES = f"""
 
 
 def refuse_bad_name(output: Output) -> None:
-    if not all(0 < len(each.encode()) <= LONGEST_NAME for each in name_parts(output)):
+    """Stop if PostgreSQL would truncate the name of the table or its schema."""
+    if not all(0 < len(each.encode()) <= MAX_NAME_BYTES for each in name_parts(output)):
         raise output.address.error(
-            f"PostgreSQL takes names of 1 to {LONGEST_NAME} bytes, and would cut a longer one to "
+            f"PostgreSQL takes names of 1 to {MAX_NAME_BYTES} bytes, and would cut a longer one to "
             "what may be another table's. Shorten the name of the table or its schema."
         )
 
 
 def refuse_standby(connection: Connection, output: Output) -> None:
-    if connection.execute("SELECT pg_is_in_recovery()").fetchall()[0][0]:
+    """Stop if the server is a read-only standby."""
+    if scalar(connection, "SELECT pg_is_in_recovery()"):
         raise ResourceError(f"{output.url} is a read-only standby. Name the primary server.")
 
 
 def refuse_uncreatable(connection: Connection, output: Output) -> None:
+    """Stop unless the schema exists and the user may create a table in it."""
     schema = [None, *name_parts(output)][-2]
     found = connection.execute(
         """SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace
@@ -67,6 +70,7 @@ def refuse_uncreatable(connection: Connection, output: Output) -> None:
 
 
 def refuse_irreplaceable(connection: Connection, oid: int, output: Output) -> None:
+    """Stop unless it is a table whose rows the user may all see, delete and insert."""
     ((kind, has_row_security, *rights),) = connection.execute(
         """SELECT relkind::text, row_security_active(oid), has_any_column_privilege(oid, 'SELECT'),
             has_any_column_privilege(oid, 'INSERT'), has_table_privilege(oid, 'DELETE')
@@ -92,37 +96,38 @@ def refuse_irreplaceable(connection: Connection, oid: int, output: Output) -> No
 
 
 def _refuse_cascades(connection: Connection, oid: int, output: Output) -> None:
+    """Stop if a deletion would reach other rows, by inheritance or a foreign key."""
     for (child,) in connection.execute(
         """SELECT oid::regclass::text FROM pg_inherits JOIN pg_class ON oid = inhrelid
         WHERE inhparent = $1::oid AND NOT relispartition""",
         [oid],
     ):
         detail = f"It would delete rows of {child}."
-        raise harm_to_other_rows(output, "inheritance", "detach its children", detail)
+        raise side_effect_error(output, "inheritance", "detach its children", detail)
     partition = {name.strip().casefold() for name in output.partition}
     for other, is_own, shared in connection.execute(_CASCADING_KEYS, [oid]):
         if not is_own or partition - {name.strip().casefold() for name in shared}:
             fix, detail = "make that key NO ACTION and deferred", f"It would reach rows of {other}."
-            raise harm_to_other_rows(output, "a foreign key", fix, detail)
+            raise side_effect_error(output, "a foreign key", fix, detail)
 
 
-@dataclass(frozen=True)
-class Triggers:
+class Triggers(NamedTuple):
     """What else happens when a table's rows are replaced."""
 
     exist: bool
     """True of rules too."""
     are_deferred_on_delete: bool
+    is_foreign_table: bool
+    """Its own server may have triggers that cannot be seen from here."""
 
     @classmethod
     def of(cls, connection: Connection, oid: int) -> "Triggers":
-        ((has_triggers, are_deferred, has_rules),) = connection.execute(
-            f"""SELECT count(*) > 0, bool_or(tginitdeferred AND tgtype & 8 > 0),
-                EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN {_TREE})
-            FROM pg_trigger WHERE tgrelid IN {_TREE} AND NOT tgisinternal""",
-            [oid],
-        )
-        return cls(has_triggers or has_rules, bool(are_deferred))
+        query = f"""
+            SELECT count(*) > 0 OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN {_TREE}),
+                bool_or(tginitdeferred AND tgtype & 8 > 0) IS TRUE,
+                (SELECT relkind = 'f' FROM pg_class WHERE oid = $1::oid)
+            FROM pg_trigger WHERE tgrelid IN {_TREE} AND NOT tgisinternal"""
+        return cls(*connection.execute(query, [oid]).fetchall()[0])
 
 
 class RowChanges:
@@ -134,7 +139,7 @@ class RowChanges:
         self._at_start = self._counts()
 
     def _counts(self) -> Counter[tuple[str | None, str]]:
-        """By table and kind of change. The output and its partitions count as None."""
+        """Changed rows by table and kind of change. The output and its partitions are None."""
         counts: Counter[tuple[str | None, str]] = Counter()
         if self._is_needed:
             for is_own, name, *numbers in self._connection.execute(_CHANGES, [self._oid]):
@@ -145,20 +150,20 @@ class RowChanges:
 
     @contextmanager
     def allowing_only_inserts(self) -> Iterator[None]:
-        """A deletion may be logged, but may not update or delete any other row."""
+        """Stop if the block updates or deletes other rows. It may log a deletion."""
         before = self._counts()
         yield
         for table, kind in self._counts() - before:
             is_outside = table is not None or (self._output.partition and kind == "update")
             if is_outside and kind != "insert":
-                raise self._harm(f"It would {kind} rows of {table or self._output.table}.")
+                raise self._error(f"It would {kind} rows of {table or self._output.table}.")
 
     def refuse_more_than(self, deleted: int, inserted: int) -> None:
-        """Any more rows that came or went in the output were outside its partition."""
+        """Stop if more rows than these came or went, and so outside the partition."""
         changes = self._counts() - self._at_start
         is_more = changes[None, "delete"] > deleted or changes[None, "insert"] > inserted
         if self._output.partition and is_more:
-            raise self._harm("It adds or deletes rows of its own.")
+            raise self._error("It adds or deletes rows of its own.")
 
-    def _harm(self, detail: str) -> Exception:
-        return harm_to_other_rows(self._output, "a trigger or a rule", "drop that", detail)
+    def _error(self, detail: str) -> Exception:
+        return side_effect_error(self._output, "a trigger or a rule", "drop that", detail)

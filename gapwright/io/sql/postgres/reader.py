@@ -13,7 +13,7 @@ from gapwright._utils.parallel import map_in_threads
 from gapwright.errors import DataError
 from gapwright.io.locations import Location, Source
 from gapwright.io.sql.postgres.connection import Connection, connected
-from gapwright.io.sql.postgres.types import PostgresType, describe, typed
+from gapwright.io.sql.postgres.types import PostgresType, describe, parse_column
 from gapwright.io.sql.statements import quoted, with_placeholders
 from gapwright.table import Origin, parsing
 
@@ -24,10 +24,12 @@ def name_parts(location: Location) -> list[str]:
 
 
 def table_name(location: Location) -> str:
+    """The table's name as SQL, quoted and with any schema."""
     return ".".join(map(quoted, name_parts(location)))
 
 
 def literal(connection: Connection, value: object) -> str:
+    """A value as an SQL literal in parentheses."""
     return f"({sql.Literal(value).as_string(connection)})"
 
 
@@ -48,6 +50,7 @@ def bound_query(
 
 
 def read(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
+    """Read a source's table or query in a read-only transaction."""
     with connected(source) as connection:
         query, columns = bound_query(connection, source, params)
         texts = copy_out(connection, query, len(columns)) if columns else []
@@ -59,19 +62,19 @@ def read(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
         for ((name, _), text), values in zip(pairs, arrays, strict=True)
         if values.null_count > text.null_count  # Numeric NaN.
     }
-    types = {name: own.name for name, own in columns if own.is_worth_keeping}
-    return pa.table(arrays, [name for name, _ in columns]), Origin(
-        (), held=held, database_types=types
-    )
+    types = {name: pg_type.name for name, pg_type in columns if pg_type.is_portable}
+    arrow = pa.table(arrays, [name for name, _ in columns])
+    return arrow, Origin((), held=held, database_types=types)
 
 
-def _values(name: str, own: PostgresType, text: pa.Array) -> pa.Array:
+def _values(name: str, pg_type: PostgresType, text: pa.Array) -> pa.Array:
+    """Parse a column's text, or stop at the first value that Arrow cannot hold."""
     try:
-        return typed(text, own)
+        return parse_column(text, pg_type)
     except ValueError:
-        row = parsing.first_failure(text, partial(typed, own=own))
+        row = parsing.first_failure(text, partial(parse_column, pg_type=pg_type))
         what = "a number that is infinite, or makes it wider than 76 digits"
-        if own.base != "numeric":
+        if pg_type.base != "numeric":
             what = "a date that is infinite, or outside the years 1 to 9999"
         raise DataError(
             f"Column '{name}' holds {what}, first in row {row + 1}. Cast the column to text in a "

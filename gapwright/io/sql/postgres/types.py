@@ -49,12 +49,13 @@ class PostgresType:
 
     @property
     def modifiers(self) -> list[int]:
+        """The numbers in parentheses, such as precision and scale."""
         inside = re.search(r"\(([-\d,]+)\)", self.name) if self.name != self.base else None
         return [int(each) for each in inside[1].split(",")] if inside else []
 
     @property
     def arrow_type(self) -> pa.DataType | None:
-        """None where Arrow has no such type, or the values decide it."""
+        """The matching Arrow type; None if there is none, or the values decide it."""
         arrow_type = _ARROW_TYPES.get(self.base)
         if self.base == "numeric" and self.modifiers:
             digits, scale = self.modifiers
@@ -70,19 +71,19 @@ class PostgresType:
         return self.category in "SE" or self.base in (*_PLAIN_TEXT, "json")
 
     @property
-    def is_worth_keeping(self) -> bool:
-        """Whether a new table should have it, where Arrow holds it as text."""
+    def is_portable(self) -> bool:
+        """Whether a new table should declare this type, where Arrow holds it as text."""
         is_unportable = self.category in "NPX" and self.base != "money"  # Such as oid and record.
         return self.base not in (*_PLAIN_TEXT, *_ARROW_TYPES) and not is_unportable
 
-    def precision(self, decimals_of_money: int) -> Precision | None:
-        """To what it rounds."""
+    def precision(self, money_scale: int) -> Precision | None:
+        """The precision to which a stored value is rounded, if any."""
         if self.base in ("smallint", "integer", "bigint"):
             return Precision(decimals=0)
         if self.base == "real":
             return Precision(digits=6)
         if self.base == "money":
-            return Precision(decimals=decimals_of_money)
+            return Precision(decimals=money_scale)
         if self.base == "numeric" and self.modifiers:
             return Precision(decimals=max(self.modifiers[1], 0))
         if self.category in "DT" and self.base != "date":
@@ -107,21 +108,21 @@ def describe(
     return [(name, PostgresType(*each)) for name, each in zip(names, types, strict=True)]
 
 
-def typed(text: pa.Array, own: PostgresType) -> pa.Array:
+def parse_column(text: pa.Array, pg_type: PostgresType) -> pa.Array:
     """PostgreSQL's text as values. It stays text if Arrow lacks the type. Numeric NaN is null.
 
     Raises:
         ValueError: A value, such as an infinite date, is beyond Arrow's type.
     """
-    arrow_type = own.arrow_type
-    if own.base == "numeric":
+    arrow_type = pg_type.arrow_type
+    if pg_type.base == "numeric":
         text = pc.if_else(pc.equal(text, "NaN"), None, text)
         if arrow_type is None and text.null_count < len(text):
             return parsing.decimals(text)
         return text.cast(arrow_type or pa.decimal128(38, 0))
-    if own.base == "boolean":
+    if pg_type.base == "boolean":
         return pc.equal(text, "t")
-    if own.base == "bytea":
+    if pg_type.base == "bytea":
         return pa.array([cell and bytes.fromhex(cell[2:]) for cell in text.to_pylist()], arrow_type)
     return text if arrow_type is None else text.cast(arrow_type)
 
@@ -140,4 +141,4 @@ def declared_type(arrow_type: pa.DataType) -> str:
         return "json"
     if is_bytes(arrow_type):
         return "bytea"
-    return next((name for each, name in _DECLARED.items() if each == arrow_type), "text")
+    return next((name for known, name in _DECLARED.items() if known == arrow_type), "text")

@@ -13,8 +13,8 @@ from gapwright.table.formatting import as_text
 _NUMBERS = {int, float}
 
 
-def column_of(name: str, cells: list[Any]) -> tuple[pa.Array, pa.Array | None]:
-    """The values, and the markers that stood among them if they are not strings."""
+def unify_cells(name: str, cells: list[Any]) -> tuple[pa.Array, pa.Array | None]:
+    """The cells as an array of one type, and any text markers that stood among other values."""
     types, held = _types_of(cells), None
     if str in types and len(types) > 1:
         markers = [c if type(c) is str and c.strip() in MARKERS else None for c in cells]
@@ -25,9 +25,9 @@ def column_of(name: str, cells: list[Any]) -> tuple[pa.Array, pa.Array | None]:
             return pa.array(cells), held
     if types == _NUMBERS and (exact := parsing.first_parse(_text(cells), [parsing.numbers])):
         return exact, held
-    sorts = [None if cell is None else type(cell) in _NUMBERS or type(cell) for cell in cells]
-    usual = max(dict.fromkeys(filter(None, sorts)), key=sorts.count)
-    row = next((row for row, sort in enumerate(sorts) if sort not in (None, usual)), None)
+    kinds = [None if cell is None else type(cell) in _NUMBERS or type(cell) for cell in cells]
+    usual = max(dict.fromkeys(filter(None, kinds)), key=kinds.count)
+    row = next((row for row, kind in enumerate(kinds) if kind not in (None, usual)), None)
     where = "" if row is None else f", first in row {row + 1}"
     raise DataError(
         f"Column '{name}' mixes kinds of value{where}. Give its cells one kind at the source, or "

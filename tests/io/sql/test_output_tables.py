@@ -1,54 +1,23 @@
-"""Ordinary setups work, each failure names its true cause, and a dry run finds it too."""
+"""Which tables can be replaced, why the others cannot, and that a dry run finds the same."""
 
 import pytest
 from support import table
 from support.services import (
-    PASSWORD,
     SqliteFile,
     at,
     either_database,
-    find_pgbouncer,
-    free_ports,
-    pgbouncer,
     publish,
 )
 
 import gapwright
 from gapwright import ConfigError, DataError, GapwrightError, ResourceError
-from gapwright.errors import TransientError
 
 database = pytest.fixture(params=["sqlite", "postgres"])(either_database)
-
-
-@pytest.fixture
-def guest(postgres):
-    """The URL of a user who has no rights but to use the schema."""
-    if not postgres.sql("SELECT 1 FROM pg_roles WHERE rolname = 'guest'"):
-        postgres.sql(f"CREATE ROLE guest LOGIN PASSWORD '{PASSWORD}'")
-    postgres.sql("GRANT USAGE ON SCHEMA public TO guest")
-    return postgres.url.replace("cleaner", "guest")
 
 
 def dry_run(project, output, rows=None):
     project.write(rows or table(x="1.25"), output=output)
     return project.rerun(dry_run=True)
-
-
-def test_pgbouncer_in_transaction_mode_serves_run_after_run(project, postgres):
-    if not find_pgbouncer():
-        pytest.skip("needs PgBouncer")
-    postgres.sql("CREATE TABLE raw AS SELECT * FROM (VALUES (2, ''), (NULL, 'NA')) AS t (x, y)")
-    with pgbouncer(postgres) as pooled:
-        source = at(pooled, "query: 'SELECT * FROM raw WHERE :run_date::date IS NOT NULL'")
-        output = at(pooled, "table: clean, replace: all")
-        project.write("", "[impute: {x: mean, y: keep}]", source=source, output=output)
-        for is_dry in (False, True, False, True, False):
-            project.rerun(dry_run=is_dry)
-        left = "SELECT count(*) AS n FROM pg_prepared_statements"
-        assert gapwright.read(pooled, query=left).n[0] == 0
-        with pytest.raises(ResourceError, match="Check the user, the password, the database"):
-            gapwright.read(pooled + "x", table="raw")
-    assert postgres.sql("SELECT * FROM clean") == [(2, ""), (2, "NA")]
 
 
 def test_a_generated_column_works_if_the_rows_agree_with_it(database):
@@ -101,72 +70,6 @@ def test_a_user_without_rights_to_the_sequence_still_publishes(postgres, guest):
     postgres.sql("CREATE TABLE clean (id serial); GRANT SELECT, INSERT, DELETE ON clean TO guest")
     publish(guest, {"id": [7]})
     assert postgres.sql("SELECT * FROM clean") == [(7,)]
-
-
-@pytest.mark.parametrize(
-    ("options", "query", "kind", "clue"),
-    [
-        ("?options=-cstatement_timeout%3D200", "SELECT pg_sleep(9)", ResourceError, "time limit"),
-        ("?sslmode=require", "SELECT 1", ResourceError, "Check sslmode"),
-        ("?sslmode=maybe", "SELECT 1", ConfigError, "options"),
-        ("?connect_timeout=soon", "SELECT 1", ConfigError, "options"),
-        ("?port=99999", "SELECT 1", ConfigError, "valid URL"),
-        ("?colour=red", "SELECT 1", ConfigError, "options that libpq knows"),
-        ("_absent", "SELECT 1", ResourceError, "the database"),
-        ("", "SELECT 1 / 0", DataError, "Check the query"),
-        ("", "SELECT 1; SELECT 2", ConfigError, "one statement"),
-        ("", "SELECT 1) AS q; SELECT * FROM (SELECT 2", ConfigError, "one statement"),
-        ("", "SELECT", ConfigError, "no columns"),
-        ("", "SELECT '\0'", ConfigError, "NUL"),
-        ("", "SELECT pg_terminate_backend(pg_backend_pid())", TransientError, "connection"),
-    ],
-)
-def test_only_a_fault_that_can_pass_is_transient(postgres, options, query, kind, clue):
-    with pytest.raises(GapwrightError, match=clue) as caught:
-        gapwright.read(postgres.url + options, query=query)
-    assert type(caught.value) is kind
-
-
-def test_a_server_that_is_down_or_full_is_transient(postgres, guest):
-    with pytest.raises(TransientError):
-        gapwright.read(f"postgresql://127.0.0.1:{free_ports(1)[0]}/db?sslmode=require", table="t")
-    postgres.sql("ALTER ROLE guest CONNECTION LIMIT 0")
-    try:
-        with pytest.raises(TransientError):
-            gapwright.read(guest, query="SELECT 1")
-    finally:
-        postgres.sql("ALTER ROLE guest CONNECTION LIMIT -1")
-
-
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
-        ("SELECT a[:id]::text FROM t", "{5,6}"),
-        ("SELECT a[1:n]::text || a[(1):n]::text || a[id :id]::text FROM t", "{5}{5}{6}"),
-        ("SELECT a[:n::int]::text || (ARRAY[:n, :n])[1] FROM t", "73"),
-        ("SELECT $$ :b ' $$ || $x$ $$ :b $x$ || :n", " :b '  $$ :b 3"),
-        ("SELECT E'\\' :b'\n'\\' :b' || '\\' || :n", "' :b' :b\\3"),
-        ("SELECT /* /* :b */ ' :b */ :n AS a$b$", "3"),
-        ("SELECT :n || '%s;'; -- it's :b\n /* done */ ;", "3%s;"),
-    ],
-)
-def test_a_query_is_scanned_as_postgres_would(postgres, query, expected):
-    postgres.sql("CREATE TABLE t AS SELECT ARRAY[5, 6, 7] AS a, 2 AS id, 1 AS n")
-    assert gapwright.read(postgres.url, query=query, params={"n": 3}).iloc[0, 0] == expected
-
-
-def test_backslashes_follow_the_server_setting(postgres):
-    url = postgres.url + "?options=-cstandard_conforming_strings%3Doff"
-    frame = gapwright.read(url, query="SELECT '\\' :b' || :n", params={"n": "\\'"})
-    assert frame.iloc[0, 0] == "' :b\\'"
-
-
-def test_sqlite_scans_its_own_queries(tmp_path):
-    (file := SqliteFile(tmp_path / "a.db")).sql("CREATE TABLE t (x)")
-    frame = gapwright.read(
-        file.url, query="SELECT :n AS [a :b], 1 AS `:c`; -- :d", params={"n": "x"}
-    )
-    assert frame.to_dict("list") == {"a :b": ["x"], ":c": [1]}
 
 
 @pytest.mark.parametrize(

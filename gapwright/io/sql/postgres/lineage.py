@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from gapwright.io.locations import Output, Source
-from gapwright.io.sql.postgres.connection import Connection, connected
+from gapwright.io.sql.postgres.connection import Connection, connected, scalar
 from gapwright.io.sql.postgres.reader import bound_query, table_name
 
 _TABLES_SHARING_ROWS = """
@@ -40,7 +40,9 @@ _TABLES_READ = """
 """
 
 
-class _Database(NamedTuple):
+class _DatabaseIdentity(NamedTuple):
+    """What tells one database from another, whichever URL leads to it."""
+
     oid: int
     server_started: datetime
     is_standby: bool
@@ -48,28 +50,29 @@ class _Database(NamedTuple):
     """Shared by a server, its standbys, and any copy that was restored from its files."""
 
     @classmethod
-    def of(cls, connection: Connection) -> "_Database":
+    def of(cls, connection: Connection) -> "_DatabaseIdentity":
         ((oid, started, is_standby, may_ask),) = connection.execute(
             """SELECT oid, pg_postmaster_start_time(), pg_is_in_recovery(),
                 has_function_privilege('pg_control_system()', 'EXECUTE')
             FROM pg_database WHERE datname = current_database()"""
         )
         system = "SELECT system_identifier FROM pg_control_system()" if may_ask else "SELECT NULL"
-        return cls(oid, started, is_standby, connection.execute(system).fetchall()[0][0])
+        return cls(oid, started, is_standby, scalar(connection, system))
 
-    def has_the_rows_of(self, other: "_Database") -> bool:
+    def is_same_or_standby_of(self, other: "_DatabaseIdentity") -> bool:
         follows = self.is_standby and self.system is not None and self.system == other.system
         return self.oid == other.oid and (self.server_started == other.server_started or follows)
 
 
 def reads_table(source: Source, output: Output, params: Mapping[str, str]) -> bool:
+    """Whether the source reads the output's table, or one that shares its rows."""
     # One connection at a time, since a pool may have no more.
     with connected(output) as connection:
         if not (related := set(connection.execute(_TABLES_SHARING_ROWS, [table_name(output)]))):
             return False
-        written = _Database.of(connection)
+        written = _DatabaseIdentity.of(connection)
     with connected(source) as connection:
-        if not _Database.of(connection).has_the_rows_of(written):
+        if not _DatabaseIdentity.of(connection).is_same_or_standby_of(written):
             return False
         # A worker's locks would be its own, and a constraint's check would lock the parent table.
         connection.execute(
@@ -77,7 +80,7 @@ def reads_table(source: Source, output: Output, params: Mapping[str, str]) -> bo
         )
         query, _ = bound_query(connection, source, params)
         plan = [line for (line,) in connection.execute(f"EXPLAIN (VERBOSE) ({query}\n)")]
-        if connection.execute(_CALLS_A_FUNCTION, ["\n".join([query, *plan])]).fetchall()[0][0]:
+        if scalar(connection, _CALLS_A_FUNCTION, "\n".join([query, *plan])):
             # A function takes its locks only when it runs.
             connection.execute(f"EXPLAIN (ANALYZE, TIMING off) ({query}\n)")
         return not related.isdisjoint(connection.execute(_TABLES_READ))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,19 +17,12 @@ from gapwright.errors import DataError, GapwrightError, ResourceError
 from gapwright.io.formats.unwritable import unwritable
 from gapwright.io.inference.markers import blank_where, is_among
 from gapwright.io.locations import Output
-from gapwright.io.sql.output_tables import (
-    PartitionValues,
-    StoredColumn,
-    as_instant,
-    markers_in,
-    spellings_of,
-    text_cells,
-    with_held,
-)
+from gapwright.io.sql.cells import as_timestamp, equal_timestamps, markers_in, text_cells, with_held
+from gapwright.io.sql.output_tables import OutputTable, PartitionValues, StoredColumn
 from gapwright.io.sql.postgres import guards
-from gapwright.io.sql.postgres.connection import Connection, connected, explained
+from gapwright.io.sql.postgres.comparison import comparable_cells, selected_column
+from gapwright.io.sql.postgres.connection import Connection, connected, scalar, translate_error
 from gapwright.io.sql.postgres.reader import copy_out, literal, name_parts, table_name
-from gapwright.io.sql.postgres.spelling import comparable_cells, selected
 from gapwright.io.sql.postgres.types import PostgresType, declared_type, describe
 from gapwright.io.sql.statements import quoted
 from gapwright.table import Column, Table
@@ -37,7 +31,7 @@ from gapwright.table.column import as_mask, is_json, is_text, text_bytes
 from gapwright.table.formatting import as_text
 
 _CELLS_PER_BATCH = 250_000
-_MOST_COLUMNS = 1600
+_MAX_COLUMNS = 1600
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 _SCRATCH_TABLE = "pg_temp.gapwright_dry_run"
 _COLUMNS = """
@@ -67,10 +61,11 @@ _SEQUENCES = r"""
 
 @contextmanager
 def open_postgres_table(
-    output: Output, for_writing: bool, is_rehearsal: bool
-) -> Iterator["PostgresTable"]:
+    output: Output, for_writing: bool, is_dry_run: bool
+) -> Iterator[OutputTable]:
+    """Open the output's table in a transaction, with a lock if it is for writing."""
     guards.refuse_bad_name(output)
-    with connected(output, for_writing or is_rehearsal) as connection:
+    with connected(output, for_writing or is_dry_run) as connection:
         guards.refuse_standby(connection, output)
         if for_writing:  # Runs take turns, however they spell the schema. Readers need not wait.
             lock = "SELECT pg_advisory_xact_lock(hashtext($1))"
@@ -85,60 +80,55 @@ class _PostgresColumn(StoredColumn):
 
 
 class PostgresTable:
-    """Implements `OutputTable`."""
+    """An `OutputTable` in PostgreSQL."""
 
     def __init__(self, connection: Connection, output: Output, name: str) -> None:
         self._connection, self._output, self._name = connection, output, name
-        self._where = "true"
+        self._where, self._scalar = "true", partial(scalar, connection)
         self.columns: dict[str, _PostgresColumn] = {}
         self.exists = self.has_triggers = False
-        if self._value("SELECT to_regclass($1) IS NOT NULL", name):
+        if self._scalar("SELECT to_regclass($1) IS NOT NULL", name):
             self._describe(is_guarded=name != _SCRATCH_TABLE)
         elif name != _SCRATCH_TABLE:
             guards.refuse_uncreatable(connection, output)
 
-    def _value(self, query: str, *params: object) -> Any:
-        return self._connection.execute(query, params).fetchall()[0][0]
-
     def _describe(self, is_guarded: bool) -> None:
+        """Load the table's columns and triggers from the catalog."""
         connection = self._connection
-        self._oid: int = self._value("SELECT $1::regclass::oid", self._name)
+        self._oid: int = self._scalar("SELECT $1::regclass::oid", self._name)
         self.exists = True
         if is_guarded:
             guards.refuse_irreplaceable(connection, self._oid, self._output)
             if self._output.replace is None:
                 return
         self._triggers = guards.Triggers.of(connection, self._oid)
-        is_foreign = self._value(
-            "SELECT relkind = 'f' FROM pg_class WHERE oid = $1::oid", self._oid
-        )
-        self.has_triggers = self._triggers.exist or is_foreign
-        cents = self._value("SELECT scale(0::money::numeric)")
+        self.has_triggers = self._triggers.exist or self._triggers.is_foreign_table
+        scale = self._scalar("SELECT scale(0::money::numeric)")
         types = describe(connection, f"SELECT * FROM {self._name}")
-        for (name, own), (declared, is_generated, is_required, is_granted) in zip(
-            types, connection.execute(_COLUMNS, [self._oid]), strict=True
-        ):
+        catalog = connection.execute(_COLUMNS, [self._oid])
+        for (name, pg_type), (declared, *flags) in zip(types, catalog, strict=True):
+            is_generated, is_required, is_granted = flags
             self.columns[name] = _PostgresColumn(
-                declared, own.precision(cents), is_generated, is_required, own, is_granted
+                declared, pg_type.precision(scale), is_generated, is_required, pg_type, is_granted
             )
 
-    def refuse_misfit(self, table: Table) -> None:
-        if len(table.columns) > _MOST_COLUMNS:
+    def check_compatible(self, table: Table) -> None:
+        if len(table.columns) > _MAX_COLUMNS:
             raise DataError(
-                f"PostgreSQL takes at most {_MOST_COLUMNS:,} columns. Drop some, or write a file."
+                f"PostgreSQL takes at most {_MAX_COLUMNS:,} columns. Drop some, or write a file."
             )
         for column in table:
-            name, own = column.name, self.columns.get(column.name)
-            if not 0 < len(name.encode()) <= guards.LONGEST_NAME:
+            name, target = column.name, self.columns.get(column.name)
+            if not 0 < len(name.encode()) <= guards.MAX_NAME_BYTES:
                 raise DataError(
-                    f"PostgreSQL takes names of 1 to {guards.LONGEST_NAME} bytes. Rename the "
+                    f"PostgreSQL takes names of 1 to {guards.MAX_NAME_BYTES} bytes. Rename the "
                     f"column '{name}'."
                 )
             if name in _SYSTEM_COLUMNS:
                 raise DataError(
                     f"PostgreSQL keeps the name '{name}' for itself. Rename the column."
                 )
-            if own and not (own.is_granted or own.is_generated):
+            if target and not (target.is_granted or target.is_generated):
                 raise ResourceError(
                     f"The user may not write '{name}' of {self._output}. Grant it INSERT on that."
                 )
@@ -151,41 +141,41 @@ class PostgresTable:
         self._describe(is_guarded=False)
 
     def _new_type(self, column: Column, table: Table) -> str:
-        """The source's own, if this database has it too and it holds the fills."""
+        """The type for a new column: the source's, if it exists here and holds the fills."""
         name = table.origin.database_types.get(column.name)
         if name and is_text(column.values.type):
             fills = column.values.filter(~column.observed).drop_null()
             casts = f"SELECT count(cell::{name}) FROM unnest($1::text[]) AS cell"
-            if self._attempt(casts, pc.unique(fills).to_pylist()) is not None:
+            if self._try_scalar(casts, pc.unique(fills).to_pylist()) is not None:
                 return name
         return declared_type(column.values.type)
 
-    def _attempt(self, query: str, *params: object) -> Any:
+    def _try_scalar(self, query: str, *params: object) -> Any:
         """The query's one value; None if the server has no such type, or refuses the value."""
         refusals = (psycopg.DataError, psycopg.IntegrityError, psycopg.ProgrammingError)
         with suppress(*refusals), self._connection.transaction():
-            return self._value(query, *params)
+            return self._scalar(query, *params)
         return None
 
     def storable(self, table: Table) -> Table:
         return with_held(table, {column.name: self._held(column, table) for column in table})
 
     def _held(self, column: Column, table: Table) -> pa.Array | None:
-        """A marker that the column would refuse or change is written as NULL."""
-        held, own = table.origin.held.get(column.name), self.columns[column.name]
+        """The column's source text, with NULL for a marker that it would refuse or change."""
+        held, target = table.origin.held.get(column.name), self.columns[column.name]
 
         def holds(marker: str) -> bool:
-            back = self._attempt(f"SELECT format('%s', $1::text::{own.declared})", marker)
+            back = self._try_scalar(f"SELECT format('%s', $1::text::{target.declared})", marker)
             return back == marker or (
-                own.type.base == "bpchar" and back == marker.ljust(len(back or ""))
+                target.type.base == "bpchar" and back == marker.ljust(len(back or ""))
             )
 
         if held is None or is_json(held.type):
             return held
         if not is_text(held.type):
-            return held if own.type.category == "N" and holds("NaN") else None
+            return held if target.type.category == "N" and holds("NaN") else None
         markers = markers_in(column, table)
-        if own.type.keeps_text:
+        if target.type.keeps_text:
             return blank_where(held, is_among(held, [m for m in markers if not holds(m)]))
         return blank_where(held, pc.invert(is_among(held, filter(holds, markers))))
 
@@ -203,16 +193,17 @@ class PostgresTable:
         changes.refuse_more_than(deleted, len(table))
 
     def _condition(self, value: pa.Array, column: Column, table: Table) -> str:
-        name, own = quoted(column.name), self.columns[column.name].type
-        values = as_text(_fitted(value, own)).to_pylist()
-        if own.category == "S" and (instant := as_instant(value, table)) is not None:
+        """The SQL that selects the rows with a partition's value."""
+        name, pg_type = quoted(column.name), self.columns[column.name].type
+        values = as_text(_cast_for_target(value, pg_type)).to_pylist()
+        if pg_type.category == "S" and (timestamp := as_timestamp(value, table)) is not None:
             stored = self._connection.execute(
                 f"SELECT DISTINCT {name}::text FROM {self._name} WHERE {name} IS NOT NULL"
             )
-            values += spellings_of(instant, (each for (each,) in stored))
+            values += equal_timestamps(timestamp, (each for (each,) in stored))
             values += pc.unique(text_cells(column, table)).to_pylist()
         listed = ", ".join(literal(self._connection, each) for each in dict.fromkeys(values))
-        if own.category == "S" and own.base != "bpchar":  # Its own equality may ignore case.
+        if pg_type.category == "S" and pg_type.base != "bpchar":  # Its equality may ignore case.
             return f'{name} IN ({listed}) AND {name}::text COLLATE "C" IN ({listed})'
         return f"{name} IN ({listed})"
 
@@ -226,20 +217,23 @@ class PostgresTable:
                 for first in range(0, len(table), size):
                     copy.write(_csv_rows(self._cells(table.slice(first, size))))
         except (psycopg.DataError, psycopg.IntegrityError) as error:
-            raise self._refusal(error, table) from None
+            raise self._copy_error(error, table) from None
 
     def _cells(self, table: Table) -> list[pa.Array]:
         fitted = table.with_columns(
-            replace(each, values=_fitted(each.values, self.columns[each.name].type))
+            replace(each, values=_cast_for_target(each.values, self.columns[each.name].type))
             for each in table
         )
         return [text_cells(column, fitted) for column in fitted]
 
-    def _refusal(self, error: psycopg.Error, table: Table) -> GapwrightError:
-        """Names the row and the column, which the server tells only in its words."""
+    def _copy_error(self, error: psycopg.Error, table: Table) -> GapwrightError:
+        """The error for a refused COPY, with its row and column where they can be found.
+
+        The server gives those only in the text of the error's context.
+        """
         context = re.search(r"^COPY .*?, line (\d+)(.*)", error.diag.context or "", re.M)
         if context is None:
-            return explained(error, self._output)
+            return translate_error(error, self._output)
         lines = np.ones(len(table), np.int64)
         for cells in self._cells(table):
             lines += pc.count_substring(cells, "\n").fill_null(0).to_numpy()
@@ -249,13 +243,13 @@ class PostgresTable:
             for name in table.columns
             if name == error.diag.column_name or context[2].startswith(f", column {name}: ")
         ]
-        return explained(error, self._output, f"{''.join(names[:1])}{table.locate(row)} for ")
+        return translate_error(error, self._output, f"{''.join(names[:1])}{table.locate(row)} for ")
 
     def count_rows(self) -> int:
-        return int(self._value(f"SELECT count(*) FROM {self._name} WHERE {self._where}"))
+        return int(self._scalar(f"SELECT count(*) FROM {self._name} WHERE {self._where}"))
 
     def read_back(self, table: Table, share: float = 1, seed: int = 0) -> list[pa.Array]:
-        names = ", ".join(quoted(c.name) + selected(c, self.columns[c.name].type) for c in table)
+        names = ", ".join(selected_column(c, self.columns[c.name].type) for c in table)
         sample = f"TABLESAMPLE SYSTEM ({100 * share}) REPEATABLE ({seed % 2**32})" * (share < 1)
         query = f"SELECT {names} FROM {self._name} {sample} WHERE {self._where}"
         return copy_out(self._connection, query, len(table.columns))
@@ -263,16 +257,16 @@ class PostgresTable:
     def comparable(
         self, column: Column, table: Table, found: pa.Array
     ) -> tuple[pa.Array, pa.Array]:
-        own = self.columns[column.name].type
-        return comparable_cells(self._connection, own, column, table, found)
+        pg_type = self.columns[column.name].type
+        return comparable_cells(self._connection, pg_type, column, table, found)
 
     def is_exact(self, column: Column, table: Table) -> bool:
-        own, arrow_type = self.columns[column.name], column.values.type
-        if own.is_generated or _has_nanoseconds(column.values):
+        target, arrow_type = self.columns[column.name], column.values.type
+        if target.is_generated or _has_nanoseconds(column.values):
             return False
         is_as_read = is_text(arrow_type) and (column.filled is None or not column.filled.any())
         at_source = table.origin.database_types.get(column.name) if is_as_read else None
-        return own.declared in (declared_type(arrow_type), at_source)
+        return target.declared in (declared_type(arrow_type), at_source)
 
     def advance_sequences(self, table: Table) -> None:
         for name, oid, ascends, least, most in self._connection.execute(_SEQUENCES, [self._oid]):
@@ -291,7 +285,7 @@ class PostgresTable:
     @contextmanager
     def scratch_copy(self, table: Table) -> Iterator["PostgresTable | None"]:
         run = self._connection.execute
-        if not self._value("SELECT has_database_privilege(current_database(), 'TEMP')"):
+        if not self._scalar("SELECT has_database_privilege(current_database(), 'TEMP')"):
             yield None
             return
         with self._connection.transaction(force_rollback=True):
@@ -306,16 +300,17 @@ class PostgresTable:
             yield PostgresTable(self._connection, self._output, _SCRATCH_TABLE)
 
 
-def _fitted(values: pa.Array, own: PostgresType) -> pa.Array:
-    """An integer column takes no `7.00` or `1e+15`."""
+def _cast_for_target(values: pa.Array, pg_type: PostgresType) -> pa.Array:
+    """Whole floats and decimals as integers, for a column that takes no `7.00` or `1e+15`."""
     is_fractional = pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)
-    if is_fractional and own.arrow_type and pa.types.is_integer(own.arrow_type):
+    if is_fractional and pg_type.arrow_type and pa.types.is_integer(pg_type.arrow_type):
         with suppress(ValueError):
             return exact_cast(values, pa.int64())
     return values
 
 
 def _first_nul(values: pa.Array) -> int | None:
+    """The first row whose text holds the character NUL."""
     if not is_text(values.type) or not len(values) or text_bytes(values)[1].all():
         return None
     return next(map(int, np.flatnonzero(as_mask(pc.match_substring(values, "\0")))), None)
@@ -328,7 +323,10 @@ def _has_nanoseconds(values: pa.Array) -> bool:
 
 
 def _csv_rows(cells: list[pa.Array]) -> memoryview:
-    """Each value is quoted, so only NULL is an empty cell, and `\\.` does not end the data."""
+    """The cells as CSV for COPY.
+
+    Each value is quoted, so only NULL is an empty cell, and no value can end the data.
+    """
     sink = pa.BufferOutputStream()
     rows = pa.table(cells, list(map(str, range(len(cells)))))
     arrow_csv.write_csv(rows, sink, arrow_csv.WriteOptions(include_header=False))

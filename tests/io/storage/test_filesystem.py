@@ -1,23 +1,30 @@
-import shutil
+"""Object stores as sources and outputs, against a real S3 server on loopback."""
 
+import shutil
+import ssl
+from functools import partial
+
+import aiohttp
+import botocore.exceptions
+import fsspec
 import pytest
+import s3fs
+from aiobotocore.session import AioSession
 from support import table
 from support.services import s3_server
 
+import gapwright
 from gapwright import ConfigError, ResourceError
 from gapwright.errors import TransientError
-
-pytestmark = pytest.mark.skipif(
-    not shutil.which("weed"), reason="needs SeaweedFS's weed on the PATH"
-)
 
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    import s3fs
-
+    if not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS's weed on the PATH")
+    rights = {"dummy": ["Admin", "Read", "Write", "List"], "blind": ["Read", "Write"]}
     with (
-        s3_server(tmp_path_factory.mktemp("s3")) as settings,
+        s3_server(tmp_path_factory.mktemp("s3"), rights) as settings,
         pytest.MonkeyPatch.context() as patch,
     ):
         for name, value in settings.items():
@@ -25,6 +32,18 @@ def store(tmp_path_factory):
         client = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
         client.mkdir("lake")
         yield client
+
+
+def use_client(monkeypatch, handlers=None, **options):
+    """From now on S3 is reached with these options, and these handlers of botocore's events."""
+    session = AioSession()
+    for event, handler in (handlers or {}).items():
+        session.register(event, handler)
+    client = s3fs.S3FileSystem(
+        session=session, use_listings_cache=False, skip_instance_cache=True, **options
+    )
+    monkeypatch.setattr(fsspec, "url_to_fs", lambda url, **_: (client, url.removeprefix("s3://")))
+    return client
 
 
 def test_partitions_in_and_one_object_out(project, store):
@@ -42,35 +61,20 @@ def test_partitions_in_and_one_object_out(project, store):
 
 
 def test_an_upload_that_breaks_off_leaves_the_old_object(project, store, monkeypatch):
-    import s3fs
-
     store.pipe("lake/big.csv", b"yesterday")
-    put, call, parts = s3fs.S3FileSystem._put_file, s3fs.S3FileSystem._call_s3, []
+    parts = []
 
-    async def breaking(self, method, *arguments, **options):
-        if method == "upload_part" and options["PartNumber"] > 1:
+    def breaking(params, **_):
+        if params["PartNumber"] > 1:
             raise ConnectionResetError
-        result = await call(self, method, *arguments, **options)
-        parts.append(method)
-        return result
+        parts.append(params["PartNumber"])
 
-    def in_small_parts(self, *paths):
-        return s3fs.core.sync(self.loop, put, self, *paths, chunksize=5 << 20, max_concurrency=1)
-
-    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", breaking)
-    monkeypatch.setattr(
-        s3fs.S3FileSystem,
-        "__getattribute__",
-        lambda self, name: (
-            in_small_parts.__get__(self)
-            if name == "put_file"
-            else object.__getattribute__(self, name)
-        ),
-    )
+    client = use_client(monkeypatch, {"before-parameter-build.s3.UploadPart": breaking})
+    client.put_file = partial(client.put_file, chunksize=5 << 20, max_concurrency=1)
     project.write("a,b\n" + f"1,{'x' * 1000}\n" * 12_000, output="s3://lake/big.csv")
     with pytest.raises(ResourceError, match="Could not write s3://lake/big"):
         project.rerun()
-    assert "upload_part" in parts
+    assert parts == [1]
     assert store.cat_file("lake/big.csv") == b"yesterday"
 
 
@@ -90,38 +94,47 @@ def test_a_delta_table_in_the_store_is_refused(project, store):
 
 @pytest.mark.parametrize("source", ["s3://lake/two", "s3://lake/two/*/*.csv"])
 def test_a_prefix_that_cannot_be_listed_stops_the_run(project, store, monkeypatch, source):
-    import s3fs
-
     store.pipe({"lake/two/a/0.csv": b"x\n1\n", "lake/two/b/0.csv": b"x\n2\n"})
-    listing = s3fs.S3FileSystem._iterdir
 
-    async def breaking(self, *arguments, **options):
-        async for entry in listing(self, *arguments, **options):
-            if entry["name"].endswith("b/0.csv"):
-                raise ConnectionResetError
-            yield entry
+    def breaking(parsed, **_):
+        if any(entry["Key"].endswith("b/0.csv") for entry in parsed.get("Contents", ())):
+            raise ConnectionResetError
 
-    monkeypatch.setattr(s3fs.S3FileSystem, "_iterdir", breaking)
+    use_client(monkeypatch, {"after-call.s3.ListObjectsV2": breaking})
     with pytest.raises(TransientError, match="Could not read"):
         project.run("", source=source)
 
 
-def test_one_object_needs_no_right_to_list(project, tmp_path):
-    rights = {"dummy": ["Admin", "Read", "Write", "List"], "blind": ["Read", "Write"]}
-    (data := tmp_path / "s3").mkdir()
-    with s3_server(data, rights) as settings:
-        code = (
-            "import s3fs; s = s3fs.S3FileSystem(); s.mkdir('own'); s.pipe('own/a.csv', b'x\\n1\\n')"
-        )
-        assert project.call(code=code, env=settings).returncode == 0
-        blind = settings | {"AWS_ACCESS_KEY_ID": "blind"}
-        project.write("", source="s3://own/a.csv", output="s3://own/b.csv")
-        for _ in range(2):
-            result = project.call("run", project.config, "--no-prefect", env=blind)
-            assert result.returncode == 0, result.stderr
-        project.write("", source="s3://own/*.csv")
-        result = project.call("run", project.config, "--no-prefect", env=blind)
-        assert (result.returncode, "PermissionError" in result.stderr) == (3, True)
+def test_one_object_needs_no_right_to_list(project, store, monkeypatch):
+    store.pipe("lake/own/a.csv", b"x\n1\n")
+    use_client(monkeypatch, key="blind", secret="dummy-secret")
+    for _ in range(2):
+        project.run("", source="s3://lake/own/a.csv", output="s3://lake/own/b.csv")
+    assert store.cat_file("lake/own/b.csv") == b"x\n1\n"
+    with pytest.raises(ResourceError, match="PermissionError"):
+        project.run("", source="s3://lake/own/*.csv")
+
+
+@pytest.mark.parametrize(
+    ("error", "cause", "kind"),
+    [
+        (TimeoutError(), None, TransientError),
+        (OSError("Slow down"), None, TransientError),
+        (botocore.exceptions.BotoCoreError(), ConnectionRefusedError(), TransientError),
+        (botocore.exceptions.BotoCoreError(), aiohttp.ServerDisconnectedError(), TransientError),
+        (botocore.exceptions.BotoCoreError(), ssl.SSLCertVerificationError(), ResourceError),
+        (botocore.exceptions.NoCredentialsError(), None, ResourceError),
+        (PermissionError(), None, ResourceError),
+    ],
+)
+def test_only_a_fault_of_the_network_or_the_server_is_transient(monkeypatch, error, cause, kind):
+    def failing(*_, **__):
+        raise error from cause
+
+    monkeypatch.setattr(fsspec, "url_to_fs", failing)
+    with pytest.raises(ResourceError) as caught:
+        gapwright.read("s3://lake/a.csv")
+    assert type(caught.value) is kind
 
 
 def test_a_failed_check_uploads_nothing(project, store):
@@ -130,8 +143,6 @@ def test_a_failed_check_uploads_nothing(project, store):
 
 
 def test_a_store_without_whole_uploads_gets_a_draft_first(project):
-    import fsspec
-
     project.run(table(x="1"), output="memory://drafts/out.csv")
     assert fsspec.filesystem("memory").find("/drafts") == ["/drafts/out.csv"]
 

@@ -18,19 +18,10 @@ from gapwright.io.cell_comparison import comparable
 from gapwright.io.formats.held import held_text
 from gapwright.io.inference.markers import blank_where, is_among
 from gapwright.io.locations import Output
-from gapwright.io.sql.output_tables import (
-    PartitionValues,
-    StoredColumn,
-    as_instant,
-    harm_to_other_rows,
-    is_bytes,
-    markers_in,
-    spellings_of,
-    text_cells,
-    with_held,
-)
-from gapwright.io.sql.sqlite.guards import ChildRows, refuse_wider_deletion
-from gapwright.io.sql.sqlite.reader import connected, fetch_columns
+from gapwright.io.sql.cells import as_timestamp, equal_timestamps, markers_in, text_cells, with_held
+from gapwright.io.sql.output_tables import OutputTable, PartitionValues, StoredColumn, is_bytes
+from gapwright.io.sql.sqlite.connection import connected, fetch_columns
+from gapwright.io.sql.sqlite.guards import ChildRows, refuse_trigger_side_effects, trigger_error
 from gapwright.io.sql.sqlite.values import values_or_text
 from gapwright.io.sql.statements import quoted
 from gapwright.io.storage.access import Readers
@@ -41,7 +32,7 @@ from gapwright.table.parsing import parse_value
 from gapwright.table.precision import Precision
 
 _CELLS_PER_BATCH = 1_000_000
-_WORDS_OF_AFFINITY = {
+_AFFINITY_KEYWORDS = {
     "INTEGER": ("INT",),
     "TEXT": ("CHAR", "CLOB", "TEXT"),
     "BLOB": ("BLOB",),
@@ -50,10 +41,8 @@ _WORDS_OF_AFFINITY = {
 
 
 @contextmanager
-def open_sqlite_table(
-    output: Output, for_writing: bool, readers: Readers
-) -> Iterator["SqliteTable"]:
-    """`readers` may read the database, if it is a new one."""
+def open_sqlite_table(output: Output, for_writing: bool, readers: Readers) -> Iterator[OutputTable]:
+    """Open the output's table in a transaction. `readers` may read a new database."""
     file = output.sqlite_file
     assert file is not None
     with explaining_os_errors(f"write {output}"):
@@ -87,7 +76,7 @@ class _SqliteColumn(StoredColumn):
 
 
 class SqliteTable:
-    """Implements `OutputTable`."""
+    """An `OutputTable` in SQLite."""
 
     def __init__(
         self, connection: sqlite3.Connection, output: Output, is_scratch: bool = False
@@ -97,7 +86,7 @@ class SqliteTable:
         self._where, self._bound = "1", list[Any]()
         self._describe()
         if self.has_triggers:
-            refuse_wider_deletion(connection, output)
+            refuse_trigger_side_effects(connection, output)
 
     def _definitions(self) -> list[tuple[str, str]]:
         """The kind and the SQL of the table, its indexes and its triggers."""
@@ -108,6 +97,7 @@ class SqliteTable:
         ).fetchall()
 
     def _describe(self) -> None:
+        """Load the table's columns and triggers from the schema."""
         run, definitions = self._connection.execute, self._definitions()
         kinds = {kind for kind, _ in definitions}
         if "view" in kinds:
@@ -137,7 +127,7 @@ class SqliteTable:
                 is_rowid=is_rowid,
             )
 
-    def refuse_misfit(self, table: Table) -> None:
+    def check_compatible(self, table: Table) -> None:
         if len(table.columns) > (most := self._connection.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)):
             raise DataError(f"SQLite takes at most {most:,} columns. Drop some, or write a file.")
         by_folded: dict[bytes, str] = {}
@@ -149,7 +139,7 @@ class SqliteTable:
                 )
 
     def create(self, table: Table) -> None:
-        columns = ", ".join(f"{quoted(each.name)} {_declared(each.values.type)}" for each in table)
+        columns = ", ".join(f"{quoted(c.name)} {_declared_type(c.values.type)}" for c in table)
         self._connection.execute(f"CREATE TABLE {self._name} ({columns})")
         self._describe()
 
@@ -166,37 +156,39 @@ class SqliteTable:
 
     def replace_rows(self, table: Table, partition: PartitionValues) -> None:
         for name, value in partition.items():
-            values = self._stored_as(value, table.columns[name], table)
+            values = self._stored_forms(value, table.columns[name], table)
             marks = ", ".join("?" * len(values))
             self._where += f" AND {quoted(name)} COLLATE BINARY IN ({marks})"
             self._bound += values
         run, outside = self._connection.execute, self._count_outside()
         children = ChildRows(self._connection, self._output)
         run(f"DELETE FROM {self._name} WHERE {self._where}", self._bound)
-        children.refuse_orphans(returning=table.columns)
+        children.refuse_orphans(reinserted=table.columns)
         self._insert(table.without(n for n, each in self.columns.items() if each.is_generated))
         if not self._is_scratch:  # That lacks the parents in other partitions.
             children.refuse_orphans()
         if self._count_outside() != outside:
-            raise harm_to_other_rows(self._output, "a trigger", "drop the trigger")
+            raise trigger_error(self._output)
 
-    def _stored_as(self, value: pa.Array, column: Column, table: Table) -> list[Any]:
+    def _stored_forms(self, value: pa.Array, column: Column, table: Table) -> list[Any]:
         """Each way in which this run, or an earlier one, may have stored a partition's value."""
-        values = (as_text(value) if _declared(value.type) == "TEXT" else value).to_pylist()
+        values = (as_text(value) if _declared_type(value.type) == "TEXT" else value).to_pylist()
         if not len(table) and is_text(value.type) and self.columns[column.name].affinity != "TEXT":
             inferred = pa.repeat(parse_value(values[0], pa.null()), 1)  # No row tells the type.
-            values += inferred.to_pylist() * (_declared(inferred.type) != "TEXT")
-        if (instant := as_instant(value, table)) is not None:
+            values += inferred.to_pylist() * (_declared_type(inferred.type) != "TEXT")
+        if (timestamp := as_timestamp(value, table)) is not None:
             name = quoted(column.name)
             query = f"SELECT DISTINCT {name} FROM {self._name} WHERE typeof({name}) = 'text'"
-            values += spellings_of(instant, fetch_columns(self._connection, query, ())[1][0])
+            values += equal_timestamps(timestamp, fetch_columns(self._connection, query, ())[1][0])
             values += pc.unique(text_cells(column, table)).to_pylist()
         return list(dict.fromkeys(values))
 
     def _count_outside(self) -> int:
-        if not (self.has_triggers and self._bound):
-            return 0
-        query = f"SELECT count(*) FROM {self._name} WHERE ({self._where}) IS NOT 1"
+        """The number of rows outside the partition, if a trigger could change it."""
+        return self._count(f"({self._where}) IS NOT 1") if self.has_triggers and self._bound else 0
+
+    def _count(self, condition: str) -> int:
+        query = f"SELECT count(*) FROM {self._name} WHERE {condition}"
         return int(self._connection.execute(query, self._bound).fetchone()[0])
 
     def _insert(self, table: Table) -> None:
@@ -218,8 +210,7 @@ class SqliteTable:
                 ) from None
 
     def count_rows(self) -> int:
-        query = f"SELECT count(*) FROM {self._name} WHERE {self._where}"
-        return int(self._connection.execute(query, self._bound).fetchone()[0])
+        return self._count(self._where)
 
     def read_back(self, table: Table, share: float = 1, seed: int = 0) -> list[pa.Array]:
         names = ", ".join(map(quoted, table.columns))
@@ -234,17 +225,17 @@ class SqliteTable:
         self, column: Column, table: Table, found: pa.Array
     ) -> tuple[pa.Array, pa.Array]:
         is_verbatim = column.is_opaque or column.name in table.origin.held
-        if is_verbatim and _declared(column.values.type) == "TEXT":
+        if is_verbatim and _declared_type(column.values.type) == "TEXT":
             return text_cells(column, table), as_text(found)
         return comparable(column, table, found)
 
     def is_exact(self, column: Column, table: Table) -> bool:
-        own = self.columns[column.name]
-        is_made_up = own.is_generated or (own.is_rowid and column.values.null_count > 0)
-        return own.affinity == _declared(column.values.type) and not is_made_up
+        target = self.columns[column.name]
+        is_made_up = target.is_generated or (target.is_rowid and column.values.null_count > 0)
+        return target.affinity == _declared_type(column.values.type) and not is_made_up
 
     def advance_sequences(self, table: Table) -> None:
-        """SQLite does that by itself."""
+        """Do nothing, since SQLite advances its row ids by itself."""
 
     @contextmanager
     def scratch_copy(self, table: Table) -> Iterator["SqliteTable"]:
@@ -257,14 +248,14 @@ class SqliteTable:
 
 def _affinity(declared: str) -> str:
     """The type to which SQLite converts what it can: https://sqlite.org/datatype3.html, 3.1."""
-    for affinity, words in _WORDS_OF_AFFINITY.items():
+    for affinity, words in _AFFINITY_KEYWORDS.items():
         if any(word in declared.upper() for word in words):
             return affinity
     return "NUMERIC" if declared else "BLOB"
 
 
-def _declared(arrow_type: pa.DataType) -> str:
-    """Text holds exactly what SQLite's numbers cannot: decimals, unsigned 64 bits, and times."""
+def _declared_type(arrow_type: pa.DataType) -> str:
+    """The type for a new column. TEXT holds decimals, unsigned 64 bits and times exactly."""
     is_whole = pa.types.is_integer(arrow_type) and arrow_type != pa.uint64()
     if is_whole or pa.types.is_boolean(arrow_type):
         return "INTEGER"
@@ -274,7 +265,8 @@ def _declared(arrow_type: pa.DataType) -> str:
 
 
 def _cells(column: Column, table: Table) -> list[Any]:
-    if _declared(column.values.type) == "TEXT":
+    """The column as Python values to bind."""
+    if _declared_type(column.values.type) == "TEXT":
         return list(text_cells(column, table).to_pylist())
     cells: list[Any] = column.values.to_pylist()
     if (held := held_text(column, table)) is None:

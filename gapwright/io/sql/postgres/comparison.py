@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.io.cell_comparison import comparable
-from gapwright.io.sql.output_tables import text_cells
+from gapwright.io.sql.cells import text_cells
 from gapwright.io.sql.postgres.connection import Connection
-from gapwright.io.sql.postgres.types import PostgresType, typed
+from gapwright.io.sql.postgres.types import PostgresType, parse_column
+from gapwright.io.sql.statements import quoted
 from gapwright.table import Column, Table, parsing
 from gapwright.table.column import is_text
 
@@ -20,52 +21,55 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _NANOSECONDS = r"\.\d{6}\d*[1-9]"
 
 
-def selected(column: Column, own: PostgresType) -> str:
-    """The cast with which to read a column back. Money's own text follows the locale."""
-    return "::numeric" if own.base == "money" and not is_text(column.values.type) else ""
+def selected_column(column: Column, pg_type: PostgresType) -> str:
+    """The SQL that reads a column back. Money is cast, since its text follows the locale."""
+    is_amount = pg_type.base == "money" and not is_text(column.values.type)
+    return quoted(column.name) + "::numeric" * is_amount
 
 
 def comparable_cells(
-    connection: Connection, own: PostgresType, column: Column, table: Table, found: pa.Array
+    connection: Connection, pg_type: PostgresType, column: Column, table: Table, found: pa.Array
 ) -> tuple[pa.Array, pa.Array]:
-    """As `comparing.comparable`, where `found` is the text of a column of this type."""
+    """The expected and the found cells in one type, where `found` is PostgreSQL's text."""
     arrow_type = column.values.type
     is_verbatim = is_text(arrow_type) or column.is_opaque or column.name in table.origin.held
-    if own.keeps_text and is_verbatim:
+    if pg_type.keeps_text and is_verbatim:
         expected = text_cells(column, table)
         # char(n) pads with spaces, which are no part of its value.
-        width = own.modifiers[0] if own.base == "bpchar" and own.modifiers else 0
+        width = pg_type.modifiers[0] if pg_type.base == "bpchar" and pg_type.modifiers else 0
         return pc.utf8_rpad(expected, width) if width else expected, found
-    if own.keeps_text:
+    if pg_type.keeps_text:
         return comparable(column, table, pc.utf8_rtrim(found, " "))
-    is_number = own.category == "N" and (own.base != "money" or selected(column, own))
-    if is_number and (is_text(arrow_type) or own.base == "numeric" or own.arrow_type is None):
+    is_money_text = pg_type.base == "money" and is_text(arrow_type)
+    is_parsed_later = is_text(arrow_type) or pg_type.base == "numeric" or pg_type.arrow_type is None
+    if pg_type.category == "N" and is_parsed_later and not is_money_text:
         return comparable(column, table, found)
-    if own.arrow_type and own.base != "bytea":
-        values = parsing.first_parse(found, [lambda text: typed(text, own)])
-        if values is not None and own.base == "boolean" and pa.types.is_integer(arrow_type):
+    if pg_type.arrow_type and pg_type.base != "bytea":
+        values = parsing.first_parse(found, [lambda text: parse_column(text, pg_type)])
+        if values is not None and pg_type.base == "boolean" and pa.types.is_integer(arrow_type):
             values = values.cast(arrow_type)
         return comparable(column, table, found if values is None else values)
-    return _respelled(connection, own, text_cells(column, table), found), found
+    return _canonical_text(connection, pg_type, text_cells(column, table), found), found
 
 
-def _respelled(
-    connection: Connection, own: PostgresType, text: pa.Array, found: pa.Array
+def _canonical_text(
+    connection: Connection, pg_type: PostgresType, text: pa.Array, found: pa.Array
 ) -> pa.Array:
     """Each cell as PostgreSQL would print it, unless storing it changes its value."""
     if len(found) < len(text) and not pc.is_in(found, text).false_count:
         return text  # A sample shows no other spelling.
     cells = pc.unique(text.filter(pc.invert(pc.is_in(text, found))).drop_null()).to_pylist()
-    spelled = f"format('%s', cell::{own.name})"
-    if own.name != own.base:
-        spelled = f"CASE WHEN cell::{own.name} = cell::{own.base} THEN {spelled} ELSE cell END"
+    stored, unrounded = f"cell::{pg_type.name}", f"cell::{pg_type.base}"
+    spelled = f"format('%s', {stored})"
+    if stored != unrounded:
+        spelled = f"CASE WHEN {stored} = {unrounded} THEN {spelled} ELSE cell END"
     query = f"SELECT {spelled} FROM unnest($1::text[]) WITH ORDINALITY AS t (cell, n) ORDER BY n"
     printed = [
         each
         for first in range(0, len(cells), _CELLS_PER_QUERY)
         for (each,) in connection.execute(query, [cells[first : first + _CELLS_PER_QUERY]])
     ]
-    loses = _LOSSES.get(own.base) or _LOSSES.get(own.base.removesuffix("[]"))
+    loses = _LOSS_CHECKS.get(pg_type.base) or _LOSS_CHECKS.get(pg_type.base.removesuffix("[]"))
     if loses:
         printed = [a if loses(a, b) else b for a, b in zip(cells, printed, strict=True)]
     positions = pc.index_in(text, pa.array(cells, text.type))
@@ -90,7 +94,7 @@ def _has_fewer_keys(given: str, printed: str) -> bool:
     return len(_JSON_STRING.findall(printed)) < len(_JSON_STRING.findall(given))
 
 
-_LOSSES: dict[str, Callable[[str, str], bool]] = {
+_LOSS_CHECKS: dict[str, Callable[[str, str], bool]] = {
     "time without time zone": _matching(rf"{_NANOSECONDS}|[-+/]|[b-z](?<![ap]m)(?<!p)(?<!^t)"),
     "time with time zone": _matching(rf"{_NANOSECONDS}|\d-\d+-\d"),
     "timestamp without time zone": _matching(rf"{_NANOSECONDS}|:\d\d(\.\d+)? ?[-+z]"),
