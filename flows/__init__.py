@@ -9,31 +9,31 @@ from gapwright._utils.startup import collector_paused
 from .server import start_server
 
 if TYPE_CHECKING:
-    from .cleaning import build_flow, run_through_prefect
-    from .deploying import deploy
-    from .notifying import announcing_failure
-    from .serving import serve
+    from .dataset_flow import build_flow, run_through_prefect
+    from .deployments import deploy
+    from .notifications import notifying_on_failure
+    from .runner import serve
 
 __all__ = [
-    "announcing_failure",
     "build_flow",
     "deploy",
+    "notifying_on_failure",
     "run_through_prefect",
     "serve",
     "start_server",
 ]
 
 _MODULE_OF = {
-    "announcing_failure": "notifying",
-    "build_flow": "cleaning",
-    "deploy": "deploying",
-    "run_through_prefect": "cleaning",
-    "serve": "serving",
+    "notifying_on_failure": "notifications",
+    "build_flow": "dataset_flow",
+    "deploy": "deployments",
+    "run_through_prefect": "dataset_flow",
+    "serve": "runner",
 }
 
 
 def __getattr__(name: str) -> Any:
-    """Prefect loads on first use, so that `start_server` can get ahead of it."""
+    """Import a name's module on first use, so that `start_server` can run before Prefect loads."""
     if name not in _MODULE_OF:
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
     with collector_paused():

@@ -1,4 +1,7 @@
-"""The flow behind every deployment. A worker imports it by name, so it is told which config."""
+"""The flow behind every deployment, which takes its config's path as a parameter.
+
+Deployments store this module's name in their entrypoint, so it cannot be renamed.
+"""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -17,14 +20,14 @@ from gapwright._utils.phrases import printable
 from gapwright.config.loading import declared_params, load_notify
 from gapwright.errors import ConfigError
 from gapwright.runs import Job, Run
-from gapwright.tasks import RunFailed, keeping_data_private
+from gapwright.tasks import RunFailed, call_redacting_errors
 
-from .cleaning import clean_in_flow
 from .connection import flow_run_url
-from .notifying import announce
+from .dataset_flow import clean_in_flow
+from .notifications import send_notice
 
 _ENTRYPOINT = "clean"
-OWN_PARAMETERS: dict[str, dict[str, Any]] = {
+BUILTIN_PARAMETERS: dict[str, dict[str, Any]] = {
     "run_date": {
         "type": "string",
         "description": "The day to run for, as YYYY-MM-DD. By default, the day that it is due.",
@@ -39,8 +42,11 @@ OWN_PARAMETERS: dict[str, dict[str, Any]] = {
 }
 
 
-def announce_state(_flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
-    """A killed process cannot announce itself, so Prefect calls this from the one that ran it."""
+def notify_of_state(_flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
+    """Send the config's notification of a failed or crashed flow run.
+
+    It is a state hook, so for a killed run Prefect calls it from the process that started it.
+    """
     file = flow_run.parameters["config_file"]
     try:
         notify = load_notify(file)
@@ -51,25 +57,24 @@ def announce_state(_flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
         name = Path(file).stem
         with suppress(ConfigError):
             name = Job.load(file).config.name
-        message = (state.message or "").rpartition(f"{RunFailed.__name__}: ")[2]
-        if trouble := announce(notify, name, str(state.name), message, flow_run_url(flow_run.id)):
-            flow_run_logger(flow_run).warning("%s", trouble)
-            print(trouble, file=sys.stderr)
+        error = state.result(raise_on_failure=False) if state.is_failed() else None
+        message = str(error) if isinstance(error, RunFailed) else state.message or ""
+        url = flow_run_url(flow_run.id)
+        if problem := send_notice(notify, name, str(state.name), message, url):
+            flow_run_logger(flow_run).warning("%s", problem)
+            print(problem, file=sys.stderr)
 
 
-def flow_taking(params: Sequence[str]) -> Flow[..., None]:
-    """Prefect passes a flow only the parameters that its signature names."""
+def flow_with_params(params: Sequence[str]) -> Flow[..., None]:
+    """Build the flow with a config's params in its signature, since Prefect passes no others."""
 
     def clean(**arguments: Any) -> None:
         _clean(**arguments)
 
-    clean.__signature__ = Signature(  # type: ignore[attr-defined]
-        [
-            Parameter(name, Parameter.KEYWORD_ONLY, default=None)
-            for name in dict.fromkeys([*params, *OWN_PARAMETERS])
-        ]
-    )
-    hooks: Any = [announce_state]
+    names = dict.fromkeys([*params, *BUILTIN_PARAMETERS])
+    keywords = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in names]
+    clean.__signature__ = Signature(keywords)  # type: ignore[attr-defined]
+    hooks: Any = [notify_of_state]
     return Flow(
         clean,
         name="gapwright",
@@ -82,43 +87,41 @@ def flow_taking(params: Sequence[str]) -> Flow[..., None]:
     )
 
 
-def entrypoint_taking(params: Sequence[str]) -> str:
-    """The name under which another process finds that flow in this module."""
+def entrypoint_for(params: Sequence[str]) -> str:
+    """Return the name by which a worker imports `flow_with_params(params)`."""
     return f"{__name__}.{'-'.join([_ENTRYPOINT, *params])}"
 
 
 def __getattr__(name: str) -> Flow[..., None]:
+    """Resolve a name made by `entrypoint_for`."""
     first, *params = name.split("-")
     if first != _ENTRYPOINT:
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    return flow_taking(params)
+    return flow_with_params(params)
 
 
 def _clean(
     config_file: str, accept_drift: bool | None, dry_run: bool | None, **params: Any
 ) -> None:
+    """Run a config, and print the outcome on the terminal of `serve` or of the worker."""
+
     def load() -> Run:
-        wanted = _overrides(params, declared_params(config_file))
-        return Run(
-            Job.load(config_file, wanted, dry_run=bool(dry_run), accept_drift=bool(accept_drift))
-        )
+        given = _overrides(params, declared_params(config_file))
+        job = Job.load(config_file, given, dry_run=bool(dry_run), accept_drift=bool(accept_drift))
+        return Run(job)
 
     run = None
     try:
-        run = keeping_data_private(load)
+        run = call_redacting_errors(load)
         clean_in_flow(run)
     except RunFailed as failure:
-        _say(f"{run.record.name if run else config_file} failed: {failure}")
+        print(printable(f"{run.record.name if run else config_file} failed: {failure}"), flush=True)
         raise
-    _say(f"{run.record.name}: {run.record.achievement}")
-
-
-def _say(verdict: str) -> None:
-    """To the terminal of `serve` or of the worker."""
-    print(printable(verdict), flush=True)
+    print(printable(f"{run.record.name}: {run.record.achievement}"), flush=True)
 
 
 def _overrides(given: Mapping[str, Any], declared: Mapping[str, str]) -> dict[str, Any]:
+    """Return the parameters that differ from the config's defaults, and the scheduled day."""
     overrides = {
         name: value
         for name, value in given.items()
@@ -130,7 +133,7 @@ def _overrides(given: Mapping[str, Any], declared: Mapping[str, str]) -> dict[st
 
 
 def _scheduled_day() -> str | None:
-    """A run that starts late, or is retried next week, is still for the day that it was due."""
+    """Return the day on which this flow run was due, in its schedule's zone, however late it is."""
     context = FlowRunContext.get()
     assert context is not None and context.flow_run is not None
     due, deployment_id = context.flow_run.expected_start_time, context.flow_run.deployment_id

@@ -10,21 +10,25 @@ from gapwright.errors import ResourceError, explaining_os_errors
 
 
 def new_password() -> str:
-    """As `user:password`, the form that Prefect's clients and its login page take."""
+    """Return a random `user:password`, the form that Prefect's clients and login page take."""
     return f"gapwright:{secrets.token_urlsafe()}"
 
 
 def password_file(home: Path) -> Path:
+    """Return the file in Prefect's folder that holds the generated password."""
     return home / "gapwright-server.password"
 
 
 def is_trusted(file: Path) -> bool:
-    """Whether it belongs to this account or to its folder's owner, who could replace it anyway."""
+    """Return whether a file belongs to this account, or to its folder's owner.
+
+    That owner could replace the file anyway.
+    """
     return os.name != "posix" or file.stat().st_uid in (os.geteuid(), file.parent.stat().st_uid)
 
 
 def read_password(home: Path) -> str | None:
-    """The generated password, if there is one.
+    """Return the generated password, if there is one.
 
     Raises:
         ResourceError: It is damaged, or another account may know it.
@@ -46,7 +50,7 @@ def read_password(home: Path) -> str | None:
 
 
 def read_or_create_password(home: Path) -> str:
-    """The same password at every start. Its file has mode 0600 from the moment it is made."""
+    """Return the generated password, first writing one with mode 0600 if there is none."""
     from filelock import FileLock  # Only now, since a run starts its server before all else.
 
     with explaining_os_errors(f"write in {home}, which PREFECT_HOME can move"):

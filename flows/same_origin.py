@@ -14,6 +14,8 @@ _LOOPBACK = re.compile(rb"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
 
 def same_origin_only(app: App) -> App:
+    """Wrap an ASGI app, to refuse requests whose Host is not loopback or whose Origin differs."""
+
     async def guarded(scope: Any, receive: Any, send: Any) -> None:
         headers = dict(scope["headers"])
         host = headers.get(b"host", b"")

@@ -24,14 +24,15 @@ from .password import is_trusted, new_password
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-_SECONDS_TO_STOP = 20
+_STOP_TIMEOUT_SECONDS = 20
 
 
 class ChildServer:
-    """Listens on loopback, behind a password, until this process ends.
+    """A Prefect server on loopback, behind a password, in a child that ends with this process.
 
-    With a `port` it has the UI and the scheduler. Without a `password`, it has one that only this
-    process knows.
+    Args:
+        port: Makes it a full server, with the UI and the scheduler. 0 takes any free port.
+        password: By default, one that only this process knows.
     """
 
     def __init__(self, port: int | None = None, password: str | None = None) -> None:
@@ -55,41 +56,42 @@ class ChildServer:
 
     @cached_property
     def url(self) -> str:
-        """Waits until the server is ready."""
+        """The API's address. The first access waits until the server is ready."""
         assert self._process.stdout is not None
         if url := self._process.stdout.readline().decode().strip():
             return url
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
+        log_tail = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
         fix = "run with --no-prefect" if self._port is None else "choose a free --port"
         raise ResourceError(
             "Gapwright's own Prefect server did not start. Check that PREFECT_HOME (by default "
             f"~/.prefect) is writable, or {fix}.",
-            "\n".join(last_words),
+            "\n".join(log_tail),
         )
 
     def stop(self) -> None:
-        """The server leaves when its input closes, which also happens if this process is killed."""
+        """Stop the server by closing its input, as also happens if this process is killed."""
         try:
-            self._process.communicate(timeout=_SECONDS_TO_STOP)
+            self._process.communicate(timeout=_STOP_TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             self._process.kill()
         self._log.close()
 
 
 def serving_lock(home: Path) -> "BaseFileLock":
-    """A full server holds this for as long as the address that it wrote down is good."""
+    """Return the lock that a full server holds for as long as its address file is valid."""
     from filelock import FileLock  # Only now, since a run starts its server before all else.
 
     return FileLock(home / "gapwright-server.lock", mode=0o600)
 
 
 def address_file(home: Path) -> Path:
+    """Return the file in which a full server writes its API's address."""
     return home / "gapwright-server.url"
 
 
 def served_url(home: Path) -> str | None:
-    """The address of the server that `gapwright serve` has up for this Prefect home."""
+    """Return the address of the server that `gapwright serve` has up for this home, if any."""
     with suppress(OSError, UnicodeError):
         if not is_trusted(address_file(home)):  # The password is sent to this address.
             return None
@@ -107,18 +109,19 @@ _server: ChildServer | None = None
 
 
 def start_server() -> None:
-    """Get the embedded server going if it may be needed. It leaves by itself if it is not."""
+    """Start the embedded server early if it may be needed. It exits by itself if it is not."""
     refuse_unreadable_home()
     if not (os.environ.get("PREFECT_API_URL") or served_url(prefect_home())):
         embedded_server()
 
 
 def is_embedded(password: str) -> bool:
+    """Return whether this is the password of this process's embedded server."""
     return _server is not None and _server.password == password
 
 
 def embedded_server() -> ChildServer:
-    """This process's one server."""
+    """Return this process's embedded server, starting one if none is running."""
     global _server
     with _lock:
         if _server is None or not _server.is_running:

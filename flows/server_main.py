@@ -1,4 +1,8 @@
-"""A `ChildServer`'s process. It prints its address when ready, and ends when its input does."""
+"""A `ChildServer`'s process. It prints its address when ready, and ends when its input does.
+
+This is the adapter for Prefect's server internals: `create_app`, and running that app's lifespan
+apart from uvicorn. No other module imports `prefect.server` or uvicorn.
+"""
 
 import asyncio
 import gc
@@ -6,7 +10,7 @@ import os
 import signal
 import socket
 import sys
-from contextlib import AsyncExitStack, nullcontext, suppress
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any
@@ -24,7 +28,9 @@ _SETTINGS = {
 }
 
 
-class _Process:
+class _ServerProcess:
+    """Serves Prefect's API: in full on a given port, or else as a run's embedded server."""
+
     def __init__(self, port: int | None) -> None:
         self._port, self._is_embedded = port or 0, port is None
         self._parent, sys.stdout = sys.stdout, sys.stderr
@@ -39,18 +45,20 @@ class _Process:
         # Prefect's default is in site-packages, which a service may not write to.
         os.environ.setdefault("PREFECT_SERVER_UI_STATIC_DIRECTORY", str(prefect_home() / "ui"))
         # A service manager signals every process at once, but the parent has runs to record.
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        if os.name == "posix":  # Blocked rather than ignored, since uvicorn sets a handler.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         Thread(target=self._watch_parent, daemon=True).start()
         listener = self._listen()
 
         from prefect.settings import get_current_settings
 
         settings = get_current_settings()
-        if settings.api.url:
+        if settings.api.url:  # A profile names a server, so this one is not needed.
             os._exit(0)
         asyncio.run(self._serve(settings.home, listener))
 
     def _watch_parent(self) -> None:
+        """Wait for the input to close. Exit at once if the database has not been touched yet."""
         os.read(sys.stdin.fileno(), 1)
         self._should_end.set()
         if not self._has_begun_writing.is_set():
@@ -84,9 +92,7 @@ class _Process:
                 await services.enter_async_context(app.router.lifespan_context(app))
 
             config = uvicorn.Config(same_origin_only(app), lifespan="off", log_level="error")
-            server = uvicorn.Server(config)
-            server.capture_signals = nullcontext  # type: ignore[assignment]
-            serving = asyncio.create_task(server.serve([listener]))
+            serving = asyncio.create_task(uvicorn.Server(config).serve([listener]))
             serving.add_done_callback(lambda _: self._should_end.set())
 
             url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
@@ -103,14 +109,14 @@ class _Process:
 
 
 def _make_private(home: Path) -> None:
-    """An earlier server, or a killed one, may have left these open to other accounts."""
+    """Close the server's files to other accounts; an earlier server may have left them open."""
     for file in (*home.glob("prefect.db*"), *home.glob("gapwright-*.lock"), address_file(home)):
         with suppress(OSError):
             file.chmod(0o600)
 
 
 async def _warm_up(app: Any, url: str) -> None:
-    """The first requests build the routes and the queries. Pay for that while the parent loads."""
+    """Make the first requests, which build the routes and queries, while the parent still loads."""
     import httpx
 
     user, _, password = os.environ.get("PREFECT_SERVER_API_AUTH_STRING", "").partition(":")
@@ -120,4 +126,4 @@ async def _warm_up(app: Any, url: str) -> None:
 
 
 if __name__ == "__main__":
-    _Process(int(sys.argv[1]) if sys.argv[1:] else None).run()
+    _ServerProcess(int(sys.argv[1]) if sys.argv[1:] else None).run()

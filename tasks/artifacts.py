@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect.artifacts import create_markdown_artifact
 
@@ -12,16 +12,14 @@ from gapwright.runs.history import RUNS_IN_TREND, PastRun, restless_columns
 from gapwright.runs.state import short_hash
 from gapwright.runs.summary import HEADINGS, before_and_after
 
-from .charts import MOST_LINES, before_and_after_chart, trend_chart
-from .markdown import as_markdown, bullets, table
+from .charts import MAX_LINES, before_and_after_chart, trend_chart
+from .markdown import bullets, escape_markdown, table
 
-_MOST_ROWS = 200
-
-Item = TypeVar("Item")
+_MAX_ROWS = 200
 
 
 def publish_summary(run: Run, failure: str | None) -> None:
-    """`failure` is the public part of the error, if the run failed."""
+    """Create the run's Markdown artifact. `failure` is the error's `message`, if it failed."""
     record = run.record
     if failure is None:
         verdict, reasons = f"Succeeded. {record.achievement}", []
@@ -31,25 +29,25 @@ def publish_summary(run: Run, failure: str | None) -> None:
     create_markdown_artifact(
         markdown=_markdown(run, verdict, reasons),
         key=_key(record.name),
-        description=as_markdown(" ".join([verdict, *reasons[:1]])),
+        description=escape_markdown(" ".join([verdict, *reasons[:1]])),
     )
 
 
 def _key(name: str) -> str:
-    """Prefect allows only lowercase letters, digits and dashes."""
+    """Return a dataset's artifact key, which may hold only lowercase letters, digits and dashes."""
     slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:100]
     return f"{slug}-summary" if slug == name else f"{slug}-{short_hash(name)}-summary".lstrip("-")
 
 
-def _renamed(by_column: dict[str, Item], run: Run) -> dict[str, Item]:
+def _redacted_keys(by_column: dict[str, Any], run: Run) -> dict[str, Any]:
     return {run.stand_ins.get(name, name): item for name, item in by_column.items()}
 
 
-def _public_record(run: Run) -> RunRecord:
-    """With a stand-in for each name or path that may be a cell."""
+def _redacted_record(run: Run) -> RunRecord:
+    """Return the record with a stand-in for each name or path that may be a cell."""
     record = run.record
     by_column: dict[str, Any] = {
-        name: _renamed(facts, run)
+        name: _redacted_keys(facts, run)
         for name, facts in vars(record).items()
         if isinstance(facts, dict)
     }
@@ -62,13 +60,13 @@ def _public_record(run: Run) -> RunRecord:
     )
 
 
-def _public_past(past: PastRun, run: Run) -> PastRun:
-    return replace(past, source=replace(past.source, gaps=_renamed(past.source.gaps, run)))
+def _redacted_past_run(past: PastRun, run: Run) -> PastRun:
+    return replace(past, source=replace(past.source, gaps=_redacted_keys(past.source.gaps, run)))
 
 
 def _markdown(run: Run, verdict: str, reasons: list[str]) -> str:
-    record = _public_record(run)
-    rows, left_out = before_and_after(record, _MOST_ROWS)
+    record = _redacted_record(run)
+    rows, left_out = before_and_after(record, _MAX_ROWS)
     remarks = [*(f"Warning: {warning}" for warning in record.warnings), *record.notes]
     if record.types.keys() != run.record.types.keys():
         remarks.append(
@@ -80,37 +78,31 @@ def _markdown(run: Run, verdict: str, reasons: list[str]) -> str:
     remarks.append(f"Output: {record.output if record.published else 'not written'}")
     remarks.append(f"Record: {record.run_dir}")
     blocks = [
-        f"**{as_markdown(verdict)}**",
+        f"**{escape_markdown(verdict)}**",
         bullets(reasons),
         table(HEADINGS, rows, numeric=(1, 2)),
         before_and_after_chart(record),
-        *_trend([_public_past(each, run) for each in run.history[-RUNS_IN_TREND:]]),
+        *_trend([_redacted_past_run(each, run) for each in run.history[-RUNS_IN_TREND:]]),
         bullets(remarks),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
 def _trend(runs: list[PastRun]) -> list[str]:
+    """Return the heading, chart and table of the missing shares in recent runs."""
     if len(runs) < 2:
         return []
-    names = restless_columns(runs)[:MOST_LINES]
-    rows = [
-        (
-            each.run_date,
-            "succeeded" if each.succeeded else "failed",
-            f"{each.source.rows:,}",
-            *(
-                percent(each.source.gaps[name], each.source.rows)
-                if name in each.source.gaps
-                else ""
-                for name in names
-            ),
-        )
-        for each in reversed(runs)
-    ]
+    names = restless_columns(runs)[:MAX_LINES]
+    rows = [_trend_row(each, names) for each in reversed(runs)]
     headings = ("Day", "Run", "Rows", *names)
     return [
         "### Missing shares in recent runs",
         trend_chart(runs, names),
         table(headings, rows, range(2, len(headings))),
     ]
+
+
+def _trend_row(past: PastRun, names: list[str]) -> tuple[str, ...]:
+    gaps, rows = past.source.gaps, past.source.rows
+    shares = (percent(gaps[name], rows) if name in gaps else "" for name in names)
+    return past.run_date, "succeeded" if past.succeeded else "failed", f"{rows:,}", *shares

@@ -9,14 +9,16 @@ from gapwright.runs import RunRecord
 from gapwright.runs.history import PastRun
 
 _WIDTH, _LEFT, _RIGHT = 600, 150, 540
-_MOST_BARS = 12
+_MAX_BARS = 12
 # These read on a light page and on a dark one.
 _TEXT, _BEFORE, _AFTER, _FAILED = "#7c8594", "#e69f00", "#2f8fd8", "#e5484d"
-_LINES = (_BEFORE, _AFTER, "#1fa67a", "#b574d6")
-MOST_LINES = len(_LINES)
+_COLOURS = (_BEFORE, _AFTER, "#1fa67a", "#b574d6")
+MAX_LINES = len(_COLOURS)
 
 
-class _Picture:
+class _Svg:
+    """An SVG drawing of the summary's width."""
+
     def __init__(self, height: int) -> None:
         self._root = Element("svg", xmlns="http://www.w3.org/2000/svg", fill=_TEXT)
         self._root.attrib |= {"width": str(_WIDTH), "height": str(height), "font-size": "13"}
@@ -33,14 +35,16 @@ class _Picture:
         shown = text if len(text) <= 20 else f"{text[:19]}…"
         self.add("text", x=x, y=y, text_anchor=anchor, fill=fill).text = shown
 
-    def as_markdown(self, title: str) -> str:
+    def as_image(self, title: str) -> str:
+        """Return a Markdown image with the drawing in a `data:` URL."""
         data = base64.b64encode(tostring(self._root)).decode()
         return f"![{title}](data:image/svg+xml;base64,{data})"
 
 
 def before_and_after_chart(record: RunRecord) -> str:
+    """Draw the emptiest columns' missing shares before and after, as bars; empty without gaps."""
     before = record.missing_before
-    names = sorted(filter(before.__getitem__, before), key=lambda name: -before[name])[:_MOST_BARS]
+    names = sorted(filter(before.__getitem__, before), key=lambda name: -before[name])[:_MAX_BARS]
     if not names:
         return ""
     series = {
@@ -48,52 +52,48 @@ def before_and_after_chart(record: RunRecord) -> str:
         _AFTER: (record.missing_after, record.rows_out or 1),
     }
     top = max(gaps.get(name, 0) / rows for gaps, rows in series.values() for name in names)
-    picture = _Picture(26 + 36 * len(names))
-    picture.label("■ missing before", _LEFT, 14, fill=_BEFORE)
-    picture.label("■ missing after", _LEFT + 130, 14, fill=_AFTER)
+    svg = _Svg(26 + 36 * len(names))
+    svg.label("■ missing before", _LEFT, 14, fill=_BEFORE)
+    svg.label("■ missing after", _LEFT + 130, 14, fill=_AFTER)
     for row, name in enumerate(names):
-        picture.label(name, _LEFT - 10, 44 + 36 * row, "end")
+        svg.label(name, _LEFT - 10, 44 + 36 * row, "end")
         for position, (colour, (gaps, rows)) in enumerate(series.items()):
-            y, length = (
-                26 + 36 * row + 14 * position,
-                gaps.get(name, 0) / rows / top * (_RIGHT - _LEFT),
-            )
-            picture.add("rect", x=_LEFT, y=y, width=round(length, 1), height=12, rx=2, fill=colour)
-            words = percent(gaps[name], rows) if name in gaps else "dropped"
-            picture.label(words, round(_LEFT + length + 5), y + 11)
-    return picture.as_markdown("Missing shares before and after")
+            y = 26 + 36 * row + 14 * position
+            length = gaps.get(name, 0) / rows / top * (_RIGHT - _LEFT)
+            svg.add("rect", x=_LEFT, y=y, width=round(length, 1), height=12, rx=2, fill=colour)
+            caption = percent(gaps[name], rows) if name in gaps else "dropped"
+            svg.label(caption, round(_LEFT + length + 5), y + 11)
+    return svg.as_image("Missing shares before and after")
 
 
 def trend_chart(runs: Sequence[PastRun], names: Sequence[str]) -> str:
+    """Draw these columns' missing shares over the runs, as lines, with the failed runs shaded."""
     if not names:
         return ""
-    shares = {
-        name: {
-            at: float(each.source.share(name))
-            for at, each in enumerate(runs)
-            if name in each.source.gaps
-        }
-        for name in names
-    }
+    shares = {name: _shares(runs, name) for name in names}
     top = max(share for line in shares.values() for share in line.values())
-    xs = [round(60 + at * (_RIGHT - 60) / (len(runs) - 1)) for at in range(len(runs))]
-    picture = _Picture(190)
+    xs = [round(60 + index * (_RIGHT - 60) / (len(runs) - 1)) for index in range(len(runs))]
+    svg = _Svg(190)
     for share in (0, top / 2, top):
         y = round(160 - 125 * share / top)
-        picture.add("path", d=f"M60 {y}H{_RIGHT}", stroke=_TEXT, opacity=0.25)
-        picture.label(percent(share), 50, y + 4, "end")
+        svg.add("path", d=f"M60 {y}H{_RIGHT}", stroke=_TEXT, opacity=0.25)
+        svg.label(percent(share), 50, y + 4, "end")
     for x, each in zip(xs, runs, strict=True):
         if not each.succeeded:
-            picture.add(
-                "rect", x=x - 8, y=26, width=16, height=142, rx=4, fill=_FAILED, opacity=0.15
-            )
-    for position, (colour, (name, line)) in enumerate(zip(_LINES, shares.items(), strict=False)):
-        points = [(xs[at], round(160 - 125 * share / top)) for at, share in line.items()]
+            svg.add("rect", x=x - 8, y=26, width=16, height=142, rx=4, fill=_FAILED, opacity=0.15)
+    for position, (colour, (name, line)) in enumerate(zip(_COLOURS, shares.items(), strict=False)):
+        points = [(xs[index], round(160 - 125 * share / top)) for index, share in line.items()]
         path = " ".join(f"{x},{y}" for x, y in points)
-        picture.add("polyline", points=path, fill="none", stroke=colour, stroke_width=2)
+        svg.add("polyline", points=path, fill="none", stroke=colour, stroke_width=2)
         for x, y in points:
-            picture.add("circle", cx=x, cy=y, r=3, fill=colour)
-        picture.label(f"● {name}", 10 + 148 * position, 14, fill=colour)
-    for at in (0, -1):
-        picture.label(runs[at].run_date, xs[at], 184, "middle")
-    return picture.as_markdown("Missing shares over recent runs")
+            svg.add("circle", cx=x, cy=y, r=3, fill=colour)
+        svg.label(f"● {name}", 10 + 148 * position, 14, fill=colour)
+    for index in (0, -1):
+        svg.label(runs[index].run_date, xs[index], 184, "middle")
+    return svg.as_image("Missing shares over recent runs")
+
+
+def _shares(runs: Sequence[PastRun], name: str) -> dict[int, float]:
+    """Return a column's missing share, by the position of each run that had the column."""
+    sources = enumerate(each.source for each in runs)
+    return {index: float(source.share(name)) for index, source in sources if name in source.gaps}

@@ -1,4 +1,4 @@
-"""Prefect stores the text of every exception, and of its causes. Cell values must not be in it."""
+"""Keeping cell values out of exceptions, whose text and causes Prefect stores."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -12,17 +12,24 @@ class RunFailed(Exception):  # noqa: N818 (operators read this name in the UI)
     """Stands in for `original` wherever Prefect can see it."""
 
     def __init__(self, original: Exception) -> None:
+        """The error that a failed flow or task raises. Its text is safe for Prefect to store.
+
+        Attributes:
+            original: The full error, whose text may quote cells.
+        """
+
         super().__init__(as_gapwright_error(original).message)
         self.original = original
 
     def __reduce__(self) -> tuple[type[Exception], tuple[str]]:
-        """Prefect pickles a failed flow's exception into its result storage, whatever is set."""
+        """Pickle without `original`: Prefect stores a failed flow's exception, whatever is set."""
         return RuntimeError, (str(self),)
 
 
-def keeping_data_private(work: Callable[[], Result]) -> Result:
+def call_redacting_errors(work: Callable[[], Result]) -> Result:
+    """Call `work`, and raise any error as a `RunFailed` that has no cause and no context."""
     try:
         return work()
     except Exception as error:
-        stand_in = RunFailed(error)
-    raise stand_in  # Outside the handler, so that it has no context either.
+        redacted = RunFailed(error)
+    raise redacted  # Inside the handler, it would get a context.

@@ -8,14 +8,17 @@ from prefect.cache_policies import NO_CACHE
 from gapwright.errors import TransientError
 from gapwright.runs import Run, Stage
 
-from .privacy import RunFailed, keeping_data_private
+from .privacy import RunFailed, call_redacting_errors
 
-RETRY_DELAYS: list[float] = [1, 5, 20]
+_RETRY_DELAYS: list[float] = [1, 5, 20]
 
 
 def run_as_task(stage: Stage, run: Run) -> None:
-    """The task takes no argument, so Prefect has no table to hash, copy or store."""
-    retries = RETRY_DELAYS if stage.touches_storage else []
+    """Run a stage as a task, retrying transient errors if it touches storage.
+
+    The task takes no argument, so Prefect has no table to hash, copy or store.
+    """
+    retries = _RETRY_DELAYS if stage.touches_storage else []
 
     @task(
         name=stage.name,
@@ -25,18 +28,18 @@ def run_as_task(stage: Stage, run: Run) -> None:
         log_prints=False,
         retries=len(retries),
         retry_delay_seconds=retries or None,
-        retry_condition_fn=_can_pass,
+        retry_condition_fn=_is_transient,
     )
     def stage_task() -> None:
-        keeping_data_private(lambda: stage(run))
+        call_redacting_errors(lambda: stage(run))
 
     try:
         stage_task()
     except RunFailed as failure:
-        # The run's own record gets the whole story.
+        # The run's own record gets the full error.
         raise failure.original from failure.original.__cause__
 
 
-def _can_pass(_task: Any, _task_run: Any, state: State[Any]) -> bool:
+def _is_transient(_task: Any, _task_run: Any, state: State[Any]) -> bool:
     failure = state.data
     return isinstance(failure, RunFailed) and isinstance(failure.original, TransientError)

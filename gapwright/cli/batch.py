@@ -58,9 +58,9 @@ def _run_without_prefect(run: "Run") -> None:
     except BaseException:
         if not run.config.notify:
             raise
-        from gapwright.flows import announcing_failure  # Only now is Prefect needed.
+        from gapwright.flows import notifying_on_failure  # Only now is Prefect needed.
 
-        with announcing_failure(run):
+        with notifying_on_failure(run):
             raise
 
 

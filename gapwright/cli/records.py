@@ -25,9 +25,8 @@ def list_runs(config: Path, params: Mapping[str, str], last: int, terminal: Term
     elif not records:
         terminal.say(f"{job.config.name} has not run yet. Start with `gapwright run {config}`.")
     else:
-        terminal.say(
-            f"The last {counted(len(records), 'run')} in {short_path(job.dataset_folder)}:"
-        )
+        folder = short_path(job.dataset_folder)
+        terminal.say(f"The last {counted(len(records), 'run')} in {folder}:")
         terminal.show_table(_HEADINGS, list(map(_row, records)), numeric=(3, 4, 5, 6))
         for record in records:
             if record.finished_at and record.error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -30,6 +30,12 @@ def short_path(path: str | Path) -> str:
     """Return the path relative to the working directory, if it is inside it."""
     here = Path.cwd()
     return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else str(path)
+
+
+def _auto_row(name: str, choice: dict[str, Any]) -> tuple[str, ...]:
+    blend = ", ".join(f"{method} {share:.0%}" for method, share in choice["blend"].items())
+    errors = choice["estimated_error"], choice["baseline_error"]
+    return name, blend, *("" if error is None else f"{error:.2f}" for error in errors)
 
 
 class Terminal:
@@ -144,18 +150,8 @@ class Terminal:
         if left_out:
             self.say(f"{counted(left_out, 'more column')} with gaps: see run.json.", "dim")
         # These are learned from the data, so they are shown here and not in Prefect.
-        auto_rows = [
-            (
-                name,
-                ", ".join(f"{method} {share:.0%}" for method, share in found["blend"].items()),
-                *(
-                    "" if found[key] is None else f"{found[key]:.2f}"
-                    for key in ("estimated_error", "baseline_error")
-                ),
-            )
-            for name, *_ in rows
-            if (found := record.learned.get(name, {}).get("auto"))
-        ]
+        choices = {name: record.learned.get(name, {}).get("auto") for name, *_ in rows}
+        auto_rows = [_auto_row(name, choice) for name, choice in choices.items() if choice]
         if auto_rows:
             self.show_table(_AUTO_HEADINGS, auto_rows, numeric=(2, 3))
 

@@ -1,4 +1,4 @@
-"""Announcing a failed run through a Prefect block. It is told no more than Prefect is."""
+"""Notifying of a failed run through a Prefect block, which gets no more than Prefect does."""
 
 import html
 from collections.abc import Iterator
@@ -18,8 +18,8 @@ from .connection import connected
 
 
 @contextmanager
-def announcing_failure(run: Run) -> Iterator[None]:
-    """Somebody is watching a dry run, so it is not announced."""
+def notifying_on_failure(run: Run) -> Iterator[None]:
+    """Send the config's notification if the block raises, unless this is a dry run."""
     try:
         yield
     except BaseException as error:
@@ -27,13 +27,16 @@ def announcing_failure(run: Run) -> Iterator[None]:
         if notify and not record.dry_run:
             cause = as_gapwright_error(error.original if isinstance(error, RunFailed) else error)
             state = "Failed" if isinstance(error, Exception) else "Crashed"
-            if trouble := announce(notify, record.name, state, cause.message, record.flow_run_url):
-                record.notes.append(trouble)
+            url = record.flow_run_url
+            if problem := send_notice(notify, record.name, state, cause.message, url):
+                record.notes.append(problem)
         raise
 
 
-def announce(notify: Notify, dataset: str, state: str, message: str, url: str | None) -> str | None:
-    """Returns what went wrong, if anything did: the run's own failure is the one to raise."""
+def send_notice(
+    notify: Notify, dataset: str, state: str, message: str, url: str | None
+) -> str | None:
+    """Send a notification. A failure is returned as text, lest it hide the run's own error."""
     subject = f"Gapwright: {dataset} {state.lower()}"
     # Chat services read <...> as a mention or a link, and mail services as HTML.
     body = html.escape(f"{subject}. {message}", quote=False) + (f"\n{url}" if url else "")
@@ -52,7 +55,7 @@ def announce(notify: Notify, dataset: str, state: str, message: str, url: str | 
 
 
 def _webhook(url: str, fields: dict[str, str]) -> Any:
-    """It is never saved. Values go in by placeholder, so that none is read as a template."""
+    """Return an unsaved webhook block. Values go in by placeholder, so none is a template."""
     from prefect.blocks.notifications import CustomWebhookNotificationBlock  # Few runs need it.
 
     return CustomWebhookNotificationBlock(
@@ -64,6 +67,7 @@ def _webhook(url: str, fields: dict[str, str]) -> Any:
 
 
 def _saved_block(name: str) -> Any:
+    """Load a notification block by `type/name`, or by its name alone."""
     if "/" not in name:
         wanted = {
             "block_documents": {"name": {"any_": [name]}},

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from uuid import UUID
 
 from prefect import Flow, get_run_logger, tags
-from prefect.context import FlowRunContext
+from prefect.runtime import flow_run
 
 from gapwright.config import Config, load_config
 from gapwright.errors import ResourceError, as_gapwright_error
@@ -16,22 +15,30 @@ from gapwright.report.run_report import write_report
 from gapwright.runs import Job, Run, RunRecord, execute
 from gapwright.tasks import (
     RunFailed,
-    as_markdown,
-    keeping_data_private,
+    call_redacting_errors,
+    escape_markdown,
     publish_summary,
     run_as_task,
     showing_progress,
 )
 
 from .connection import connected, flow_run_url, server_ends_with_process, wait_until_recorded
-from .notifying import announcing_failure
+from .notifications import notifying_on_failure
 
 
 def build_flow(config: str | PathLike[str]) -> Flow[..., RunRecord]:
-    """A Prefect flow for one config, to call on its own or from another flow.
+    """Build the Prefect flow of one config, to call on its own or from another flow.
 
-    The flow takes the options of `gapwright.run`. Each call reads the config afresh, so
-    `${run_date}` is never stale.
+    Args:
+        config: The path of a YAML config. Each call of the flow reads it afresh, so
+            `${run_date}` is never stale.
+
+    Returns:
+        A flow that takes the options of `gapwright.run`, and returns the run's `RunRecord`. If
+        the run fails it raises `gapwright.tasks.RunFailed`, whose `original` is the full error.
+
+    Raises:
+        ConfigError: The config cannot be read, or is not valid.
     """
     path = Path(config).absolute()
 
@@ -43,32 +50,30 @@ def build_flow(config: str | PathLike[str]) -> Flow[..., RunRecord]:
         accept_drift: bool = False,
     ) -> RunRecord:
         run = Run(Job.load(path, params, source, output, dry_run, accept_drift))
-        with announcing_failure(run):
+        with notifying_on_failure(run):
             return clean_in_flow(run)
 
     return _as_flow(clean, load_config(config))
 
 
 def run_through_prefect(run: Run) -> None:
-    """Run as a flow, and raise a failure as itself rather than as Prefect saw it."""
-
-    def clean() -> RunRecord:
-        return clean_in_flow(run)
+    """Execute a run as a flow. A failure is raised as its own `GapwrightError`."""
 
     try:
-        with announcing_failure(run):
-            _as_flow(clean, run.config)()
+        with notifying_on_failure(run):
+            _as_flow(lambda: clean_in_flow(run), run.config)()
     except RunFailed as failure:
-        known = as_gapwright_error(failure.original)
-        raise known from (known.__cause__ if known is failure.original else failure.original)
+        explained = as_gapwright_error(failure.original)
+        raise explained from (
+            explained.__cause__ if explained is failure.original else failure.original
+        )
     except ResourceError:
         raise
     except Exception as error:
-        done = (
-            "after the output was published" if run.record.published else "so nothing was published"
-        )
+        published = run.record.published
+        outcome = "after the output was published" if published else "so nothing was published"
         raise ResourceError(
-            f"Prefect could not record the run, {done}. Check its server, or use --no-prefect.",
+            f"Prefect could not record the run, {outcome}. Check its server, or use --no-prefect.",
             f"{type(error).__name__}: {error}",
         ) from error
 
@@ -97,43 +102,37 @@ def _as_flow(function: Callable[..., RunRecord], config: Config) -> Flow[..., Ru
 
 
 def prefect_name(name: str) -> str:
-    return re.sub(r"[/%&><]", "-", name)  # Prefect refuses these characters.
+    """Return a dataset's name without the characters that Prefect refuses in a flow's."""
+    return re.sub(r"[/%&><]", "-", name)
 
 
 def description_of(config: Config) -> str:
-    return config.description or f"Cleans the missing data of {as_markdown(config.name)}."
+    """Return the Markdown that describes a dataset's flow and deployment."""
+    return config.description or f"Cleans the missing data of {escape_markdown(config.name)}."
 
 
 def clean_in_flow(run: Run) -> RunRecord:
-    """The body of every dataset's flow."""
+    """Execute a run inside the current flow, with each stage as a task, and report it."""
     get_run_logger().info("Cleaning %s with %s", run.record.source, run.record.params)
-    run.record.flow_run_url = flow_run_url(_flow_run_id())
+    run.record.flow_run_url = flow_run_url(flow_run.id)
     try:
         with showing_progress(run):
-            keeping_data_private(lambda: execute(run, write_report, run_as_task))
+            call_redacting_errors(lambda: execute(run, write_report, run_as_task))
     except RunFailed as failure:
-        _report(run, str(failure))
+        _report_to_prefect(run, str(failure))
         raise
-    _report(run, None)
+    _report_to_prefect(run, None)
     return run.record
 
 
-def _flow_run_id() -> UUID:
-    context = FlowRunContext.get()
-    assert context is not None and context.flow_run is not None
-    return context.flow_run.id
-
-
-def _report(run: Run, failure: str | None) -> None:
-    """By now the data's fate is settled, so a failure to report it must not change the verdict."""
+def _report_to_prefect(run: Run, failure: str | None) -> None:
+    """Send the warnings and the summary. The run is over, so a failure here is only a note."""
     logger = get_run_logger()
     try:
         for warning in run.record.warnings:
             logger.warning("%s", run.public(warning))
         publish_summary(run, failure)
-        if server_ends_with_process() and not wait_until_recorded(
-            _flow_run_id(), len(run.record.timings)
-        ):
+        if server_ends_with_process() and not wait_until_recorded(len(run.record.timings)):
             run.record.notes.append("Prefect has not recorded all of this run's tasks.")
     except Exception as error:
         run.record.notes.append(f"Prefect did not take the summary ({type(error).__name__}).")
