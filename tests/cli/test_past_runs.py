@@ -5,25 +5,31 @@ from pathlib import Path
 
 import pytest
 from support import sales, table
+from typer.testing import CliRunner
 
+from gapwright.cli.commands import app
 from gapwright.runs.replay import replay
 
 DRAW = '[check: {missing_drift: {above: 10%}}, impute: {"<numeric>": sample}]'
 
 
+def call(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
 def test_runs_lists_the_newest_first_with_the_reasons(project):
     project.write(sales(3), DRAW)
-    assert "has not run yet" in project.call("runs", project.config).stdout
+    assert "has not run yet" in call("runs", project.config).stdout
     first = project.rerun()
     project.refusal(sales(38), DRAW)
-    lines = project.call("runs", project.config).stdout.splitlines()
+    lines = call("runs", project.config).stdout.splitlines()
     rows = [line.split() for line in lines if line.startswith(" 20")]
     assert [(row[0], *row[2:6]) for row in rows] == [
         (project.record.run_id, "failed", "200", "80", "0"),
         (first.run_id, "succeeded", "200", "10", "10"),
     ]
     assert "'discount' is 38% missing" in lines[-1]
-    printed = project.call("runs", project.config, "--json", "--last", 1).stdout
+    printed = call("runs", project.config, "--json", "--last", 1).stdout
     assert json.loads(printed)["run_id"] == project.record.run_id
 
 
@@ -33,8 +39,8 @@ def test_a_replay_uses_that_days_parameters_and_leaves_no_trace(project):
         (project.folder / f"{day}.csv").write_text(sales(share))
         project.rerun(params={"run_date": day}, accept_drift=True)
     files = {path: path.read_bytes() for path in project.folder.rglob("*") if path.is_file()}
-    result = project.call("replay", project.records()[0]["run_dir"])
-    assert (result.returncode, result.stdout.split(":")[0]) == (0, "The output is identical")
+    result = call("replay", project.records()[0]["run_dir"])
+    assert (result.exit_code, result.stdout.split(":")[0]) == (0, "The output is identical")
     assert files == {
         path: path.read_bytes() for path in project.folder.rglob("*") if path.is_file()
     }
@@ -65,8 +71,8 @@ def test_a_replay_names_a_library_that_changed(project):
     folder = Path(project.run(sales(30), DRAW).run_dir)
     edit(folder / "run.json", project.record.versions["numpy"], "1.0")
     edit(folder / "run.json", project.record.hashes["output"], "0")
-    result = project.call("replay", folder)
-    assert result.returncode == 1
+    result = call("replay", folder)
+    assert result.exit_code == 1
     assert result.stdout.startswith("The output differs.\n  numpy has changed, from 1.0 to ")
 
 
@@ -80,10 +86,10 @@ def test_an_edited_config_file_is_noted_but_the_recorded_one_is_replayed(project
 
 def test_replaying_a_failed_run_or_no_run(project):
     project.refusal(table(x="1, _"))
-    result = project.call("replay", project.record.run_dir)
-    assert (result.returncode, "fails too" in result.stdout) == (1, True)
-    result = project.call("replay", project.folder)
-    assert (result.returncode, "no whole run.json" in result.stderr) == (2, True)
+    result = call("replay", project.record.run_dir)
+    assert (result.exit_code, "fails too" in result.stdout) == (1, True)
+    result = call("replay", project.folder)
+    assert (result.exit_code, "no whole run.json" in result.stderr) == (2, True)
 
 
 def test_folders_are_kept_unless_keep_runs_says_otherwise(project):

@@ -56,6 +56,12 @@ def test_a_process_worker_runs_a_deployment(team, project):
     assert (deployment["schedules"], list(deployment["parameters"])) == ([], ["config_file"])
 
 
+def test_a_run_on_the_embedded_server_shows_on_a_real_one_with_that_home(team, project):
+    project.write(table(x="1"), extra="name: embedded")
+    assert project.call("run", project.config, env={"PREFECT_HOME": str(team.home)}).returncode == 0
+    assert [run["state_type"] for run in team.runs("embedded")] == ["COMPLETED"]
+
+
 def test_deploy_needs_a_server_that_answers_and_a_pool(team, project):
     project.write(sales(3), MEDIAN)
     down = {"PREFECT_API_URL": f"http://127.0.0.1:{free_ports(1)[0]}/api"}
@@ -70,7 +76,7 @@ def test_deploy_needs_a_server_that_answers_and_a_pool(team, project):
 
 
 def test_twenty_configs_in_one_call_with_their_notices(team, project):
-    """One process runs them all, and neither a failed run nor a failed notice stops it."""
+    """One process runs them on a profile's server. No failed run or failed notice stops it."""
     with webhook() as (url, received), webhook(500) as (refusing, _):
         save = f"""
             from prefect.blocks.notifications import CustomWebhookNotificationBlock as Block
@@ -88,10 +94,16 @@ def test_twenty_configs_in_one_call_with_their_notices(team, project):
             steps = f"[]\nnotify: {notify[number]}" if number in notify else '[impute: {"*": mode}]'
             text = f"source: in.csv\noutput: {number}.out.csv\nsteps: {steps}"
             (project.folder / f"{number:02}.yaml").write_text(text)
-        env = team.env | {"REFUSING": f"{refusing}/MARKEDSECRET"}
+        (home := project.folder / "home").mkdir()
+        (home / "profiles.toml").write_text(
+            f'active = "team"\n[profiles.team]\nPREFECT_API_URL = "{team.address}/api"\n'
+        )
+        env = {"PREFECT_HOME": str(home), "REFUSING": f"{refusing}/MARKEDSECRET"}
         result = project.call("run", project.folder, env=env)
 
     assert result.returncode == 1
+    assert [run["state_type"] for run in team.runs("19")] == ["COMPLETED"]
+    assert not (home / "prefect.db").exists()
     assert len(list(project.folder.glob("*.out.csv"))) == 16
     assert "could not be announced: HTTPStatusError." in result.stdout
     assert "0 notification blocks named 'nobody'" in result.stdout

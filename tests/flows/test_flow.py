@@ -1,20 +1,24 @@
 """Runs through real Prefect servers. Each is another process, since Prefect's settings freeze."""
 
 import base64
-import json
 import os
 import signal
-import time
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
 import pandas as pd
 import psutil
 import pytest
 import yaml
 from support import Project, finished, table
-from support.prefect_servers import everything_in, prefect_server, query, task_runs
+from support.prefect_servers import (
+    artifacts,
+    everything_in,
+    flow_log,
+    flow_runs,
+    task_runs,
+    wait_for,
+)
 from support.services import free_ports
 
 import gapwright
@@ -86,23 +90,18 @@ def batch(tmp_path_factory):
 
 
 def test_each_dataset_is_a_flow_and_each_stage_a_task(batch):
-    states = query(
-        batch.home, "SELECT flow.name, state_type FROM flow_run JOIN flow ON flow.id = flow_id"
-    )
-    assert dict(states) == {
-        "Sales_EU - 2027": "COMPLETED",
-        "long": "COMPLETED",
-        "checked": "FAILED",
-        "unreadable": "FAILED",
+    assert flow_runs(batch.home) == {
+        "Sales_EU - 2027": ("COMPLETED", ["nightly"], False),
+        "long": ("COMPLETED", [], False),
+        "checked": ("FAILED", [], False),
+        "unreadable": ("FAILED", [], False),
     }
     names = ["load", f"impute: {ODD_NAME} (mean), word (mode)", "final gate", "publish"]
     assert task_runs(batch.home, "Sales_EU - 2027") == [(name, "COMPLETED", 1) for name in names]
-    assert query(batch.home, "SELECT count(*) FROM flow_run WHERE tags LIKE '%nightly%'") == [(1,)]
 
 
 def test_the_log_reaches_prefect_to_its_last_line(batch):
-    sql = "SELECT message FROM log WHERE task_run_id IS NULL AND message LIKE 'Finished in state%'"
-    assert len(query(batch.home, sql)) == 4
+    assert sum(line.startswith("Finished in state") for line in flow_log(batch.home)) == 4
 
 
 def test_no_task_run_is_lost_at_exit(batch):
@@ -121,15 +120,10 @@ def test_the_terminal_has_the_verdicts_and_no_noise(batch):
 
 
 def test_every_run_has_a_summary_with_its_verdict(batch):
-    artifacts = {
-        key: (text, json.loads(data))
-        for key, text, data in query(
-            batch.home, "SELECT key, description, data FROM artifact WHERE type = 'markdown'"
-        )
-    }
-    assert len(artifacts) == 4
-    assert artifacts["long-summary"][0] == "Succeeded. Filled 2 cells and published 3 rows."
-    verdict, markdown = artifacts["checked-summary"]
+    summaries = {key: (text, data) for key, text, data in artifacts(batch.home, "markdown")}
+    assert len(summaries) == 4
+    assert summaries["long-summary"][0] == "Succeeded. Filled 2 cells and published 3 rows."
+    verdict, markdown = summaries["checked-summary"]
     assert verdict == r"Failed at 'check: word'. 'word' has 3 values not in \[a\]."
     assert r"| a\|b \*c\* \<i\>{d} \[e\](f) | 1 (33.3%) | 0 | mean |" in markdown
 
@@ -149,24 +143,6 @@ def test_no_connection_leaves_loopback(batch):
     entries = [line.split() for line in batch.audit.read_text().splitlines()]
     assert {host for _, host in entries} <= {"127.0.0.1", "::1", "localhost"}
     assert len({process for process, _ in entries}) >= 2  # The server was watched too.
-
-
-def test_embedded_runs_show_on_a_real_server_which_is_used_when_configured(
-    batch, project, tmp_path
-):
-    project.write(table(x="1, _"), MEAN, "name: configured")
-    with prefect_server(batch.home) as address:
-        unused = tmp_path / "unused"
-        unused.mkdir()
-        (unused / "profiles.toml").write_text(
-            f'active = "team"\n[profiles.team]\nPREFECT_API_URL = "{address}/api"\n'
-        )
-        assert (
-            project.call("run", project.config, env={"PREFECT_HOME": str(unused)}).returncode == 0
-        )
-        flows = httpx.post(f"{address}/api/flows/filter", json={}, trust_env=False).json()
-    assert {"long", "checked", "configured"} <= {flow["name"] for flow in flows}
-    assert not (unused / "prefect.db").exists()
 
 
 def test_a_configured_server_that_is_down(project):
@@ -198,7 +174,11 @@ def test_from_python(project, home):
 
         os.environ["http_proxy"] = os.environ["DEAD_PROXY"]
         print(gapwright.run("job.yaml").filled)
-        print(httpx.post(embedded_server().url + "/flows/filter", json={}).status_code)
+        url = embedded_server().url + "/flows/filter"
+        print(httpx.post(url, json={}, trust_env=False).status_code)
+
+        from gapwright.tasks import progress
+        progress._DELAY_SECONDS = 0  # The next run waits a second for its retry.
 
         faults = [OSError(errno.ESTALE, "Stale file handle")]
         def flaky(*arguments, real=reading.split_csv):
@@ -218,6 +198,7 @@ def test_from_python(project, home):
     result = project.call(code=script, env={"DEAD_PROXY": f"http://127.0.0.1:{free_ports(1)[0]}"})
     assert result.stdout.splitlines() == ["{'x': 1}", "401", "succeeded", "True"], result.stderr
     assert task_runs(home, "flaky")[0] == ("load", "COMPLETED", 2)
+    assert (None, "Finished", 100) in artifacts(home, "progress")
     assert "LEAKYCELL" not in everything_in(home)
 
 
@@ -239,11 +220,7 @@ def test_build_flow_as_a_subflow(project, home):
     assert result.stdout == "succeeded\n", result.stderr
     assert (project.folder / "2026-05-17.csv").exists()
     assert [state for _, state, _ in task_runs(home, "child")] == ["COMPLETED"] * 4
-    subflows = """
-        SELECT flow.name FROM flow_run JOIN flow ON flow.id = flow_id
-        WHERE parent_task_run_id IS NOT NULL
-    """
-    assert query(home, subflows).count(("child",)) == 1
+    assert flow_runs(home)["child"] == ("COMPLETED", [], True)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -263,10 +240,7 @@ def test_a_stopped_run_leaves_a_record_and_no_server(project, home, name):
     process.send_signal(getattr(signal, name))
     result = finished(process)
     with suppress(psutil.NoSuchProcess):
-        deadline = time.monotonic() + 30
-        while server.status() != psutil.STATUS_ZOMBIE:
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
+        wait_for(lambda: server.status() == psutil.STATUS_ZOMBIE, 30)
     assert result.returncode != 0 and "Traceback" not in result.stderr
     assert [record["status"] for record in project.records()] == ["failed"]
     assert not Path(project.output).exists()

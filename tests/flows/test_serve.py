@@ -1,13 +1,16 @@
-"""`gapwright serve` with its own server. The tests share it, and run in order."""
+"""`gapwright serve` with its own server.
+
+The tests share one service, which is started again whenever a test has stopped it. Each test that
+runs a dataset has one of its own.
+"""
 
 import json
 import os
 import re
 import signal
 import socket
-import sqlite3
-from contextlib import ExitStack, closing, suppress
-from datetime import UTC, datetime, timedelta
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -16,7 +19,7 @@ import pytest
 from playwright.sync_api import expect
 from support import Project, finished, sales
 from support.browser import chromium
-from support.prefect_servers import Api, everything_in, wait_for, webhook
+from support.prefect_servers import Api, everything_in, make_overdue, wait_for, webhook
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
@@ -29,41 +32,63 @@ steps:
 notify: {webhook: "${env:HOOK}/${env:TOKEN}"}
 runs: ../runs
 """
-CONFIGS = {
-    "base": BASE,
-    "sales": """
+SALES = """
 extends: base.yaml
 description: Orders of the day.
 tags: [nightly]
 params: {shop: oslo, file: "day-${run_date}"}
 source: ../in/${shop}-${run_date}.csv
-output: ../out/${shop}.csv
+output: ../out/NAME-${shop}.csv
 schedule: {cron: "0 2 29 2 *", timezone: Pacific/Auckland}
-""",
-    "ticking": "{extends: base.yaml, source: ../in/any.csv, output: ../out/ticking.csv,"
-    " schedule: {interval: 5s}}",
-    # Reading a pipe blocks until the test writes to it.
-    "stuck": "{extends: base.yaml, source: {path: ../in/pipe, format: csv},"
-    " output: ../out/stuck.csv}",
-    "broken": "{extends: base.yaml, source: ../in/any.csv, outptu: x.csv}",
+"""
+PLAIN = "extends: base.yaml\nsource: ../in/any.csv\noutput: ../out/NAME.csv\n"
+# Reading a pipe that nobody writes to blocks for good.
+STUCK = "extends: base.yaml\nsource: {path: ../in/pipe, format: csv}\noutput: ../out/NAME.csv"
+DEPLOYED = {
+    **dict.fromkeys(["sales", "drifting", "zoned", "missed", "remote"], SALES),
+    **dict.fromkeys(["killed", "queued", "lost", "interrupted"], STUCK),
+    **dict.fromkeys(["command", "python"], PLAIN),
+    "ticking": PLAIN + "schedule: {interval: 4s}",
 }
+CONFIGS = DEPLOYED | {"base": BASE, "broken": PLAIN.replace("output", "outptu")}
+# The command, but looking for new runs more often. It prepares its process before Prefect loads.
+IMPATIENT_COMMAND = """
+    from gapwright.cli import main, scheduling
+
+    def prepare_process(verbose, real=scheduling.prepare_process):
+        real(verbose)
+        from gapwright.flows import runner
+        runner._POLL_SECONDS /= 10
+
+    scheduling.prepare_process = prepare_process
+    main()
+"""
 
 
 class Service:
-    def __init__(self, project, env):
-        self.project, self.env = project, env
+    def __init__(self, project, env, received):
+        self.project, self.env, self.received = project, env, received
+        self.home = Path(env["PREFECT_HOME"])
 
-    def start(self):
-        self.process = self.project.start("serve", "configs", "--port", 0, env=self.env)
+    @property
+    def is_running(self):
+        return self.process.poll() is None
+
+    def start(self, **env):
+        arguments = "serve", "configs", "--port=0"
+        self.process = self.project.start(*arguments, code=IMPATIENT_COMMAND, env=self.env | env)
         self.greeting = ""
         while "Ctrl-C" not in self.greeting:
             line = self.process.stdout.readline()
             assert line, self.process.stderr.read()
             self.greeting += line
-        self.password = self.env.get("PREFECT_SERVER_API_AUTH_STRING") or (
+        self.password = env.get("PREFECT_SERVER_API_AUTH_STRING") or (
             Path(re.search(r"log in, .* is in (.*)", self.greeting)[1]).read_text().strip()
         )
         self.api = Api(re.search(r"http://\S+", self.greeting)[0], self.password)
+
+    def call(self, *arguments, code=None, **env):
+        return self.project.call(*arguments, code=code, env=self.env | env)
 
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)
@@ -85,13 +110,18 @@ class Service:
         assert [each for each in family if is_alive(each)] == []
         return result
 
-    def stuck_run(self):
-        """A run that has reached its source, and the process that it is in."""
-        known = len(self.records("stuck"))
-        flow_run = self.api.start("stuck")
-        wait_for(lambda: len(self.records("stuck")) > known)
-        environments = self.facts("environ")
-        return flow_run, next(each for each, env in environments if flow_run in env.values())
+    @contextmanager
+    def stuck_run(self, name):
+        """Yields a run that has reached its source, and the process that it is in."""
+        known = len(self.records(name))
+        flow_run = self.api.start(name)
+        wait_for(lambda: len(self.records(name)) > known)
+        process = next(each for each, env in self.facts("environ") if flow_run in env.values())
+        try:
+            yield flow_run, process
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
     def records(self, name):
         return [record for record in self.project.records() if record["name"] == name]
@@ -105,56 +135,101 @@ def is_alive(process):
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory):
+def shared_service(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("serve"))
-    for folder in ("configs", "in"):
+    for folder in ("configs", "in", "home", "tmp"):
         (project.folder / folder).mkdir()
     for name, text in CONFIGS.items():
-        (project.folder / "configs" / f"{name}.yaml").write_text(text)
+        (project.folder / "configs" / f"{name}.yaml").write_text(text.replace("NAME", name))
     for name, share in {"any": 3, "oslo-2027-03-01": 3, "oslo-2027-03-02": 38}.items():
         (project.folder / "in" / f"{name}.csv").write_text(sales(share))
     os.mkfifo(project.folder / "in" / "pipe")
-    with ExitStack() as stack:
-        hook, received = stack.enter_context(webhook())
-        (home := project.folder / "home").mkdir()
-        home.chmod(0o755)
-        (temporary := project.folder / "tmp").mkdir()
-        (temporary / "runner_storage").touch()  # As unusable as another account's folder.
-        service = Service(
-            project,
-            {
-                "PREFECT_HOME": str(home),
-                "TMPDIR": str(temporary),
-                "HOOK": hook,
-                "TOKEN": "MARKEDSECRET",
-            },
-        )
-        service.home, service.received = home, received
+    home, temporary = project.folder / "home", project.folder / "tmp"
+    home.chmod(0o755)
+    (temporary / "runner_storage").touch()  # As unusable as another account's folder.
+    with webhook() as (hook, received):
+        env = {
+            "PREFECT_HOME": str(home),
+            "PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "1",
+            "TMPDIR": str(temporary),
+            "HOOK": hook,
+            "TOKEN": "MARKEDSECRET",
+        }
+        service = Service(project, env, received)
         service.start()
-        yield service
-        if service.process.poll() is None:
-            service.stop(signal.SIGTERM)
+        try:
+            service.api.set_paused("ticking", True)
+            yield service
+        finally:
+            if service.is_running:
+                service.stop(signal.SIGTERM)
+
+
+@pytest.fixture
+def service(shared_service):
+    """The service, running. Whatever a test does, no cell or secret may reach its database."""
+    if not shared_service.is_running:
+        shared_service.start()
+    secret = shared_service.password.partition(":")[2]
+    yield shared_service
+    stored = everything_in(shared_service.home)
+    assert ("MARKED" in stored, secret in stored) == (False, False)
+
+
+@pytest.fixture
+def drifted(service):
+    """Tuesday's flow run, which drifted from Monday's, and the output as Monday left it."""
+    if not hasattr(service, "drifted"):
+        monday = Project(service.project.folder)
+        monday.config = monday.folder / "configs" / "drifting.yaml"
+        output = Path(monday.rerun(params={"run_date": "2027-03-01"}).output).read_bytes()
+        service.drifted = service.api.start("drifting", run_date="2027-03-02"), output
+        wait_for(lambda: service.notices("drifting"))
+    return service.drifted
 
 
 def test_a_scheduled_tick_publishes(service):
-    output = service.project.folder / "out" / "ticking.csv"
-    wait_for(output.exists)
-    service.api.post(f"/deployments/{service.api.deployment('ticking')['id']}/pause_deployment")
+    api, output = service.api, service.project.folder / "out" / "ticking.csv"
+    api.set_paused("ticking", False)
+    try:
+        tick = wait_for(lambda: [run for run in api.runs("ticking") if run["run_count"]])[0]
+    finally:
+        api.set_paused("ticking", True)
+    assert (tick["auto_scheduled"], api.ending(tick["id"])["type"]) == (True, "COMPLETED")
     assert ",\n" not in output.read_text()
-    assert service.api.runs("ticking")[0]["auto_scheduled"]
+    assert "Succeeded" in everything_in(service.home)
 
 
-def test_each_sound_config_is_a_deployment(service):
-    names = {each["name"] for each in service.api.post("/deployments/filter")}
-    assert names == {"sales", "stuck", "ticking"}
+def test_each_valid_config_is_a_deployment(service):
+    assert {each["name"] for each in service.api.post("/deployments/filter")} == DEPLOYED.keys()
     assert "Serving sales: 0 2 29 2 * (Pacific/Auckland)" in service.greeting
     deployment = service.api.deployment("sales")
     assert (deployment["description"], deployment["tags"]) == ("Orders of the day.", ["nightly"])
     assert deployment["schedules"][0]["schedule"]["timezone"] == "Pacific/Auckland"
     assert deployment["parameters"]["shop"] == "oslo"
-    assert {"shop", "run_date", "accept_drift"} < set(
-        deployment["parameter_openapi_schema"]["properties"]
-    )
+    # Deployments that earlier releases stored hold this name too.
+    assert deployment["entrypoint"] == "gapwright.flows.deployed.clean-shop-file"
+
+
+def test_the_uis_form_has_each_parameter_with_its_type(service):
+    schema = service.api.deployment("sales")["parameter_openapi_schema"]
+    fields = sorted(schema["properties"].values(), key=lambda field: field["position"])
+    assert [(field["title"], field["type"], field.get("default", "")) for field in fields] == [
+        ("shop", "string", ""),
+        ("file", "string", ""),
+        ("run_date", "string", ""),
+        ("accept_drift", "boolean", False),
+        ("dry_run", "boolean", False),
+        ("config_file", "string", ""),
+    ]
+    assert (schema["required"], "YYYY-MM-DD" in fields[2]["description"]) == (["config_file"], True)
+
+
+def test_the_server_outlasts_a_sigterm_of_its_own(service):
+    (server,) = [each for each, line in service.facts("cmdline") if "server_main" in str(line)]
+    server.terminate()
+    time.sleep(0.5)  # uvicorn looks ten times a second for whether it should stop.
+    assert Api(service.api.address).get("/health") is True
 
 
 def test_the_server_is_for_this_machine_and_its_own_pages(service):
@@ -210,27 +285,25 @@ def test_the_password_and_the_database_are_for_their_owner_alone(service):
     assert secret not in service.api.client.get("/admin/settings").text
 
 
-def test_a_drifted_tuesday_keeps_mondays_output(service):
-    api, output = service.api, service.project.folder / "out" / "oslo.csv"
-    assert api.ending(api.start("sales", run_date="2027-03-01"))["type"] == "COMPLETED"
-    monday = output.read_bytes()
-    service.tuesday = api.start("sales", run_date="2027-03-02")
-    state = api.ending(service.tuesday)
-
+def test_a_drifted_tuesday_keeps_mondays_output(service, drifted):
+    tuesday, mondays_output = drifted
+    state = service.api.ending(tuesday)
     reason = "'discount' is 38% missing, against a median of 3% in 1 recent run: up 35 points"
     assert (state["type"], reason in state["message"]) == ("FAILED", True)
-    assert output.read_bytes() == monday
-    record = service.records("sales")[-1]
+    assert "38% missing" in everything_in(service.home)
+    assert (service.project.folder / "out" / "drifting-oslo.csv").read_bytes() == mondays_output
+    record = service.records("drifting")[-1]
     assert (record["filled"], record["params"]["file"]) == ({}, "day-2027-03-02")
-    ((path, notice),) = wait_for(lambda: service.received)
-    assert (path, notice["dataset"], notice["state"]) == ("/MARKEDSECRET", "sales", "Failed")
-    assert notice["message"].startswith(reason) and notice["url"].endswith(service.tuesday)
+    (notice,) = service.notices("drifting")
+    assert (notice["state"], ("/MARKEDSECRET", notice) in service.received) == ("Failed", True)
+    assert notice["message"].startswith(reason) and notice["url"].endswith(tuesday)
 
 
-def test_the_ui_says_why(service):
+def test_the_ui_says_why(service, drifted):
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1280, "height": 1000})
-        page.goto(service.received[0][1]["url"])
+        # The port is another if the service has been restarted since.
+        page.goto(service.api.address + httpx.URL(service.notices("drifting")[0]["url"]).path)
         page.get_by_placeholder("admin:pass").fill(service.password)
         page.get_by_role("button", name="Login").click()
         page.get_by_role("tab", name="Artifacts").click()
@@ -247,163 +320,140 @@ def test_the_ui_says_why(service):
 def test_the_day_is_the_scheduled_one_in_the_schedules_zone(service):
     # Noon in UTC is the small hours of the next day in Auckland.
     due = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2026-05-16T12:30:00Z"}}
-    (service.project.folder / "in" / "oslo-2026-05-17.csv").write_text(sales(3))
-    state = service.api.ending(service.api.start("sales", {"state": due}))
-    assert "was written for 2027-03-01, so a run for 2026-05-17 may not" in state["message"]
+    state = service.api.ending(service.api.start("zoned", {"state": due}))
+    assert "oslo-2026-05-17.csv" in state["message"]
+    assert service.records("zoned")[-1]["params"]["run_date"] == "2026-05-17"
 
 
 def test_run_uses_the_server_while_it_is_up(service):
-    result = service.project.call(
-        "run",
-        "configs/sales.yaml",
-        "--accept-drift",
-        "--param",
-        "run_date=2027-03-02",
-        env=service.env,
-    )
+    result = service.call("run", "configs/command.yaml")
     assert result.returncode == 0, result.stderr
     link = re.search(r"Prefect (\S+)", result.stdout)[1]
     assert link.startswith(service.api.address)
     assert service.api.ending(link.rpartition("/")[2])["type"] == "COMPLETED"
 
 
-def test_so_does_python_and_a_command_that_is_pointed_at_it(service):
-    script = """
-        import gapwright
-        print(gapwright.run("configs/sales.yaml", {"run_date": "2027-03-02"}).flow_run_url)
-    """
-    other = {"PREFECT_API_AUTH_STRING": "for:another-server"}
-    result = service.project.call(code=script, env=service.env | other)
+def test_so_does_python_whatever_password_another_server_has(service):
+    script = "import gapwright; print(gapwright.run('configs/python.yaml').flow_run_url)"
+    result = service.call(code=script, PREFECT_API_AUTH_STRING="for:another-server")
     assert service.api.ending(result.stdout.strip().rpartition("/")[2])["type"] == "COMPLETED"
-    pointed = {"PREFECT_API_URL": service.api.address.replace("127.0.0.1", "localhost") + "/api"}
-    for env in (service.env, service.env | pointed):
-        result = service.project.call("deploy", "configs/sales.yaml", "--pool=x", env=env)
+
+
+def test_so_does_deploy_with_or_without_its_address(service):
+    address = service.api.address.replace("127.0.0.1", "localhost") + "/api"
+    for env in ({}, {"PREFECT_API_URL": address}):
+        result = service.call("deploy", "configs/sales.yaml", "--pool=x", **env)
         assert "Prefect has no work pool 'x'" in result.stderr
 
 
-def test_a_password_in_the_servers_url_is_used_and_never_shown(service):
+def test_a_password_in_the_servers_url_is_used_and_never_shown(service, tmp_path):
     def run(password):
         url = service.api.address.replace("//", f"//{password}@") + "/api"
-        env = service.env | {"PREFECT_API_URL": url, "PREFECT_HOME": str(service.home) + "2"}
-        result = service.project.call(
-            "run", "configs/sales.yaml", "--param=run_date=2027-03-09", "--verbose", env=env
-        )
+        arguments = "run", "configs/remote.yaml", "--param=run_date=2027-03-09", "--verbose"
+        result = service.call(*arguments, PREFECT_API_URL=url, PREFECT_HOME=str(tmp_path))
         return result.returncode, result.stdout + result.stderr
 
-    known, secret = len(service.notices("sales")), service.password.partition(":")[2]
     _, shown = run(service.password)
     assert f"Prefect {service.api.address}/runs/flow-run/" in shown
-    notice = service.notices("sales")[known]
-    assert notice["url"] == service.records("sales")[-1]["flow_run_url"]
-    assert secret not in f"{shown} {notice} {service.records('sales')}"
+    (notice,), (record,) = service.notices("remote"), service.records("remote")
+    assert notice["url"] == record["flow_run_url"]
+    assert service.password.partition(":")[2] not in f"{shown} {notice} {record}"
     for password, cause in [
         ("me:MARKED%zz@SECRET", "refuses the password"),
         ("me:1/MARKED", "PREFECT_API_AUTH_STRING instead"),
     ]:
         code, shown = run(password)
         assert (code, cause in shown, "MARKED" in shown) == (3, True, False), shown
-        assert "MARKED" not in str(service.notices("sales"))
+        assert "MARKED" not in str(service.notices("remote"))
 
 
 def test_a_killed_run_is_announced_and_blocks_nothing(service):
-    killed, process = service.stuck_run()
-    process.kill()
+    with service.stuck_run("killed") as (killed, process):
+        process.kill()
     assert service.api.ending(killed)["type"] == "CRASHED"
-    assert [notice["state"] for notice in wait_for(lambda: service.notices("stuck"))] == ["Crashed"]
-    service.running, service.running_process = service.stuck_run()
+    assert [each["state"] for each in wait_for(lambda: service.notices("killed"))] == ["Crashed"]
+    with service.stuck_run("killed") as (following, _):
+        assert service.api.get(f"/flow_runs/{following}")["state_type"] == "RUNNING"
 
 
-def test_runs_of_a_dataset_wait_for_each_other_and_show_progress(service):
-    waiting = service.api.start("stuck")
-    wait_for(lambda: service.api.get(f"/flow_runs/{waiting}")["state_name"].startswith("Awaiting"))
-    service.api.client.delete(f"/flow_runs/{waiting}")
-    (bar,) = wait_for(lambda: service.api.artifacts(service.running))
-    assert (bar["type"], bar["description"]) == ("progress", "load")
+def test_runs_of_a_dataset_wait_for_each_other(service):
+    def state():
+        name = service.api.get(f"/flow_runs/{waiting}")["state_name"]
+        return name not in ("Scheduled", "Late") and name
+
+    with service.stuck_run("queued"):
+        waiting = service.api.start("queued")
+        try:
+            assert wait_for(state) == "AwaitingConcurrencySlot"
+        finally:
+            service.api.client.delete(f"/flow_runs/{waiting}")
 
 
 def test_a_restart_after_a_power_cut(service):
-    api = service.api
-    (schedule,) = (deployment := api.deployment("sales"))["schedules"]
+    api, password = service.api, service.password
+    (schedule,) = (deployment := api.deployment("missed"))["schedules"]
     path = f"/deployments/{deployment['id']}/schedules/{schedule['id']}"
     api.client.patch(path, json={"active": False}).raise_for_status()
     later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
-    missed = [api.start("sales", {"state": later}) for _ in range(3)]
-    family = service.family()
-    for process in (service.process, *family):
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+    missed = [api.start("missed", {"state": later}) for _ in range(3)]
+    with service.stuck_run("lost") as (lost, _):
+        family = service.family()
+        for process in (service.process, *family):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
     assert "Did you mean 'output'?" in finished(service.process).stderr
     wait_for(lambda: not any(map(is_alive, family)))
-    _make_overdue(service.home, missed)
-
-    service.received.clear()
-    password = service.password
+    for days, flow_run in enumerate(missed, start=1):
+        make_overdue(service.home, flow_run, days)
     for name in ("prefect.db", "gapwright-server.url"):
         (service.home / name).chmod(0o664)
+
     service.start()
     assert (service.password, open_to_others(service.home)) == (password, set())
     api = service.api
     assert api.deployment("ticking")["paused"]
-    assert [each["active"] for each in api.deployment("sales")["schedules"]] == [False]
+    assert [each["active"] for each in api.deployment("missed")["schedules"]] == [False]
     assert {api.get(f"/flow_runs/{each}")["state_name"] for each in missed} == {"Skipped"}
-    assert api.ending(service.running)["type"] == "CRASHED"
-    assert [notice["state"] for notice in service.notices("stuck")] == ["Crashed"]
-    service.running, _ = service.stuck_run()
-
-
-def _make_overdue(home, flow_runs):
-    """As the scheduler's own runs would be, had the machine been off for days."""
-    with closing(sqlite3.connect(home / "prefect.db")) as database, database:
-        for days, flow_run in enumerate(flow_runs, start=1):
-            due = f"{datetime.now(UTC) - timedelta(days):%Y-%m-%d %H:%M:%S.%f}"
-            database.execute(
-                "UPDATE flow_run SET auto_scheduled = 1, expected_start_time = ?,"
-                " next_scheduled_start_time = ? WHERE id = ?",
-                (due, due, flow_run),
-            )
+    assert api.ending(lost)["type"] == "CRASHED"
+    assert [notice["state"] for notice in service.notices("lost")] == ["Crashed"]
+    with service.stuck_run("lost") as (following, _):
+        assert api.get(f"/flow_runs/{following}")["state_type"] == "RUNNING"
 
 
 def test_sigterm_in_mid_run_leaves_nothing_running(service):
-    result = service.stop(signal.SIGTERM)
+    with service.stuck_run("interrupted"):
+        result = service.stop(signal.SIGTERM)
     assert (result.returncode, "Traceback" in result.stderr) == (0, False)
-    assert service.records("stuck")[-1]["error"] == "The run was interrupted."
+    assert service.records("interrupted")[-1]["error"] == "The run was interrupted."
     with pytest.raises(httpx.ConnectError):
         service.api.get("/health")
 
 
-def test_the_users_own_password_wins(service):
-    service.generated, usual = service.password, service.env
-    service.env = usual | {"PREFECT_SERVER_API_AUTH_STRING": "me:MARKEDOWN"}
-    service.start()
-    service.env = usual
-    assert "log in" not in service.greeting
-    assert service.api.deployment("sales")["name"] == "sales"
-    assert Api(service.api.address, service.generated).client.get("/hello").status_code == 401
-    for env, answer in [
-        ({}, "refuses the password"),
-        ({"PREFECT_API_AUTH_STRING": "me:MARKEDOWN"}, "no work pool"),
-    ]:
-        result = service.project.call("deploy", "configs/sales.yaml", "--pool=x", env=usual | env)
-        assert answer in result.stderr
-
-
-def test_ctrl_c_leaves_nothing_running_either(service):
-    result = service.stop(signal.SIGINT)
+def test_the_users_own_password_wins_and_ctrl_c_stops_all(shared_service):
+    service = shared_service
+    if service.is_running:
+        service.stop(signal.SIGTERM)
+    generated = (service.home / "gapwright-server.password").read_text().strip()
+    service.start(PREFECT_SERVER_API_AUTH_STRING="me:MARKEDOWN")
+    try:
+        assert "log in" not in service.greeting
+        assert service.api.deployment("sales")["name"] == "sales"
+        assert Api(service.api.address, generated).client.get("/hello").status_code == 401
+        for env, answer in [
+            ({}, "refuses the password"),
+            ({"PREFECT_API_AUTH_STRING": "me:MARKEDOWN"}, "no work pool"),
+        ]:
+            assert answer in service.call("deploy", "configs/sales.yaml", "--pool=x", **env).stderr
+    finally:
+        result = service.stop(signal.SIGINT)
     assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "Stopped.")
+    assert "MARKED" not in everything_in(service.home)
 
 
-def test_no_cell_or_secret_is_in_prefects_database(service):
-    stored = everything_in(service.home)
-    assert "38% missing" in stored and "Succeeded" in stored
-    assert "MARKED" not in stored
-    assert service.generated.partition(":")[2] not in stored
-
-
-def test_a_port_that_is_taken(service):
+def test_a_port_that_is_taken(project):
+    project.write(sales(3))
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        result = service.project.call(
-            "serve", "configs/sales.yaml", "--port", port, env=service.env
-        )
+        result = project.call("serve", project.config, "--port", port)
     assert result.returncode == 3
     assert f"Port {port} cannot be used" in result.stderr and "--port" in result.stderr
