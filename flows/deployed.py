@@ -17,7 +17,7 @@ from prefect.context import FlowRunContext
 from prefect.logging.loggers import flow_run_logger
 
 from gapwright._utils.phrases import printable
-from gapwright.config.loading import declared_params, load_notify
+from gapwright.config.loader import declared_params, load_notify
 from gapwright.errors import ConfigError
 from gapwright.runs import Job, Run
 from gapwright.tasks import RunFailed, call_redacting_errors

@@ -18,7 +18,7 @@ from prefect.types.entrypoint import EntrypointType
 from tzlocal import get_localzone_name
 
 from gapwright._utils.telemetry import SWITCHES
-from gapwright.config.loading import declared_params
+from gapwright.config.loader import declared_params
 from gapwright.config.schedule import Schedule
 from gapwright.errors import ConfigError, GapwrightError, ResourceError
 from gapwright.runs import Job

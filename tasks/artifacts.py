@@ -8,7 +8,7 @@ from prefect.artifacts import create_markdown_artifact
 
 from gapwright._utils.phrases import percent
 from gapwright.runs import Run, RunRecord
-from gapwright.runs.history import RUNS_IN_TREND, PastRun, restless_columns
+from gapwright.runs.history import RUNS_IN_TREND, PastRun, most_variable_columns
 from gapwright.runs.state import short_hash
 from gapwright.runs.summary import HEADINGS, before_and_after
 
@@ -92,7 +92,7 @@ def _trend(runs: list[PastRun]) -> list[str]:
     """Return the heading, chart and table of the missing shares in recent runs."""
     if len(runs) < 2:
         return []
-    names = restless_columns(runs)[:MAX_LINES]
+    names = most_variable_columns(runs)[:MAX_LINES]
     rows = [_trend_row(each, names) for each in reversed(runs)]
     headings = ("Day", "Run", "Rows", *names)
     return [

@@ -66,11 +66,11 @@ def _run_without_prefect(run: "Run") -> None:
 
 def load_jobs(paths: Sequence[Path], terminal: Terminal, **options: Any) -> list["Job"]:
     """Load the valid configs in these files and folders, and show the others' errors."""
-    from gapwright.config.finding import find_configs, passed_over
+    from gapwright.config.discovery import find_configs, unsearched_folders_note
     from gapwright.runs import Job
 
     jobs, files = [], find_configs(paths)
-    if note := passed_over(paths, files):
+    if note := unsearched_folders_note(paths, files):
         print(printable(f"Note: {note}"), file=sys.stderr)  # Standard output may be JSON.
     for path in files:
         with terminal.reporting_errors():

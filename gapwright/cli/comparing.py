@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gapwright._utils.phrases import counted
 from gapwright.cli.terminal import Terminal
-from gapwright.explore.comparison import Score, compare, impute_step, load_subject
+from gapwright.explore.comparison import Score, compare, impute_step, load_table
 
 _METRICS = ("error", "distortion", "seconds")
 _HEADINGS = ("Column", "Method", "Error", "Distortion", "Seconds")
@@ -22,7 +22,7 @@ def compare_methods(
 ) -> None:
     """Compare the methods on a table or a config's source, and print the best for each column."""
     with terminal.working_on(path.name):
-        table, random_stream = load_subject(path, params)
+        table, random_stream = load_table(path, params)
         comparison = compare(table, random_stream, rows, terminal.progress)
     step = impute_step(comparison, table)
     if terminal.as_json:

@@ -19,7 +19,7 @@ from gapwright.explore.profiling import Profile, Reading
 from gapwright.io.storage.access import OWNER
 from gapwright.io.storage.atomic import write_whole
 from gapwright.io.storage.source_files import readers_of
-from gapwright.report.sampling import foremost
+from gapwright.report.sampling import top_by_count
 
 _MAX_COLUMNS, _MAX_FINDINGS = 40, 15
 _LIST_ITEM = r"""\s*('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|[^\s,'"][^,]*)\s*(?:,|$)"""
@@ -138,7 +138,7 @@ def _bar(share: float, encoding: str) -> str:
 
 def _show_columns(profile: Profile, terminal: Terminal) -> None:
     counts = {name: column.missing for name, column in profile.columns.items()}
-    shown = [profile.columns[name] for name in foremost(list(counts), counts, _MAX_COLUMNS)]
+    shown = [profile.columns[name] for name in top_by_count(list(counts), counts, _MAX_COLUMNS)]
     rows = [
         (each.name, each.type, each.gaps, _bar(each.share, sys.stdout.encoding)) for each in shown
     ]

@@ -8,7 +8,7 @@ import yaml
 
 from gapwright._utils import limits
 from gapwright._utils.settings import Section, Text
-from gapwright.config.clearing import Null
+from gapwright.config.nulls import Null
 from gapwright.errors import ConfigError, Place, Problem
 
 _BARE_SYMBOL = r"(?m)(: |[\[,] *)([%@`]|[-?:] *([,\]]|$))|[\[,] *[|>]"

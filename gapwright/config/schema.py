@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-from gapwright.config.model import Config
+from gapwright.config.config import Config
 from gapwright.methods import Method, all_methods
 from gapwright.steps.impute import Impute
 from gapwright.steps.registry import entry_model

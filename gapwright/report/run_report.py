@@ -15,7 +15,7 @@ from gapwright.report.figures import full_scale
 from gapwright.report.fills import Card
 from gapwright.report.gap_map import GapMap
 from gapwright.report.pages import render
-from gapwright.report.sampling import SAMPLE_CELLS, Glimpse, Looking, foremost
+from gapwright.report.sampling import SAMPLE_CELLS, Glimpse, Looking, top_by_count
 from gapwright.report.shares import column_shares, thresholds
 from gapwright.report.trend import Trend
 from gapwright.runs import Run, RunRecord
@@ -51,7 +51,7 @@ def _look_at_cells(run: Run) -> Glimpse | None:
     kept = [name for name in record.missing_after if name in record.filled]
     fill_counts = {
         name: record.filled[name] // (record.imputations or 1)
-        for name in foremost(kept, record.filled, _MOST_CARDS)
+        for name in top_by_count(kept, record.filled, _MOST_CARDS)
     }
     parts = run.map_with_source(Looking(record.rows_in, record.missing_before, fill_counts))
     return Glimpse.joined(parts) if parts else None

@@ -20,12 +20,12 @@ _GOLDEN = np.uint32(2654435769)
 Tickets = NDArray[np.uint32]
 
 
-def lottery(row_ids: Rows) -> Tickets:
+def hash_row_ids(row_ids: Rows) -> Tickets:
     """Evenly scattered numbers that depend on the row alone, so batching changes no sample."""
     return row_ids.astype(np.uint32) * _GOLDEN
 
 
-def winners(tickets: Tickets, wanted: int, among: int) -> Mask:
+def sample_mask(tickets: Tickets, wanted: int, among: int) -> Mask:
     """About `wanted` of every `among` rows."""
     return tickets <= min(2**32 * wanted // max(among, 1), 2**32 - 1)
 
@@ -97,12 +97,12 @@ class Looking:
 
     def __call__(self, source: Table, now: Table) -> Glimpse:
         gappy = [name for name, count in self.gap_counts.items() if count]
-        mapped = foremost(gappy, self.gap_counts, _MOST_LANES)
+        mapped = top_by_count(gappy, self.gap_counts, _MOST_LANES)
         finest = self.rows if self.rows <= _MOST_ROWS_DRAWN_SINGLY else _MOST_BANDS
         bands = max(min(finest, _CELLS_IN_A_MAP // max(len(mapped), 1)), 1)
         edges = np.arange(bands + 1) * self.rows // bands
         cuts = source.row_ids.searchsorted(edges)
-        tickets = lottery(now.row_ids)
+        tickets = hash_row_ids(now.row_ids)
         return Glimpse(
             {name: _count_between(source.columns[name].gaps, cuts) for name in mapped},
             np.diff(cuts),
@@ -116,7 +116,7 @@ class Looking:
 
     def _sample(self, column: Column, tickets: Tickets) -> Cells:
         def some(cells: Mask, among: int) -> Column:
-            rows = np.flatnonzero(cells & winners(tickets, SAMPLE_CELLS, among))
+            rows = np.flatnonzero(cells & sample_mask(tickets, SAMPLE_CELLS, among))
             return _bare(column, column.values.take(rows))
 
         observed = column.observed
@@ -133,10 +133,10 @@ def _count_between(mask: Mask, cuts: Rows) -> Rows:
     return np.array([np.count_nonzero(mask[start:end]) for start, end in pairwise(cuts.tolist())])
 
 
-def foremost(names: Sequence[str], counts: dict[str, int], most: int) -> list[str]:
+def top_by_count(names: Sequence[str], counts: dict[str, int], most: int) -> list[str]:
     """Those with the highest counts, still in their order.
 
-    >>> foremost(["a", "b", "c"], {"a": 2, "b": 1, "c": 3}, 2)
+    >>> top_by_count(["a", "b", "c"], {"a": 2, "b": 1, "c": 3}, 2)
     ['a', 'c']
     """
     chosen = set(sorted(names, key=lambda name: -counts[name])[:most])

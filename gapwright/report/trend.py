@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from gapwright._utils.phrases import percent
-from gapwright.runs.history import RUNS_IN_TREND, PastRun, restless_columns
+from gapwright.runs.history import RUNS_IN_TREND, PastRun, most_variable_columns
 
 _MOST_COLUMNS = 11
 
@@ -57,7 +57,7 @@ class Trend:
         if len(runs) < 2:
             return None
         sources = [run.source for run in runs]
-        shown = restless_columns(runs)[:_MOST_COLUMNS]
+        shown = most_variable_columns(runs)[:_MOST_COLUMNS]
         shares = {
             name: [
                 each.gaps[name] / (each.rows or 1) if name in each.gaps else None

@@ -45,7 +45,7 @@ def baseline_runs(runs: Sequence[PastRun]) -> list[PastRun]:
     return sorted(good[start:], key=lambda each: each.run_date)
 
 
-def restless_columns(runs: Sequence[PastRun]) -> list[str]:
+def most_variable_columns(runs: Sequence[PastRun]) -> list[str]:
     """The columns that have had gaps, those whose missing share varied most first."""
     shares: dict[str, list[float]] = defaultdict(list)
     for source in (each.source for each in runs):

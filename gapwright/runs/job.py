@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from gapwright.config import Config, load_config
-from gapwright.config.loading import AnyPath
+from gapwright.config.loader import AnyPath
 from gapwright.engines import Engine, MemoryEngine
 from gapwright.errors import ConfigError
 from gapwright.io import Source

@@ -21,7 +21,7 @@ from gapwright.runs.run import Run
 from gapwright.steps import Noted, PartitionedTable, Warned
 from gapwright.table import Column, Origin, Selector, Table
 from gapwright.table.column import is_infinite
-from gapwright.table.lookalikes import labels_of, lookalikes
+from gapwright.table.lookalikes import category_labels, find_lookalikes
 from gapwright.table.origin import numbered
 from gapwright.table.precision import Precision
 
@@ -134,7 +134,7 @@ def _note_source(run: Run, table: PartitionedTable) -> None:
     for name, count in record.not_applicable.items():
         notes.append(f"'{name}' does not apply to {counted(count, 'empty cell')}.")
     for name in table.columns:
-        if groups := lookalikes(labels[name]):
+        if groups := find_lookalikes(labels[name]):
             record.lookalike_labels[name] = groups
             warning = (
                 f"'{name}' has {counted(sum(map(len, groups)), 'label')} that differ from "
@@ -155,6 +155,6 @@ def _anomalies(table: Table) -> dict[str, tuple[int, int, set[str]]]:
 
     def look_at(column: Column) -> tuple[int, int, set[str]]:
         infinities = int(np.count_nonzero(is_infinite(column.values)))
-        return infinities, column.values.null_count - column.gap_count, labels_of(column)
+        return infinities, column.values.null_count - column.gap_count, category_labels(column)
 
     return dict(zip(table.columns, map_in_threads(look_at, table, len(table)), strict=True))

@@ -13,10 +13,12 @@ from gapwright.table.table import Table
 
 
 def hash_values(table: Table) -> str:
-    return combined(map_in_threads(lambda each: ColumnHash().add(each).digest(), table, len(table)))
+    return combine_digests(
+        map_in_threads(lambda each: ColumnHash().add(each).digest(), table, len(table))
+    )
 
 
-def combined(column_digests: Iterable[bytes]) -> str:
+def combine_digests(column_digests: Iterable[bytes]) -> str:
     return hashlib.sha256(b"".join(column_digests)).hexdigest()
 
 

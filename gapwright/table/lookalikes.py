@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from gapwright.table.column import Column, Kind, is_text
 
 
-def labels_of(column: Column) -> set[str]:
+def category_labels(column: Column) -> set[str]:
     if column.kind is not Kind.CATEGORY or not is_text(column.values.type):
         return set()
     return set(pc.unique(column.values).drop_null().to_pylist())
 
 
-def lookalikes(labels: Iterable[str]) -> list[list[str]]:
+def find_lookalikes(labels: Iterable[str]) -> list[list[str]]:
     """Groups of labels that differ only in case, outer spaces or Unicode form."""
     groups = defaultdict(list)
     for label in labels:

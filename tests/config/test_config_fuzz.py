@@ -16,8 +16,8 @@ from support import ROOT
 
 from gapwright import ConfigError
 from gapwright.config import load_config
-from gapwright.config.finding import find_configs
-from gapwright.config.loading import declared_params, load_notify
+from gapwright.config.discovery import find_configs
+from gapwright.config.loader import declared_params, load_notify
 from gapwright.runs import Job, refuse_clashes
 from gapwright.runs.stages import stage_names
 

@@ -5,7 +5,7 @@ from support import table
 
 from gapwright import ConfigError
 from gapwright.config import load_config
-from gapwright.config.finding import find_configs
+from gapwright.config.discovery import find_configs
 
 BASE = """
 name: shared

@@ -8,7 +8,7 @@ from support import make_frame, table
 from typer.testing import CliRunner
 
 from gapwright.cli.commands import app
-from gapwright.explore.comparison import evaluation, load_subject
+from gapwright.explore.comparison import evaluation, load_table
 from gapwright.explore.comparison.masking import choose_cells
 from gapwright.io import Declarations
 from gapwright.io.inference.tables import table_from_arrow
@@ -77,6 +77,6 @@ def test_a_wide_table_keeps_the_predictor_that_matters(project):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 300))).add_prefix("x")
     frame["y"] = (2 * frame["x217"]).mask(frame.index % 5 == 0)
     project.write(frame.to_csv(index=False))
-    table, random_stream = load_subject(project.source, {})
+    table, random_stream = load_table(project.source, {})
     (scores,) = evaluation.compare(table, random_stream, 2000, lambda _: None).scores.values()
     assert scores[0].error < 0.3  # Without x217 it would be about 1.

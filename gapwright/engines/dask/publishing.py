@@ -16,7 +16,7 @@ from gapwright.io.inference.tables import table_to_arrow
 from gapwright.io.proof import ExpectedRows
 from gapwright.io.storage.part_folders import Draft
 from gapwright.table import Table
-from gapwright.table.fingerprint import ColumnHash, combined
+from gapwright.table.fingerprint import ColumnHash, combine_digests
 
 
 def publish_partitions(executor: Executor, table: StoredTable, publication: Publication) -> None:
@@ -104,7 +104,7 @@ def hash_partitions(executor: Executor, table: StoredTable) -> str:
     digests = executor.workers.map(
         partial(_hash_columns, executor.scratch, table.partitions), metas
     )
-    return combined(digest for each in digests for digest in each)
+    return combine_digests(digest for each in digests for digest in each)
 
 
 def _hash_columns(scratch: Scratch, partitions: Sequence[Partition], meta: Table) -> list[bytes]:

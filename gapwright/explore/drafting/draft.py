@@ -8,17 +8,17 @@ from typing import Any
 
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.phrases import listed, percent
-from gapwright.explore.drafting.suggestions import Advice, Adviser
+from gapwright.explore.drafting.suggestions import MethodSuggester, Suggestion
 from gapwright.explore.drafting.yaml_text import comment, flow, key, scalar
 from gapwright.explore.profiling.anomalies import (
-    find_oddities,
+    find_anomalies,
     is_digits_of_dates,
     looks_like_codes,
     may_be_padded_codes,
 )
 from gapwright.explore.profiling.loading import Reading
 from gapwright.explore.profiling.predictors import gap_predictors
-from gapwright.explore.profiling.profile import doubt_in_words, sentinels_in_words
+from gapwright.explore.profiling.profile import describe_ambiguity, describe_sentinels
 from gapwright.io.inference.dates import proves_format
 from gapwright.table import Column, Kind, parsing
 from gapwright.table.column import CATEGORICAL, NUMERIC, is_text
@@ -64,16 +64,16 @@ class Draft:
     @cached_property
     def sentinels(self) -> dict[str, dict[str, int]]:
         table = self.reading.table
-        found = zip(table.columns, map_in_threads(find_oddities, table, len(table)), strict=True)
+        found = zip(table.columns, map_in_threads(find_anomalies, table, len(table)), strict=True)
         return {name: each.sentinels for name, each in found if each.sentinels}
 
     @cached_property
-    def advice(self) -> dict[str, Advice]:
+    def advice(self) -> dict[str, Suggestion]:
         """For each column that has gaps, and stays."""
         dropped = set(self.dropped)
-        adviser = Adviser(self.reading, dropped)
+        suggester = MethodSuggester(self.reading, dropped)
         return {
-            column.name: adviser.advise(column)
+            column.name: suggester.suggest(column)
             for column in self.reading.table
             if column.gap_count and column.name not in dropped
         }
@@ -110,9 +110,9 @@ class Draft:
                 yield "  " + comment(f"{scalar(column.name)} has no value to tell its type from.")
                 continue
             for doubt in self.reading.doubts.get(column.name, ()):
-                yield "  " + comment(doubt_in_words(doubt))
+                yield "  " + comment(describe_ambiguity(doubt))
             if column.name in self.sentinels:
-                yield "  " + comment(sentinels_in_words(self.sentinels[column.name]))
+                yield "  " + comment(describe_sentinels(self.sentinels[column.name]))
             if where := self.skipped_where.get(column.name):
                 yield "  " + comment(f"Always empty where {where}. If by design, add applies_when.")
             settings, remark = self._settings(column), ""
@@ -188,7 +188,7 @@ class Draft:
             if is_long and is_default:
                 continue
             remark = f"{percent(column.gap_count, len(table))} missing"
-            remark += f"; {advice.why}" if advice.why else ""
+            remark += f"; {advice.reason}" if advice.reason else ""
             if isinstance(advice.rule, list):
                 yield _line(key(name, "      "), remark)
                 yield from (f"        - {flow(method)}" for method in advice.rule)

@@ -30,9 +30,9 @@ _ROWS_TO_JUDGE_A_SERIES = 20_000
 
 
 @dataclass(frozen=True)
-class Advice:
+class Suggestion:
     rule: Any
-    why: str = ""
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -42,34 +42,34 @@ class _Timeline:
     """A stretch of the table, series after series, each in order of time."""
 
 
-class Adviser:
+class MethodSuggester:
     def __init__(self, reading: Reading, dropped: Collection[str]) -> None:
         self._table, self._sample, self._dropped = reading.table, reading.sample, dropped
 
-    def advise(self, column: Column) -> Advice:
+    def suggest(self, column: Column) -> Suggestion:
         """For a column with gaps."""
         if column.kind is Kind.ID or is_named_as_key(column.name):
-            return Advice("keep", "an id is never invented")
+            return Suggestion("keep", "an id is never invented")
         if column.kind is Kind.TEXT or column.is_opaque:
-            return Advice("keep", "text is never invented")
+            return Suggestion("keep", "text is never invented")
         if not column.usable.any():
-            return Advice("keep", "no value to learn from")
+            return Suggestion("keep", "no value to learn from")
         if column.kind in TEMPORAL or is_digits_of_dates(column):
-            return Advice("keep", "a typical date is seldom the right one")
+            return Suggestion("keep", "a typical date is seldom the right one")
         sampled = self._sample.columns[column.name]
         if column.kind is Kind.DURATION:
-            return Advice("median")
+            return Suggestion("median")
         if column.kind not in NUMERIC or column.is_flag or looks_like_codes(sampled):
             if column.gap_count > _TOO_MANY_FOR_THE_MODE * len(column):
-                return Advice("sample", "draws keep its proportions")
-            return Advice("mode")
+                return Suggestion("sample", "draws keep its proportions")
+            return Suggestion("mode")
         if self._timeline and _is_smooth(column, self._timeline.rows):
             line = {"method": "interpolate", **self._timeline.settings}
             rule = [line | {"max_gap": _LONGEST_GAP_TO_BRIDGE}, "median"]
-            return Advice(rule, "it moves smoothly in time")
+            return Suggestion(rule, "it moves smoothly in time")
         return self._from_other_columns(sampled)
 
-    def _from_other_columns(self, column: Column) -> Advice:
+    def _from_other_columns(self, column: Column) -> Suggestion:
         numbers = to_floats(column, column.values)
         explained = {name: _explained(numbers, groups) for name, groups in self._groupings.items()}
         by = max(explained, key=explained.__getitem__, default="")
@@ -84,10 +84,12 @@ class Adviser:
         close = sorted(shared, key=lambda name: -shared[name])[:_MOST_PREDICTORS]
         close = [name for name in close if shared[name] > _WORTH_A_NEIGHBOUR]
         if close and shared[close[0]] > by_groups + _WORTH_GROUPING:
-            return Advice({"method": "knn", "predictors": close}, "similar rows tell it well")
+            return Suggestion({"method": "knn", "predictors": close}, "similar rows tell it well")
         if by_groups > _WORTH_GROUPING:
-            return Advice({"method": "median", "by": by}, f"groups explain {by_groups:.0%} of it")
-        return Advice("median")
+            return Suggestion(
+                {"method": "median", "by": by}, f"groups explain {by_groups:.0%} of it"
+            )
+        return Suggestion("median")
 
     @cached_property
     def _measures(self) -> dict[str, Floats]:

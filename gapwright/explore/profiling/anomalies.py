@@ -32,18 +32,18 @@ class Extremes:
 
 
 @dataclass(frozen=True)
-class Oddities:
+class Anomalies:
     sentinels: dict[str, int] = field(default_factory=dict)
     """Values that probably mean "missing", with their counts."""
     extremes: Extremes | None = None
 
 
-def find_oddities(column: Column) -> Oddities:
+def find_anomalies(column: Column) -> Anomalies:
     if is_text(column.values.type):
         tally = pc.value_counts(column.values) if column.kind is Kind.CATEGORY else None
-        return Oddities(_placeholders(tally) if tally else {})
+        return Anomalies(_placeholders(tally) if tally else {})
     if column.kind not in NUMERIC | TEMPORAL or not column.is_measurable:
-        return Oddities()
+        return Anomalies()
     everything = to_floats(column, column.values)
     numbers = everything[np.isfinite(everything)]
     sentinels: dict[str, int] = {}
@@ -61,7 +61,7 @@ def find_oddities(column: Column) -> Oddities:
             suspects[text], rest = len(rest) - len(others), others
             if len(rest) and _stands_apart(value, sum(suspects.values()), rest, column):
                 numbers, sentinels = rest, sentinels | suspects
-    return Oddities(sentinels, _extremes(numbers, column))
+    return Anomalies(sentinels, _extremes(numbers, column))
 
 
 def _placeholders(tally: pa.StructArray) -> dict[str, int]:

@@ -14,7 +14,7 @@ from gapwright.io import ColumnSettings, Declarations, Source, read_source
 from gapwright.io.frames import frame_to_arrow
 from gapwright.io.inference.ambiguity import Ambiguity, Lenient
 from gapwright.io.inference.tables import table_from_arrow
-from gapwright.report.sampling import lottery, winners
+from gapwright.report.sampling import hash_row_ids, sample_mask
 from gapwright.table import Origin, Table
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Reading:
         wanted = min(max(affordable, _FEWEST_SAMPLED_ROWS), _MOST_SAMPLED_ROWS)
         if len(self.table) <= wanted:
             return self.table
-        chosen = winners(lottery(self.table.row_ids), wanted, len(self.table))
+        chosen = sample_mask(hash_row_ids(self.table.row_ids), wanted, len(self.table))
         return self.table.take(np.flatnonzero(chosen))
 
 

@@ -8,7 +8,7 @@ from gapwright.report.distributions import Histogram, commonest, is_on_a_scale
 from gapwright.report.figures import full_scale
 from gapwright.report.gap_map import GapMap
 from gapwright.report.pages import render
-from gapwright.report.sampling import Cells, Glimpse, Looking, foremost
+from gapwright.report.sampling import Cells, Glimpse, Looking, top_by_count
 from gapwright.table import Table
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _MOST_IN_FILE_ORDER = 30
 
 def look_at(table: Table) -> Glimpse:
     counts = table.gap_counts()
-    shown = foremost(list(counts), counts, _MOST_COLUMNS)
+    shown = top_by_count(list(counts), counts, _MOST_COLUMNS)
     return Looking(len(table), counts, dict.fromkeys(shown, 0))(table, table)
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from gapwright.report.distributions import is_on_a_scale
 from gapwright.report.figures import labels, position_label
-from gapwright.report.sampling import foremost
+from gapwright.report.sampling import top_by_count
 from gapwright.table import Column, Floats, Rows, Table
 from gapwright.table.column import FREE_FORM
 from gapwright.table.number_line import to_floats
@@ -46,7 +46,7 @@ def gap_predictors(table: Table) -> dict[str, list[Predictor]]:
     """For the columns with the most gaps, the strongest first."""
     counts = table.gap_counts()
     partial = [name for name, count in counts.items() if 0 < count < len(table)]
-    targets = foremost(partial, counts, _MOST_TARGETS)
+    targets = top_by_count(partial, counts, _MOST_TARGETS)
     if not targets:
         return {}
     from scipy.special import chdtrc

@@ -10,9 +10,9 @@ from gapwright._utils.notebook import for_notebook
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.phrases import counted, listed, percent
 from gapwright.explore.drafting.yaml_text import flow
-from gapwright.explore.profiling.anomalies import Extremes, find_oddities
-from gapwright.explore.profiling.little import LittleTest, little_test
+from gapwright.explore.profiling.anomalies import Extremes, find_anomalies
 from gapwright.explore.profiling.loading import Reading
+from gapwright.explore.profiling.mcar import LittleTest, little_test
 from gapwright.explore.profiling.page import look_at, profile_page
 from gapwright.explore.profiling.patterns import Pattern, commonest_patterns, count_complete_rows
 from gapwright.explore.profiling.predictors import Predictor, gap_predictors
@@ -20,7 +20,7 @@ from gapwright.io.inference.ambiguity import Ambiguity
 from gapwright.report.sampling import Glimpse
 from gapwright.table import Column
 from gapwright.table.column import is_infinite
-from gapwright.table.lookalikes import labels_of, lookalikes
+from gapwright.table.lookalikes import category_labels, find_lookalikes
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ class ColumnProfile:
         return f"{self.missing:,} ({percent(self.share)})" if self.missing else "0"
 
     def cautions(self) -> Iterator[str]:
-        yield from map(doubt_in_words, self.ambiguities)
+        yield from map(describe_ambiguity, self.ambiguities)
         if self.sentinels:
-            yield sentinels_in_words(self.sentinels)
+            yield describe_sentinels(self.sentinels)
         if far := self.extremes:
             yield (
                 f"{counted(far.count, 'extreme value')}, out to {far.farthest}; nine in ten lie "
@@ -57,13 +57,13 @@ class ColumnProfile:
             yield f"Some labels differ only in case, spaces or Unicode form: {'; '.join(groups)}."
 
 
-def doubt_in_words(doubt: Ambiguity) -> str:
+def describe_ambiguity(doubt: Ambiguity) -> str:
     others = [flow(each) + " under source" * ("decimal" in each) for each in doubt.others]
     instead = f" Or else: {' or '.join(others)}." if others else ""
     return f"Kept as written, since {doubt.reason}.{instead}"
 
 
-def sentinels_in_words(sentinels: dict[str, int]) -> str:
+def describe_sentinels(sentinels: dict[str, int]) -> str:
     found = listed([f"{value} in {counted(rows, 'row')}" for value, rows in sentinels.items()])
     return f"Has {found}. If that means missing, add missing: {flow(list(sentinels))}."
 
@@ -90,7 +90,7 @@ class Profile:
         table, predictors = reading.table, gap_predictors(reading.sample)
 
         def describe(column: Column) -> ColumnProfile:
-            oddities = find_oddities(column)
+            oddities = find_anomalies(column)
             return ColumnProfile(
                 column.name,
                 "empty" if column.is_untyped else column.kind.value,
@@ -100,7 +100,7 @@ class Profile:
                 oddities.sentinels,
                 oddities.extremes,
                 int(is_infinite(column.values).sum()),
-                lookalikes(labels_of(column)),
+                find_lookalikes(category_labels(column)),
                 reading.doubts.get(column.name, []),
             )
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from gapwright._utils.settings import Section, Text
-from gapwright.config.clearing import Null, without_nulls
 from gapwright.config.document import read_document
+from gapwright.config.nulls import Null, without_nulls
 from gapwright.config.paths import explaining_bad_path
 from gapwright.errors import ConfigError, Problem
 

@@ -6,7 +6,7 @@ from os.path import isdir, realpath
 from pathlib import Path
 
 from gapwright._utils.phrases import listed
-from gapwright.config.extending import base_of, read_section
+from gapwright.config.inheritance import base_of, read_section
 from gapwright.errors import ConfigError
 
 _LEVELS_SEARCHED = 3
@@ -27,7 +27,7 @@ def find_configs(paths: Sequence[Path]) -> list[Path]:
     return [file for file in files if file in whole or realpath(file) not in bases]
 
 
-def passed_over(paths: Sequence[Path], found: Sequence[Path]) -> str | None:
+def unsearched_folders_note(paths: Sequence[Path], found: Sequence[Path]) -> str | None:
     """A sentence on the subfolders whose configs are not among those `found`, if there are any."""
     below = [file for path in paths for file in _files_below(path, _LEVELS_SEARCHED)]
     used = {realpath(file) for file in found}
@@ -57,7 +57,7 @@ def _files_at(path: Path) -> list[Path]:
     except OSError as error:
         raise ConfigError(f"Cannot list {path}: {error.strerror}. Check its permissions.") from None
     if not files:
-        fix = passed_over([path], []) or "Name a config, or a folder of them."
+        fix = unsearched_folders_note([path], []) or "Name a config, or a folder of them."
         raise ConfigError(f"{path} holds no .yaml file. {fix}")
     return files
 

@@ -12,7 +12,7 @@ from gapwright.pipeline import Pipeline
 from gapwright.table import Table
 
 
-def load_subject(path: Path, params: Mapping[str, str]) -> tuple[Table, RandomStream]:
+def load_table(path: Path, params: Mapping[str, str]) -> tuple[Table, RandomStream]:
     """A data file as it is, or a config's source as its first `impute` would find it."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         return read_source(Source.parse({"path": str(path)}), Declarations())[0], RandomStream((0,))

@@ -9,10 +9,10 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from gapwright._utils.settings import Section, Text
+from gapwright.config.config import Config
 from gapwright.config.engine import Dask
-from gapwright.config.extending import read_extended
-from gapwright.config.imputations import ready_for_imputations
-from gapwright.config.model import Config
+from gapwright.config.inheritance import read_extended
+from gapwright.config.multiple_imputation import ready_for_imputations
 from gapwright.config.notify import Notify
 from gapwright.config.params import Substitution, resolve_params
 from gapwright.config.paths import explaining_bad_path, is_url

@@ -1,6 +1,6 @@
 """What `imputations` asks of the rest of a config."""
 
-from gapwright.config.model import Config
+from gapwright.config.config import Config
 from gapwright.errors import ConfigError, Problem
 from gapwright.steps.impute import Impute, Rule
 
