@@ -15,7 +15,7 @@ def rscript_with(package: str) -> str:
         probe = subprocess.run([program, "-e", f"library({package})"], capture_output=True)
         if probe.returncode == 0:
             return program
-    raise SystemExit(f"No Rscript has the package {package}. See docs/benchmarks.md.")
+    raise SystemExit(f"No Rscript has the package {package}. See docs/design/benchmarks.md.")
 
 
 def run_peer(package: str, frame: pd.DataFrame) -> tuple[pd.DataFrame, float]:

@@ -53,7 +53,7 @@ def connected(start_server: Callable[[], ChildServer] = embedded_server) -> Iter
         server = start_server()
         if start_server is embedded_server:
             with collector_paused():  # Load GX while the server starts.
-                importlib.import_module("gapwright.checks.gx")
+                importlib.import_module("gapwright.checks.gx.validator")
         with _using_server(server.url, server.password):
             yield
 

@@ -1,4 +1,4 @@
-"""Rewrite the reference in docs/methods.md from the methods' own declarations."""
+"""Rewrite the reference in docs/reference/methods.md from the methods' own declarations."""
 
 import inspect
 import json
@@ -7,7 +7,7 @@ from pathlib import Path
 from gapwright.methods import Method, all_methods
 from gapwright.table import Kind
 
-PAGE = Path(__file__).parents[1] / "docs" / "methods.md"
+PAGE = Path(__file__).parents[1] / "docs/reference/methods.md"
 MARK = "<!-- Below is written by scripts/write_method_reference.py. -->\n"
 
 

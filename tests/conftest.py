@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from support import Project
+from support.partitions import reading_with
 from support.services import PASSWORD, find_postgres, postgres_server
 
 import gapwright._utils.telemetry  # noqa: F401
@@ -64,3 +65,10 @@ def postgres(server, monkeypatch):
     monkeypatch.setenv("TEST_PASSWORD", PASSWORD)
     server.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
     return server
+
+
+@pytest.fixture(scope="module", params=["memory", "dask"])
+def load(request, tmp_path_factory):
+    """Makes a `PartitionedTable` of an Arrow table, on each engine in turn."""
+    with reading_with(request.param, tmp_path_factory.mktemp("engine")) as loading:
+        yield loading

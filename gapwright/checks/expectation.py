@@ -1,9 +1,5 @@
 """An entry of `expect`: any GX expectation, named in the config."""
 
-import re
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
@@ -12,10 +8,10 @@ from pydantic import ConfigDict, field_validator, model_validator
 from gapwright._utils.phrases import counted, listed, suggestion
 from gapwright._utils.settings import Settings, Text
 from gapwright.checks.compiled import CompiledExpectation, Metrics, Scope
+from gapwright.checks.gx import COLUMN_ARGUMENTS, expectation_types
 from gapwright.table import Column, Table
 from gapwright.table.parsing import parse_value
 
-COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")
 _TEXT_ARGUMENTS = {
     *COLUMN_ARGUMENTS,
     *("column_set", "regex", "regex_list", "strftime_format", "type_", "type_list"),
@@ -25,22 +21,11 @@ _REFUSED_ARGUMENTS = {
     "row_condition": "GX runs a row_condition as code, so a config may not hold one. Remove it.",
     "severity": "Set severity on the check step, not on one expectation.",
 }
-_ABSTRACT = {"expect_multicolumn_values_to_be_unique"}
-"""GX imports these, but does not register them."""
 _SQL_ONLY = {
     "like_pattern": "Use its counterpart for a regex, such as expect_column_values_to_match_regex.",
     "query_results": "Remove it.",
     "other_table": "Give limits with `rows`.",
 }
-
-
-@cache
-def _known_types() -> frozenset[str]:
-    """Those that GX registers. Read from its source, since importing it takes `lint` seconds."""
-    spec = find_spec("great_expectations")
-    assert spec is not None and spec.origin is not None
-    imports = Path(spec.origin).parent.joinpath("expectations/core/__init__.py").read_text("utf-8")
-    return frozenset(re.findall(r"^from \.(expect_\w+) import", imports, re.M)) - _ABSTRACT
 
 
 class Expectation(Settings):
@@ -54,8 +39,10 @@ class Expectation(Settings):
     @field_validator("type")
     @classmethod
     def _is_known(cls, name: Text) -> Text:
-        if name not in _known_types():
-            raise ValueError(f"Unknown expectation '{name}'. {suggestion(name, _known_types())}")
+        if name not in expectation_types():
+            raise ValueError(
+                f"Unknown expectation '{name}'. {suggestion(name, expectation_types())}"
+            )
         for words, fix in _SQL_ONLY.items():
             if words in name:
                 raise ValueError(f"GX runs {name} only inside a database. {fix}")

@@ -68,15 +68,17 @@ class Suite:
 
     def evaluate(self) -> list[GxResult]:
         with collector_paused():
-            from gapwright.checks import gx  # GX takes seconds to import.
+            from gapwright.checks.gx import validator  # GX takes seconds to import.
 
-        return gx.evaluate(self.expectations, self.table, self.severity)
+        return validator.evaluate(self.expectations, self.table, self.severity)
 
     def failing_rows(self, position: int) -> Rows:
         """The ids of the rows that fail one of the expectations."""
-        from gapwright.checks import gx
+        from gapwright.checks.gx import validator
 
-        return self.table.row_ids[gx.unexpected_rows(self.expectations[position], self.table)]
+        return self.table.row_ids[
+            validator.unexpected_rows(self.expectations[position], self.table)
+        ]
 
     def summarise(
         self,

@@ -129,11 +129,12 @@ class _ChainFill:
         return with_applicability(table.with_columns(columns.values()))
 
     def _covered(self, column: Column) -> Column:
-        if column.states is None and not isinstance(self.chain[0], Keep):
-            column = replace(column, states=np.zeros(len(column), np.uint8))
-        is_covered = column.is_covered or not isinstance(self.chain[0], Keep)
+        if not (column.is_covered or isinstance(self.chain[0], Keep)):
+            # Every partition gets states, with or without a gap, so that all are stored alike.
+            states = np.zeros(len(column), np.uint8) if column.states is None else column.states
+            column = replace(column, is_covered=True, states=states)
         methods = tuple(method.name for method in self.able[column.name])
-        return replace(column, is_covered=is_covered, methods=methods)
+        return replace(column, methods=methods)
 
     def _event(
         self, position: int, accepted: list[tuple[Column, Fills]], table: Table

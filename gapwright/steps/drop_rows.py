@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import field_validator, model_validator
 
-from gapwright._utils.phrases import counted, listed
+from gapwright._utils.phrases import listed
 from gapwright._utils.settings import OneOrMore, Ratio, Text, ratio_text
 from gapwright.steps.base import Context, Step
 from gapwright.steps.events import Noted
@@ -53,10 +53,7 @@ class DropRows(Step):
             for selector in self.missing_in
             if not selector.select(table)
         )
-        kept = table.drop_rows(self._is_dropped, self._condition, context.events)
-        if dropped := len(table) - len(kept):
-            context.events.append(Noted(f"Dropped {counted(dropped, 'row')} {self._condition}."))
-        return kept
+        return table.drop_rows(self._is_dropped, self._condition, context.events)
 
     def _is_dropped(self, table: Table) -> Mask:
         rows = np.zeros(len(table), dtype=bool)

@@ -9,11 +9,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from gapwright._utils.phrases import counted
 from gapwright.checks import Suite, ValidationResult
 from gapwright.io import Publication
 from gapwright.methods import Fills, Method, Request, Training
 from gapwright.methods.randomness import RandomStream
-from gapwright.steps.events import ColumnsDropped, Event, RowsDropped
+from gapwright.steps.events import ColumnsDropped, Event, Noted, RowsDropped
 from gapwright.table import Field, Mask, Schema, Table
 
 Result = TypeVar("Result")
@@ -78,13 +79,16 @@ class PartitionedTable(Schema[Field]):
 
         Args:
             condition: Says of each row of a partition whether it is to go.
-            reason: Why, in words that hold no cell.
+            reason: Words that follow "Dropped 2 rows", and hold no cell.
             events: Where this is reported.
 
         Returns:
             The table without them.
         """
-        return self.transform(partial(_without_rows, condition, reason), events)
+        kept = self.transform(partial(_without_rows, condition, reason), events)
+        if dropped := len(self) - len(kept):
+            events.append(Noted(f"Dropped {counted(dropped, 'row')} {reason}."))
+        return kept
 
     @abstractmethod
     def transform(self, work: Transform, events: list[Event]) -> Self:

@@ -1,26 +1,54 @@
-"""The worked example in docs/extending.md, installed as a package is."""
+"""The worked examples in docs/how-to/extending.md, installed as a package is."""
 
 import re
 import tomllib
 
+import pytest
 from support import ROOT, table
 
 
-def test_a_method_from_another_package(project):
-    page = (ROOT / "docs" / "extending.md").read_text("utf-8")
+def install(project, position):
+    """The page's example at this position, and an entry point that cannot be loaded."""
+    page = (ROOT / "docs/how-to/extending.md").read_text("utf-8")
     code, settings = (
-        re.search(rf"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("python", "toml")
+        re.findall(rf"```{kind}\n(.*?)```", page, re.S)[position] for kind in ("python", "toml")
     )
     ((group, entries),) = tomllib.loads(settings)["project"]["entry-points"].items()
-    (project.folder / "cautious.py").write_text(code)
-    metadata = project.folder / "cautious-1.0.dist-info"
+    module = next(iter(entries.values())).partition(":")[0]
+    (project.folder / f"{module}.py").write_text(code)
+    metadata = project.folder / f"{module}-1.0.dist-info"
     metadata.mkdir()
-    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: cautious\nVersion: 1.0\n")
-    entries |= {"broken": "cautious:Absent"}
+    (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.0\n")
+    entries |= {"broken": f"{module}:Absent"}
     (metadata / "entry_points.txt").write_text(
         f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in entries.items())
     )
 
+
+@pytest.mark.parametrize("engine", ["", "engine: {partition_size: 16}"], ids=["", "dask"])
+def test_a_step_from_another_package_runs(project, engine):
+    install(project, 1)
+    steps = "[drop_negative: {column: x}, impute: {x: mean}]"
+    project.write(table(x="2, -90, _, 4, -1"), steps, engine)
+    result = project.call("run", "job.yaml", "--no-prefect")
+    assert "dropped 2 rows" in result.stdout, result.stderr
+    assert (project.column("id"), project.column("x")) == ("0, 2, 3", "2, 3, 4")
+    (record,) = project.records()
+    assert "drop negative" in record["timings"]
+    assert "Dropped 2 rows where x is negative." in record["notes"]
+
+
+def test_a_step_from_another_package_is_linted(project):
+    install(project, 1)
+    assert '"drop_negative"' in project.call("schema").stdout
+    project.write("", "[drop_negative: {colum: x}, broken: {}, drop_negativ: {}]")
+    problems = project.call("lint", "job.yaml").stderr
+    assert "Did you mean 'column'?" in problems and "Did you mean 'drop_negative'?" in problems
+    assert "The step 'broken' cannot be loaded from signs:Absent" in problems
+
+
+def test_a_method_from_another_package(project):
+    install(project, 0)
     project.write(
         table(x="0, 10, 20, 30, 40, _"), "[impute: {x: {method: quantile, q: 0.75}}]", "model: m.gw"
     )

@@ -1,4 +1,4 @@
-"""The only module that imports Great Expectations."""
+"""Running expectations in GX's validator, without the data context of its public API."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from great_expectations.validator.validator import Validator
 
 from gapwright._utils.warning_filters import ignoring_warnings
 from gapwright.checks.compiled import CompiledExpectation, Scope
-from gapwright.checks.expectation import COLUMN_ARGUMENTS
+from gapwright.checks.gx import COLUMN_ARGUMENTS
 from gapwright.errors import ConfigError, Problem
 from gapwright.table import Rows, Table
 from gapwright.table.column import is_text
