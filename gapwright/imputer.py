@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
-from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -27,6 +26,7 @@ from gapwright.io.frames import (
 )
 from gapwright.io.inference.tables import table_from_arrow
 from gapwright.persistence import Model, Recipe, read_model, write_model
+from gapwright.numeric.sklearn_adapter import relabels_output
 from gapwright.pipeline import Pipeline
 from gapwright.steps.chain import describe_fit
 from gapwright.steps.drop_columns import DropColumns
@@ -39,11 +39,18 @@ Data = pd.DataFrame | ArrayLike
 class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Fill a DataFrame's gaps, keeping its index and dtypes. The input is never altered.
 
-    `rules` is a config's `impute` step; one method, or a list as a chain, stands for `"*"`.
-    `columns`, `key` and `seed` are as in a config. There is no final gate here: a gap that no rule
-    fills stays. An array is taken as columns `x0`, `x1` and so on, and comes back as an array.
+    There is no final gate here: a gap that no rule fills stays.
+    An array is taken as columns `x0`, `x1` and so on, and comes back as an array.
     Named columns are matched by name, and an array's by position.
-    After `fit`, `learned_` has what a run's record would say of each column's model.
+
+    Args:
+        rules: Column selectors with their methods, or one method or chain for every column.
+        columns: Declarations by column, such as `type`, `min` and `max`.
+        key: The columns that identify a row, and so decide its draws.
+        seed: Decides every draw.
+
+    Attributes:
+        learned_: After `fit`, what a run's record would say of each column's model.
 
     >>> frame = pd.DataFrame({"kg": [1, 1, 9, 9, 9], "kind": ["cat", "cat", "cow", "cow", None]})
     >>> Imputer({"kind": {"method": "knn", "k": 1}}).fit_transform(frame)["kind"].tolist()
@@ -65,7 +72,19 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.seed = seed
 
     def fit(self, X: Data, y: object = None) -> Self:  # noqa: N803
-        """Learn to fill every column that a rule covers, whether or not it has gaps now."""
+        """Learn to fill every column that a rule covers, whether or not it has gaps now.
+
+        Args:
+            X: A DataFrame, an Arrow table or an array.
+            y: Ignored.
+
+        Returns:
+            This imputer.
+
+        Raises:
+            ConfigError: If a rule or a declaration is wrong, or names an absent column.
+            DataError: If a column has nothing to learn from, or cannot be read as declared.
+        """
         self.fit_transform(X)
         return self
 
@@ -91,6 +110,18 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self._result(X, frame, table)
 
     def transform(self, X: Data) -> Any:  # noqa: N803
+        """Fill the gaps with what `fit` learned.
+
+        Args:
+            X: Rows with the fitted columns, or at least those that the rules need.
+
+        Returns:
+            A DataFrame for a DataFrame, and otherwise an array.
+
+        Raises:
+            DataError: If a needed column is absent, or holds what its fitted type cannot.
+            ValueError: If an array has another number of columns than at `fit`.
+        """
         check_is_fitted(self)
         frame, recipe = _as_frame(X), self._recipe
         arrow = frame_to_arrow(frame).rename_columns(self._names_of(frame, _has_names(X)))
@@ -139,7 +170,7 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                     result.isetitem(position, with_fills(cells, column))  # type: ignore[arg-type]
         is_frame = isinstance(given, pd.DataFrame)
         names = list(positions)
-        if not is_frame or self._is_output_relabelled():
+        if not is_frame or relabels_output(self):
             names = list(self.get_feature_names_out())
             if differing := sorted(positions.keys() ^ set(names)):
                 raise DataError(
@@ -150,20 +181,32 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         result = result.iloc[:, [positions[name] for name in names]]
         return result if is_frame else frame_to_array(result)
 
-    def _is_output_relabelled(self) -> bool:
-        """Under `set_output`, scikit-learn writes the fitted names over the result's own."""
-        own = getattr(self, "_sklearn_output_config", {})
-        return bool(own.get("transform", get_config()["transform_output"]) != "default")
-
     def save(self, path: str | PathLike[str]) -> None:
-        """Store the fitted model as JSON and plain arrays, for `load` or a config's `model`."""
+        """Store the fitted model as JSON and plain arrays, for `load` or a config's `model`.
+
+        Args:
+            path: A local file, which may replace only another model.
+
+        Raises:
+            ConfigError: If another file is there, or a method learned what cannot be stored.
+        """
         check_is_fitted(self)
         refuse_url(path, "A model's path")
         write_model(self.model_, Path(path))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Open a model from `save` or from `gapwright fit`, ready to transform."""
+        """Open a model from `save` or from `gapwright fit`, without running any code from it.
+
+        Args:
+            path: The model file.
+
+        Returns:
+            An imputer that is ready to transform.
+
+        Raises:
+            ConfigError: If the file is absent, damaged, or of a newer format.
+        """
         refuse_url(path, "A model's path")
         model = read_model(Path(path))
         reading, steps = model.written["reading"], model.written["steps"]
@@ -186,6 +229,7 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> NDArray[Any]:
+        """The names of the result's columns: the fitted ones that no step dropped."""
         check_is_fitted(self)
         steps = zip(self._recipe.steps, self.model_.learned, strict=True)
         dropped = [name for step, own in steps if isinstance(step, DropColumns) for name in own[0]]

@@ -1,4 +1,4 @@
-"""Every use of scikit-learn's tree internals: growing trees unchecked, and copying their nodes.
+"""Every use of scikit-learn's internals: its trees' nodes, and a transformer's output setting.
 
 Only pickle can store its fitted trees, and its boosted ones have no public view at all.
 """
@@ -10,6 +10,14 @@ import numpy as np
 
 from gapwright.numeric.trees import Nodes, TreeEnsemble
 from gapwright.table import Floats
+
+
+def relabels_output(transformer: Any) -> bool:
+    """Whether `set_output` makes scikit-learn write the fitted names over a result's own."""
+    from sklearn import get_config
+
+    own = getattr(transformer, "_sklearn_output_config", {})
+    return bool(own.get("transform", get_config()["transform_output"]) != "default")
 
 
 def fit_trees(estimators: Iterable[Any], inputs: Floats, outcomes: Floats) -> TreeEnsemble:
