@@ -25,8 +25,8 @@ from gapwright.io.frames import (
     with_fills,
 )
 from gapwright.io.inference.tables import table_from_arrow
-from gapwright.persistence import Model, Recipe, read_model, write_model
 from gapwright.numeric.sklearn_adapter import relabels_output
+from gapwright.persistence import Model, Recipe, read_model, write_model
 from gapwright.pipeline import Pipeline
 from gapwright.steps.chain import describe_fit
 from gapwright.steps.drop_columns import DropColumns

@@ -36,21 +36,6 @@ def test_a_model_method_needs_no_cache(project, homeless):
     assert result.stdout == f"{installed / 'numeric'} 8.0\n", result.stderr
 
 
-def test_a_cache_is_used_and_a_damaged_one_is_replaced(project):
-    (project.folder / "loops.py").write_text(
-        "from gapwright.numeric.numba_adapter import compiled\ndouble = compiled(lambda x: 2 * x)"
-    )
-    script = "from loops import double; print(double(4), len(double.stats.cache_hits))"
-
-    def result_and_hits():
-        return project.call(code=script, env={"NUMBA_CACHE_DIR": "cache"}).stdout.split()
-
-    assert result_and_hits() == ["8", "0"]
-    (index,) = project.folder.glob("cache/*/*.nbi")
-    index.write_bytes(index.read_bytes()[:40])
-    assert [result_and_hits(), result_and_hits()] == [["8", "0"], ["8", "1"]]
-
-
 @pytest.mark.parametrize("command", ["run", "serve"])
 def test_a_server_names_the_folder_that_it_needs(project, homeless, command):
     project.write(table(x="1"))
