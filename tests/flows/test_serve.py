@@ -20,6 +20,7 @@ from playwright.sync_api import expect
 from support import Project, finished, sales
 from support.browser import chromium
 from support.prefect_servers import Api, everything_in, make_overdue, wait_for, webhook
+from support.services import free_ports
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
@@ -333,10 +334,14 @@ def test_run_uses_the_server_while_it_is_up(service):
     assert service.api.ending(link.rpartition("/")[2])["type"] == "COMPLETED"
 
 
-def test_so_does_python_whatever_password_another_server_has(service):
+def test_so_does_python_despite_a_proxy_and_another_servers_password(service):
     script = "import gapwright; print(gapwright.run('configs/python.yaml').flow_run_url)"
-    result = service.call(code=script, PREFECT_API_AUTH_STRING="for:another-server")
+    dead = f"http://127.0.0.1:{free_ports(1)[0]}"
+    result = service.call(code=script, PREFECT_API_AUTH_STRING="for:another", http_proxy=dead)
     assert service.api.ending(result.stdout.strip().rpartition("/")[2])["type"] == "COMPLETED"
+    wanted = {"flows": {"name": {"any_": ["python"]}}}
+    wanted["task_runs"] = {"state": {"type": {"any_": ["COMPLETED"]}}}
+    assert wait_for(lambda: service.api.post("/task_runs/count", wanted) == 5)  # By websocket.
 
 
 def test_so_does_deploy_with_or_without_its_address(service):

@@ -102,6 +102,7 @@ def snapshot():
 
 def make_calls():
     os.environ.update(TELEMETRY)  # Gapwright's one lasting change, and needed before Prefect loads.
+    gc.set_threshold(1_000_000)  # A host's own choice, which also makes these imports quicker.
     for library in LIBRARIES.split():
         importlib.import_module(library)
     outcomes, namespace = {}, {}
