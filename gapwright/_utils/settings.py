@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -19,7 +19,13 @@ from pydantic import (
     WrapValidator,
     model_validator,
 )
-from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError, core_schema
+from pydantic_core import (
+    CoreSchema,
+    ErrorDetails,
+    InitErrorDetails,
+    PydanticCustomError,
+    core_schema,
+)
 
 from gapwright._utils.phrases import suggestion
 from gapwright.errors import ConfigError, Place, Problem
@@ -32,20 +38,23 @@ class Text(str):
 
     @classmethod
     def at(cls, text: str, place: Place | None) -> Self:
+        """Make text that stands at this place."""
         located = cls(text)
         located.place = place
         return located
 
     def problem(self, text: str) -> Problem:
+        """Make a problem that cites this scalar's place."""
         return Problem(text, self.place)
 
     def error(self, text: str) -> ConfigError:
+        """Make an error that cites this scalar's place."""
         return ConfigError.listing([self.problem(text)])
 
     @classmethod
     def _validate(cls, given: object) -> Self:
         if given is None or isinstance(given, list | tuple | dict):
-            raise ValueError(f"Expected a single value, but got {_shown(given)}.")
+            raise ValueError(f"Expected a single value, but got {_describe(given)}.")
         return cls.at(str(given), getattr(given, "place", None))
 
     @classmethod
@@ -65,14 +74,14 @@ class Section(dict[str, Any]):
     """A mapping of a config file, which remembers its place."""
 
     place: Place | None = None
-    cleared: dict[str, Any] = {}
+    null_keys: dict[str, Any] = {}
     """The keys that were given as null. They are not among its items, but may be misspelled."""
 
     @classmethod
     def like(cls, other: "Section", items: Mapping[str, Any] | None = None) -> Self:
-        """Other items, in the same place."""
+        """Make a section with other items, but the same place and null keys."""
         section = cls(items or {})
-        section.place, section.cleared = other.place, other.cleared
+        section.place, section.null_keys = other.place, other.null_keys
         return section
 
 
@@ -87,9 +96,11 @@ class Settings(BaseModel):
 
     @property
     def place(self) -> Place | None:
+        """Where these settings stand in a config file, if they came from one."""
         return self._place
 
     def placed_at(self, place: Place | None) -> Self:
+        """Return a copy that stands at this place."""
         copy = self.model_copy()
         copy._place = place
         return copy
@@ -97,28 +108,20 @@ class Settings(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _reword_errors(cls, given: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
-        if isinstance(given, Section) and given.cleared:
-            unknown = given.cleared.keys() - cls._keys()
-            given = Section.like(given, given | {key: given.cleared[key] for key in unknown})
+        if isinstance(given, Section) and given.null_keys:
+            unknown = given.null_keys.keys() - cls._keys()
+            given = Section.like(given, given | {key: given.null_keys[key] for key in unknown})
         try:
             settings = handler(given)
         except ValidationError as invalid:
             keys = cls._keys()
-            raise ValidationError.from_exception_data(
-                cls.__name__,
-                [
-                    {
-                        "type": PydanticCustomError(
-                            "worded", "{text}", {"text": _encodable(_worded(error, keys))}
-                        ),
-                        "loc": error["loc"],
-                        "input": error["input"],
-                    }
-                    for error in invalid.errors()
-                    # A list is also called too short when its items are wrong.
-                    if error["type"] != "too_short" or not error["input"]
-                ],
-            ) from None
+            errors = [
+                _reworded(error, keys)
+                for error in invalid.errors()
+                # A list is also called too short when its items are wrong.
+                if error["type"] != "too_short" or not error["input"]
+            ]
+            raise ValidationError.from_exception_data(cls.__name__, errors) from None
         except (OverflowError, RecursionError):  # As `re` raises for a{99999999999}.
             raise ValueError(
                 "A value here is too large, or too deeply nested. Correct it."
@@ -157,7 +160,8 @@ _EXPECTED = {
 }
 
 
-def _worded(error: ErrorDetails, keys: list[str]) -> str:
+def _error_message(error: ErrorDetails, keys: list[str]) -> str:
+    """Word one of pydantic's errors by its type. `keys` are the valid ones, for suggestions."""
     given, context = error["input"], error.get("ctx", {})
     match error["type"]:
         case "worded":
@@ -170,19 +174,22 @@ def _worded(error: ErrorDetails, keys: list[str]) -> str:
             return f"The key '{error['loc'][-1]}' is required."
         case "enum" | "literal_error":
             choices = re.findall(r"'(.*?)'", context["expected"])
-            return f"Cannot use {_shown(given)} here. {suggestion(str(given), choices)}"
+            return f"Cannot use {_describe(given)} here. {suggestion(str(given), choices)}"
         case "too_short":
             return "This is empty. Complete it, or remove it."
         case known if known in _EXPECTED:
-            return f"Expected {_EXPECTED[known]}, but got {_shown(given)}."
-    return f"{error['msg'].replace('Input', 'The value')}, but got {_shown(given)}."
+            return f"Expected {_EXPECTED[known]}, but got {_describe(given)}."
+    return f"{error['msg'].replace('Input', 'The value')}, but got {_describe(given)}."
 
 
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
+def _reworded(error: ErrorDetails, keys: list[str]) -> InitErrorDetails:
+    """Give an error our message, and a type that stops enclosing settings rewording it again."""
+    text = _error_message(error, keys).encode(errors="backslashreplace").decode()
+    custom = PydanticCustomError("worded", "{text}", {"text": text})
+    return {"type": custom, "loc": error["loc"], "input": error["input"]}
 
 
-def _shown(given: object) -> str:
+def _describe(given: object) -> str:
     if isinstance(given, dict):
         return "keys and values"
     if isinstance(given, list | tuple):
@@ -195,7 +202,7 @@ def _place_of(given: Any, path: tuple[int | str, ...]) -> Place | None:
     place: Place | None = getattr(given, "place", None)
     for part in path:
         if isinstance(given, Section):
-            given = given.cleared | given
+            given = given.null_keys | given
         if isinstance(given, dict) and part in given:
             place = next(getattr(key, "place", place) for key in given if key == part)
             given = given[part]
@@ -225,13 +232,13 @@ def _as_list(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
-class _AcceptsOne:
+class _ScalarAsList:
     """Lets a list of one be written without its brackets."""
 
     def __get_pydantic_core_schema__(
         self, source: Any, handler: GetCoreSchemaHandler
     ) -> CoreSchema:
-        one = handler.generate_schema(source.__args__[0])
+        one = handler.generate_schema(get_args(source)[0])
         return core_schema.no_info_before_validator_function(
             _as_list,
             handler(source),
@@ -240,10 +247,10 @@ class _AcceptsOne:
 
 
 Item = TypeVar("Item")
-OneOrMore = Annotated[tuple[Item, ...], _AcceptsOne()]
+OneOrMore = Annotated[tuple[Item, ...], _ScalarAsList()]
 
 
-def _ratio(given: object) -> Decimal:
+def _parse_ratio(given: object) -> Decimal:
     text = str(given).strip()
     try:
         number = Decimal(text.removesuffix("%"))
@@ -254,7 +261,7 @@ def _ratio(given: object) -> Decimal:
             raise ValueError(f"A ratio lies between 0 and 1. Did you mean {text}%?")
     except ArithmeticError:
         pass
-    raise ValueError(f"Expected a ratio such as 0.4 or 40%, but got {_shown(given)}.")
+    raise ValueError(f"Expected a ratio such as 0.4 or 40%, but got {_describe(given)}.")
 
 
 def ratio_text(ratio: Decimal) -> str:
@@ -269,7 +276,7 @@ def ratio_text(ratio: Decimal) -> str:
 # A decimal, so that 3 gaps in 10 rows are exactly 30%.
 Ratio = Annotated[
     Decimal,
-    PlainValidator(_ratio),
+    PlainValidator(_parse_ratio),
     PlainSerializer(ratio_text),
     WithJsonSchema(
         {
@@ -283,13 +290,13 @@ Ratio = Annotated[
 
 
 def explained(expected: str) -> WrapValidator:
-    """One plain message for a field that takes several forms, in place of one for each form."""
+    """Give a field that takes several forms one error message, in place of one for each form."""
 
     def validate(given: Any, handler: ValidatorFunctionWrapHandler) -> Any:
         try:
             return handler(given)
         except ValidationError:
-            raise ValueError(f"Expected {expected}, but got {_shown(given)}.") from None
+            raise ValueError(f"Expected {expected}, but got {_describe(given)}.") from None
 
     return WrapValidator(validate)
 

@@ -64,32 +64,37 @@ class Config(Settings):
 
     @property
     def lineage(self) -> str:
-        """What runs share if their sources are comparable: source and params, the date aside."""
+        """The key that runs share if their sources are comparable, for drift and the trend."""
         return self._lineage
 
     def with_lineage(self, lineage: str) -> Self:
+        """Return a copy with this lineage."""
         copy = self.model_copy()
         copy._lineage = lineage
         return copy
 
     @property
     def run_date(self) -> date:
+        """The day that the run is for."""
         return date.fromisoformat(self.params["run_date"])
 
     @property
     def declarations(self) -> Declarations:
+        """What the reader needs to know of the columns."""
         return Declarations(columns=self.columns, key=self.key, missing=self.source.missing)
 
     @property
     def structural_columns(self) -> tuple[str, ...]:
+        """The key, and the columns that settings such as `by` and `order_by` name."""
         return (*self.key, *find_all(ColumnName, [self.steps, list(self.columns.values())]))
 
     @property
     def allows_no_rows(self) -> bool:
+        """Whether a check says that an empty source is acceptable."""
         return any(check.rows and check.rows.min == 0 for check in find_all(Check, self.steps))
 
     def to_yaml(self) -> str:
-        """The config with its defaults and parameters filled in, which runs as it is."""
+        """Write the config with its defaults and parameters filled in, so that it runs as it is."""
         try:
             data: dict[str, Any] = self.model_dump(mode="json", by_alias=True, exclude_none=True)
         except (UnicodeError, PydanticSerializationError):

@@ -1,4 +1,4 @@
-"""Which configs a command line means."""
+"""Finding the configs that the files and folders of a command line stand for."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -6,47 +6,43 @@ from os.path import isdir, realpath
 from pathlib import Path
 
 from gapwright._utils.phrases import listed
-from gapwright.config.inheritance import base_of, read_section
+from gapwright.config.document import read_document
+from gapwright.config.inheritance import base_of
 from gapwright.errors import ConfigError
 
-_LEVELS_SEARCHED = 3
-"""For configs that are passed over. A deeper search could wander through a lake of data."""
+_MAX_DEPTH = 3
+"""How far down to look for configs that are left out. Deeper, it could walk a data lake."""
 
 
 def find_configs(paths: Sequence[Path]) -> list[Path]:
-    """Each file, and the YAML files directly in each folder, but for those that are only bases."""
+    """List each file, and the YAML files directly in each folder, except mere bases."""
     files = [file for path in paths for file in _files_at(path)]
-    bases, whole = set(), set()
+    bases, runnable = set(), set()
     for file in files if len(files) > 1 else ():
         with suppress(ConfigError):  # Loading it will say what is wrong.
-            data, _ = read_section(file)
+            data, _ = read_document(file)
             if base := base_of(data, file):
                 bases.add(realpath(base))
             if base or data.keys() >= {"source", "steps", "output"}:
-                whole.add(file)
-    return [file for file in files if file in whole or realpath(file) not in bases]
+                runnable.add(file)
+    return [file for file in files if file in runnable or realpath(file) not in bases]
 
 
 def unsearched_folders_note(paths: Sequence[Path], found: Sequence[Path]) -> str | None:
-    """A sentence on the subfolders whose configs are not among those `found`, if there are any."""
-    below = [file for path in paths for file in _files_below(path, _LEVELS_SEARCHED)]
+    """Write a note on the subfolders whose configs are not among those `found`, if any."""
+    below = [file for path in paths for file in _files_below(path, _MAX_DEPTH)]
     used = {realpath(file) for file in found}
     configs = []
     for file in (*found, *below) if below else ():
         with suppress(ConfigError):
-            data, _ = read_section(file)
+            data, _ = read_document(file)
             if base := base_of(data, file):
                 used.add(realpath(base))
             if base or data.keys() & {"source", "steps"}:
                 configs.append(file)
-    folders = list(
-        dict.fromkeys(str(each.parent) for each in configs if realpath(each) not in used)
-    )
-    if not folders:
-        return None
-    return (
-        f"Subfolders are not searched. To include the configs in {listed(folders)}, name them too."
-    )
+    folders = list({str(each.parent): None for each in configs if realpath(each) not in used})
+    fix = f"To include the configs in {listed(folders)}, name them too."
+    return f"Subfolders are not searched. {fix}" if folders else None
 
 
 def _files_at(path: Path) -> list[Path]:
@@ -63,11 +59,11 @@ def _files_at(path: Path) -> list[Path]:
 
 
 def _files_below(folder: Path, levels: int) -> Iterator[Path]:
-    """The YAML files in its subfolders. A folder of runs holds only their recorded configs."""
+    """Yield the YAML files in subfolders, except in those that hold runs."""
     with suppress(OSError):
         for subfolder in filter(Path.is_dir, _entries(folder)) if levels else ():
             with suppress(OSError):
-                if not any((subfolder / sign).exists() for sign in (".state", "run.json")):
+                if not any((subfolder / marker).exists() for marker in (".state", "run.json")):
                     yield from filter(_is_yaml, _entries(subfolder))
                     yield from _files_below(subfolder, levels - 1)
 

@@ -12,11 +12,15 @@ from gapwright.config.nulls import Null
 from gapwright.errors import ConfigError, Place, Problem
 
 _BARE_SYMBOL = r"(?m)(: |[\[,] *)([%@`]|[-?:] *([,\]]|$))|[\[,] *[|>]"
-_QUOTE_IT = 'A value that begins with a symbol needs quotes, as in missing: ["?", "#N/A"].'
+_QUOTING_HINT = 'A value that begins with a symbol needs quotes, as in missing: ["?", "#N/A"].'
 
 
-def read_document(path: Path) -> tuple[Any, list[Problem]]:
-    """The file's data, and the problems that do not prevent validating it."""
+def read_document(path: Path) -> tuple[Section, list[Problem]]:
+    """Read a config file as a mapping, with the problems that do not prevent validating it.
+
+    Raises:
+        ConfigError: The file cannot be read, is too large, or is not a YAML mapping.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(limits.CONFIG_BYTES + 1)
@@ -43,14 +47,20 @@ def read_document(path: Path) -> tuple[Any, list[Problem]]:
     if root is None:
         raise ConfigError(f"{path} is empty. A config needs source, steps and output.")
     converter = _Converter(str(path))
-    return converter.convert(root, ""), converter.problems
+    if not isinstance(data := converter.convert(root, ""), Section):
+        raise ConfigError(
+            f"{path} is not a config. Expected keys such as source, steps and output."
+        )
+    return data, converter.problems
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError, path: Path) -> Problem:
+    """Describe a YAML syntax error, with its likeliest fix."""
     mark = error.problem_mark or error.context_mark
     assert mark is not None
     snippet = mark.get_snippet(max_length=400) or ""
-    if "alias" in f"{error.context} {error.problem}":
+    wording = f"{error.context} {error.problem}"  # PyYAML gives its errors no codes.
+    if "alias" in wording:
         fix = 'A leading * needs quotes, as in "*": median.'
     elif re.search(r"[{\[].*\$\{", snippet):
         fix = 'Inside braces or brackets, ${...} needs quotes, as in {path: "${day}.csv"}.'
@@ -58,10 +68,10 @@ def _syntax_problem(error: yaml.MarkedYAMLError, path: Path) -> Problem:
         fix = "Indent with spaces, not tabs."
     elif "\N{NO-BREAK SPACE}" in (mark.buffer or ""):
         fix = "The file holds no-break spaces, as pasted text can. Replace them with plain ones."
-    elif "escape" in f"{error.context} {error.problem}":
+    elif "escape" in wording:
         fix = "Use single quotes around text that holds a backslash."
     elif re.search(_BARE_SYMBOL, snippet) or re.search(r"[\[,] ?#\S", mark.buffer or ""):
-        fix = _QUOTE_IT
+        fix = _QUOTING_HINT
     else:
         opened = error.context_mark.line + 1 if error.context_mark else mark.line + 1
         fix = f"Check the indentation, brackets and quotes from line {opened}."
@@ -69,25 +79,28 @@ def _syntax_problem(error: yaml.MarkedYAMLError, path: Path) -> Problem:
 
 
 def _text_of(node: yaml.ScalarNode, place: Place) -> str:
-    """JSON escapes a character past U+FFFF as two halves, which PyYAML leaves apart."""
+    """Return a scalar's text, with the surrogate pairs joined that JSON escapes leave apart."""
     text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    if has_broken_character(text):
+    if has_lone_surrogate(text):
         raise Text.at("", place).error("An escape here is half of a character. Correct it.")
     return text
 
 
-def has_broken_character(text: str) -> bool:
-    """A lone surrogate, but for those with which Python holds a path that is not UTF-8."""
+def has_lone_surrogate(text: str) -> bool:
+    """Test for a lone surrogate, except those in which Python holds a path that is not UTF-8."""
     return bool(re.search(r"[\ud800-\udc7f\udd00-\udfff]", text))
 
 
 class _Converter:
+    """Converts YAML nodes to `Section`, list and `Text`, within the limits on size and depth."""
+
     def __init__(self, file: str) -> None:
         self._file = file
         self._values = 0
         self.problems: list[Problem] = []
 
     def convert(self, node: yaml.Node, key: str, depth: int = 0) -> Any:
+        """Convert a node at the dotted path `key`. An empty scalar becomes None."""
         place = Place(self._file, node.start_mark.line + 1, key)
         self._values += 1
         if self._values > limits.CONFIG_VALUES or depth > limits.CONFIG_DEPTH:
@@ -108,6 +121,7 @@ class _Converter:
         return Text.at(_text_of(node, place), place) if node.value or node.style else None
 
     def _section(self, node: yaml.MappingNode, place: Place, depth: int) -> Section:
+        """Convert a mapping, applying `<<` merges and noting repeated or empty keys."""
         section, merged = Section(), Section()
         lines: dict[str, int] = {}
         section.place = place
@@ -122,17 +136,17 @@ class _Converter:
             name = _text_of(key_node, Place(self._file, line, place.key))
             here = Place(self._file, line, f"{place.key}.{name}" if place.key else name)
             value = self.convert(value_node, here.key, depth + 1)
-            shared = value if isinstance(value, list) else [value]
+            merge_sources = value if isinstance(value, list) else [value]
             if key_node.tag == "tag:yaml.org,2002:merge" and all(
-                isinstance(each, Section) for each in shared
+                isinstance(each, Section) for each in merge_sources
             ):
-                for each in reversed(shared):
+                for each in reversed(merge_sources):
                     merged |= each
             elif name in section:
                 text = f"This key is given twice, on lines {lines[name]} and {line}. Remove one."
                 self.problems.append(Problem(text, here))
             elif value is None and not name:  # YAML reads a lone ? as an empty key.
-                self.problems.append(Problem(_QUOTE_IT, place))
+                self.problems.append(Problem(_QUOTING_HINT, place))
             elif value is None:
                 text = "This key has no value. Give it one, write null to clear it, or remove it."
                 self.problems.append(Problem(text, here))

@@ -1,4 +1,4 @@
-"""Reading a config for one call: with its parameters put in, and its paths anchored."""
+"""Loading a config for one call, with its parameters substituted and its paths made absolute."""
 
 import json
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from gapwright._utils.settings import Section, Text
 from gapwright.config.config import Config
 from gapwright.config.engine import Dask
 from gapwright.config.inheritance import read_extended
-from gapwright.config.multiple_imputation import ready_for_imputations
+from gapwright.config.multiple_imputation import prepare_multiple_imputation
 from gapwright.config.notify import Notify
 from gapwright.config.params import Substitution, resolve_params
 from gapwright.config.paths import explaining_bad_path, is_url
@@ -29,17 +29,25 @@ def load_config(
     source: AnyPath | None = None,
     output: AnyPath | None = None,
 ) -> Config:
-    """Validate a config file without reading any data.
+    """Load and validate a config file, without reading any data.
 
-    `source` and `output` replace the configured paths, and are relative to the working directory.
+    Args:
+        path: The YAML file.
+        params: Values for the config's `params`, and for `run_date`.
+        source: A path that replaces the source's, relative to the working directory.
+        output: The same, for the output.
+
+    Returns:
+        The config, with absolute paths.
+
+    Raises:
+        ConfigError: The file cannot be read or is invalid. It lists every problem found.
     """
-    file = Path(path)
+    file, given = Path(path), params or {}
     data, problems = read_extended(file)
-    values, param_problems = resolve_params(
-        _defaults(data), params or {}, _zone(data, params or {})
-    )
+    values, param_problems = resolve_params(_defaults(data), given, _schedule_zone(data, given))
     substitution = Substitution(values)
-    lineage = _lineage(data, params or {})
+    lineage = _lineage(data, given)
     declared = data.pop("params", {})
     data = substitution.apply(data)
     data.setdefault("name", file.stem)
@@ -59,15 +67,15 @@ def load_config(
     if problems:
         raise ConfigError.listing(problems)
     if config.engine:
-        _refuse_what_dask_lacks(config)
+        _check_dask_support(config)
     if config.imputations:
-        config = ready_for_imputations(config)
+        config = prepare_multiple_imputation(config)
     return _with_absolute_paths(config.with_lineage(lineage), file)
 
 
 def _with_absolute_paths(config: Config, file: Path) -> Config:
     def folder_of(path: Text) -> Path:
-        """A path is relative to the file that states it."""
+        """Return the folder of the file that states a path, to which the path is relative."""
         return Path(path.place.file if path.place else file).absolute().parent
 
     def anchored(path: Text) -> Text:
@@ -90,7 +98,7 @@ def _with_absolute_paths(config: Config, file: Path) -> Config:
     )
 
 
-def _refuse_what_dask_lacks(config: Config) -> None:
+def _check_dask_support(config: Config) -> None:
     problems = [
         problem
         for location in (config.source, config.output)
@@ -106,25 +114,26 @@ def _refuse_what_dask_lacks(config: Config) -> None:
 
 
 def declared_params(path: AnyPath) -> dict[str, Text]:
-    """The defaults as they are written, with `${run_date}` still in them."""
+    """Read the parameters' defaults as they are written, with `${run_date}` still in them."""
     return _defaults(read_extended(Path(path))[0])
 
 
 def load_notify(path: AnyPath) -> Notify | None:
-    """Only where failures go, so that a fault elsewhere in the config can be announced too."""
+    """Load only `notify`, so that a fault elsewhere in the config can be announced too."""
     data, _ = read_extended(Path(path))
     values, _ = resolve_params(_defaults(data), {}, None)
     return Notify.parse(Substitution(values).apply(data["notify"])) if "notify" in data else None
 
 
 def _defaults(data: Section) -> dict[str, Text]:
-    """The well-formed defaults; validation reports the others."""
+    """Return the well-formed defaults of `params`. Validation reports the others."""
     params = data.get("params")
     items = params.items() if isinstance(params, dict) else ()
     return {name: value for name, value in items if isinstance(value, Text)}
 
 
 def _lineage(data: Section, given: Mapping[str, object]) -> str:
+    """Compute `Config.lineage` from the source as written and the parameters, the date aside."""
     values = _defaults(data) | {name: str(value) for name, value in given.items()}
     values.pop("run_date", None)
     source = data.get("source")
@@ -133,8 +142,11 @@ def _lineage(data: Section, given: Mapping[str, object]) -> str:
     return json.dumps([place, values], sort_keys=True)
 
 
-def _zone(data: Section, given: Mapping[str, object]) -> ZoneInfo | None:
-    """The schedule may use parameters too, so they are first worked out without it."""
+def _schedule_zone(data: Section, given: Mapping[str, object]) -> ZoneInfo | None:
+    """Find the schedule's time zone, which decides today's date.
+
+    The schedule may use parameters too, so they are first resolved without it.
+    """
     with suppress(ConfigError):
         if "schedule" in data:
             values, _ = resolve_params(_defaults(data), given, None)
@@ -143,7 +155,7 @@ def _zone(data: Section, given: Mapping[str, object]) -> ZoneInfo | None:
 
 
 def _with_path(location: Any, path: str) -> Any:
-    """Keep the options of the configured file, but let a new extension decide the format."""
+    """Replace a location's path. Its options stay, but a new extension decides the format."""
     options = dict(location) if isinstance(location, dict) else {}
     if "url" in options:
         options = {key: value for key, value in options.items() if key == "missing"}

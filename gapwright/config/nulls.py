@@ -12,22 +12,22 @@ class Null(Text):
 
 
 def without_nulls(data: Any, path: KeyPath = ()) -> Any:
-    """The data without the keys that are null, which each section keeps as `cleared`."""
+    """Remove the keys whose value is null. Each section keeps them as its `null_keys`."""
     if isinstance(data, list):
         return [without_nulls(item, (*path, at)) for at, item in enumerate(data)]
     if not isinstance(data, Section):
         return data
     section = Section.like(data)
     for key, value in data.items():
-        if isinstance(value, Null) and not _is_a_value(value, (*path, key)):
-            section.cleared = section.cleared | {key: value}
+        if isinstance(value, Null) and not _is_literal(value, (*path, key)):
+            section.null_keys = section.null_keys | {key: value}
         else:
             section[key] = without_nulls(value, (*path, key))
     return section
 
 
-def _is_a_value(word: str, path: KeyPath) -> bool:
-    """Where the word is data, leaving it out would change which cells are read or replaced."""
+def _is_literal(spelling: str, path: KeyPath) -> bool:
+    """Test whether a null at this path is data, such as a value to match or to fill with."""
     match path:
         case ("steps", _, "check", "expect", _, _, *_) | ("steps", *_, "value"):
             return True
@@ -36,7 +36,7 @@ def _is_a_value(word: str, path: KeyPath) -> bool:
         case ("params", name):
             return name != "run_date"
         case ("columns", _, "literal"):
-            return word == "null"
+            return spelling == "null"
         case ("columns", _, "missing") | ("source", "missing" | "sep"):
-            return word == "~"
+            return spelling == "~"
     return False

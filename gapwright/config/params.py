@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from gapwright._utils.phrases import suggestion
 from gapwright._utils.settings import Section, Text
-from gapwright.config.document import has_broken_character
+from gapwright.config.document import has_lone_surrogate
 from gapwright.errors import ConfigError, Problem
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
@@ -18,25 +18,34 @@ _KEYS_THAT_TAKE_ENV = re.compile(r"(source|output)(\.path|\.url)?|notify\.webhoo
 def resolve_params(
     defaults: Mapping[str, Text], given: Mapping[str, object], zone: ZoneInfo | None
 ) -> tuple[dict[str, str], list[Problem]]:
-    """The value of every parameter, the two dates among them."""
+    """Resolve every parameter, `run_date` and `previous_date` among them.
+
+    Returns:
+        The values by name, and the problems found in the defaults.
+
+    Raises:
+        ConfigError: A given name or value is wrong, or `run_date` is not a date.
+    """
     overrides = {name: str(value) for name, value in given.items()}
     known = [*defaults, "run_date"]
     for name, value in overrides.items():
         if name not in known:
             raise ConfigError(f"The config has no parameter '{name}'. {suggestion(name, known)}")
-        if has_broken_character(value):
+        if has_lone_surrogate(value):
             raise ConfigError(
                 f"The value given for '{name}' holds half of a character. Correct it."
             )
         if "${" in value:
             raise ConfigError(f"The value given for '{name}' may not hold ${{...}}. Spell it out.")
 
-    stated = overrides.get("run_date", defaults.get("run_date"))
+    run_date = overrides.get("run_date", defaults.get("run_date"))
     try:
-        day = date.fromisoformat(stated) if stated is not None else datetime.now(zone).date()
+        day = date.fromisoformat(run_date) if run_date is not None else datetime.now(zone).date()
         dates = {"run_date": day.isoformat(), "previous_date": (day - timedelta(1)).isoformat()}
     except (ValueError, OverflowError):
-        raise ConfigError(f"run_date is '{stated}'. Write it as a date, like 2027-01-31.") from None
+        raise ConfigError(
+            f"run_date is '{run_date}'. Write it as a date, like 2027-01-31."
+        ) from None
     substitution = Substitution(dates)
     substitution.problems += [
         value.problem("A parameter's name may not hold ${...}. Rename it.")
@@ -48,7 +57,7 @@ def resolve_params(
 
 
 def escaped(data: Any, key: str = "") -> Any:
-    """Plain data that reads back as it is. `$${` stands for `${`.
+    """Escape `${` as `$${` throughout plain data, except where `${env:...}` must still work.
 
     >>> escaped({"${a}": ["${env:B}"], "source": "${env:C}/${d}"})
     {'$${a}': ['$${env:B}'], 'source': '${env:C}/$${d}'}
@@ -66,11 +75,14 @@ def escaped(data: Any, key: str = "") -> Any:
 
 
 class Substitution:
+    """Replaces each `${name}` with its value, and collects the problems that it meets."""
+
     def __init__(self, values: Mapping[str, str]) -> None:
         self._values = values
         self.problems: list[Problem] = []
 
     def apply(self, data: Any) -> Any:
+        """Substitute throughout the keys and values. `${env:...}` is left for the run."""
         if isinstance(data, Section):
             items = {self.apply(key): self.apply(value) for key, value in data.items()}
             return Section.like(data, items)
@@ -85,18 +97,18 @@ class Substitution:
         if name is None:
             return "${"
         if text.place is not None and text.place.key == "source.query":
-            complaint = f"Nothing is pasted into SQL. Write :{name}, without quotes, to bind it."
-            self.problems.append(text.problem(complaint))
+            message = f"Nothing is pasted into SQL. Write :{name}, without quotes, to bind it."
+            self.problems.append(text.problem(message))
             return reference[0]
         if name in self._values:
             return self._values[name]
         if not name.startswith("env:"):
-            complaint = f"Unknown parameter '{name}'. Give it a default under params."
-            self.problems.append(text.problem(f"{complaint} {suggestion(name, self._values)}"))
+            message = f"Unknown parameter '{name}'. Give it a default under params."
+            self.problems.append(text.problem(f"{message} {suggestion(name, self._values)}"))
         elif text.place is None or not _KEYS_THAT_TAKE_ENV.fullmatch(text.place.key):
-            complaint = (
+            message = (
                 "${env:...} works only in the path or url of source or output, and in a webhook. "
                 "Use params here."
             )
-            self.problems.append(text.problem(complaint))
+            self.problems.append(text.problem(message))
         return reference[0]

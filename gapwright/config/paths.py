@@ -10,7 +10,9 @@ from gapwright.errors import ConfigError
 
 
 def is_url(path: str | PathLike[str]) -> bool:
-    """As a path, a URL would make a folder such as `s3:`. `Path` leaves it with one slash.
+    """Test whether a path is a URL, even one that `Path` has left with a single slash.
+
+    As a path, a URL would make a folder such as `s3:`.
 
     >>> is_url("s3://bucket/runs"), is_url("s3:/bucket/runs"), is_url("C:/runs")
     (True, True, False)
@@ -19,6 +21,7 @@ def is_url(path: str | PathLike[str]) -> bool:
 
 
 def refuse_url(path: str | PathLike[str] | None, option: str) -> None:
+    """Raise a `ConfigError` if an option that takes a local path was given a URL."""
     if path is not None and is_url(path):
         raise ConfigError(f"{option} cannot be a URL. Give a path on a local or mounted disk.")
 

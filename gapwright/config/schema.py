@@ -8,10 +8,11 @@ from gapwright.methods import Method, all_methods
 from gapwright.steps.impute import Impute
 from gapwright.steps.registry import entry_model
 
-_ANNOTATIONS = ("title", "description", "default")
+_ANNOTATION_KEYWORDS = ("title", "description", "default")
 
 
 def json_schema() -> dict[str, Any]:
+    """Build the schema of a config, with every registered step and method."""
     schema = Config.model_json_schema()
     entry = entry_model().model_json_schema()
     definitions = schema["$defs"] = schema["$defs"] | entry.pop("$defs") | {"StepEntry": entry}
@@ -22,7 +23,7 @@ def json_schema() -> dict[str, Any]:
         for name, method in all_methods().items()
         if not any(field.is_required() for field in method.model_fields.values())
     ]
-    mappings = [_mapping_schema(method, definitions) for method in all_methods().values()]
+    mappings = [_method_schema(method, definitions) for method in all_methods().values()]
     definitions["Method"] = {"anyOf": [{"enum": bare_names}, *mappings]}
     one = {"$ref": "#/$defs/Method"}
     definitions["Impute"] = {
@@ -40,17 +41,18 @@ def json_schema() -> dict[str, Any]:
 
 
 def _allow_null(mapping: dict[str, Any]) -> None:
-    """`null` clears a key, or one entry of a mapping such as `columns`."""
+    """Allow `null`, which clears a key, for optional keys and the entries of mappings."""
     null = {"type": "null"}
-    for key, described in mapping.get("properties", {}).items():
-        if isinstance(entry := described.get("additionalProperties"), dict):
-            described["additionalProperties"] = {"anyOf": [entry, null]}
-        if key not in mapping.get("required", ()) and null not in described.get("anyOf", ()):
-            notes = {name: described.pop(name) for name in _ANNOTATIONS if name in described}
-            mapping["properties"][key] = {"anyOf": [described, null], **notes}
+    for key, field in mapping.get("properties", {}).items():
+        if isinstance(entry := field.get("additionalProperties"), dict):
+            field["additionalProperties"] = {"anyOf": [entry, null]}
+        if key not in mapping.get("required", ()) and null not in field.get("anyOf", ()):
+            annotations = {name: field.pop(name) for name in _ANNOTATION_KEYWORDS if name in field}
+            mapping["properties"][key] = {"anyOf": [field, null], **annotations}
 
 
-def _mapping_schema(method: type[Method], definitions: dict[str, Any]) -> dict[str, Any]:
+def _method_schema(method: type[Method], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Build the schema of a method in its long form, and add its parts to `definitions`."""
     schema = method.model_json_schema()
     definitions |= schema.pop("$defs", {})
     columns = {

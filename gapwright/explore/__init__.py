@@ -1,1 +1,1 @@
-"""Looking at a table before it has a config: `profile`, `init` and `compare`."""
+"""The commands that explore a table before it has a config: `profile`, `init` and `compare`."""

@@ -1,4 +1,4 @@
-"""Filling in a template."""
+"""Rendering the Jinja templates."""
 
 from functools import cache
 from typing import TYPE_CHECKING
@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 
-def render(template: str, **parts: object) -> str:
-    return _environment().get_template(template).render(parts)
+def render(template: str, **variables: object) -> str:
+    """Render a template from `templates/`, with every variable escaped."""
+    return _environment().get_template(template).render(variables)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""All that a page sees of a table's cells: counts and bounded samples, gathered batch by batch."""
+"""The counts and bounded samples that pages are drawn from, gathered partition by partition."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,26 +12,29 @@ from numpy.typing import NDArray
 from gapwright.table import Column, Mask, Rows, Table
 
 SAMPLE_CELLS = 10_000
-_MOST_LANES = 600
-_CELLS_IN_A_MAP = 24_000
-_MOST_ROWS_DRAWN_SINGLY, _MOST_BANDS = 1000, 400
-_GOLDEN = np.uint32(2654435769)
+_MAX_MAPPED_COLUMNS = 600
+_MAX_MAP_CELLS = 24_000
+_MAX_UNBINNED_ROWS, _MAX_BINS = 1000, 400
+_FIBONACCI_MULTIPLIER = np.uint32(2654435769)
 
-Tickets = NDArray[np.uint32]
-
-
-def hash_row_ids(row_ids: Rows) -> Tickets:
-    """Evenly scattered numbers that depend on the row alone, so batching changes no sample."""
-    return row_ids.astype(np.uint32) * _GOLDEN
+RowHashes = NDArray[np.uint32]
 
 
-def sample_mask(tickets: Tickets, wanted: int, among: int) -> Mask:
-    """About `wanted` of every `among` rows."""
-    return tickets <= min(2**32 * wanted // max(among, 1), 2**32 - 1)
+def hash_row_ids(row_ids: Rows) -> RowHashes:
+    """Scatter row ids evenly over 32 bits, so that no sample depends on the partitions.
+
+    This is Fibonacci hashing: Knuth, The Art of Computer Programming, volume 3, section 6.4.
+    """
+    return row_ids.astype(np.uint32) * _FIBONACCI_MULTIPLIER
+
+
+def sample_mask(hashes: RowHashes, wanted: int, total: int) -> Mask:
+    """Select about `wanted` of every `total` rows, by their hashes."""
+    return hashes <= min(2**32 * wanted // max(total, 1), 2**32 - 1)
 
 
 @dataclass(frozen=True)
-class Cells:
+class ColumnSample:
     """Samples of one column's observed and filled cells, and how many there are in all."""
 
     observed: Column
@@ -41,89 +44,95 @@ class Cells:
 
     @property
     def is_sample(self) -> bool:
+        """Whether any cell was left out."""
         return len(self.observed) + len(self.filled) < self.observed_count + self.filled_count
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Combine the samples of several partitions."""
         return cls(
-            _joined([part.observed for part in parts]),
-            _joined([part.filled for part in parts]),
+            _concatenate([part.observed for part in parts]),
+            _concatenate([part.filled for part in parts]),
             sum(part.observed_count for part in parts),
             sum(part.filled_count for part in parts),
         )
 
 
-def _joined(parts: list[Column]) -> Column:
+def _concatenate(parts: list[Column]) -> Column:
     # A batch in which a column has no value may not know its type.
     typed = [part for part in parts if len(part)] or parts[:1]
-    return _bare(typed[0], pa.concat_arrays([part.values for part in typed]))
+    return _with_values(typed[0], pa.concat_arrays([part.values for part in typed]))
 
 
-def _bare(column: Column, values: pa.Array) -> Column:
+def _with_values(column: Column, values: pa.Array) -> Column:
+    """Make a column of the same type from other values, without cell states."""
     return Column(column.name, column.kind, values, levels=column.levels)
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class TableSample:
+    """A table's gaps and rows, counted in bins of consecutive rows, and its column samples."""
+
     gaps: dict[str, Rows]
-    """For each mapped column, the source's gaps in each band of rows."""
+    """For each mapped column, the source's gaps in each bin of rows."""
     rows_read: Rows
     rows_kept: Rows
-    """In each band."""
-    cells: dict[str, Cells]
+    """The rows of each bin that no step dropped."""
+    columns: dict[str, ColumnSample]
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        sampled = dict.fromkeys(name for part in parts for name in part.cells)
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Combine the samples of several partitions."""
+        names = dict.fromkeys(name for part in parts for name in part.columns)
+        samples = {name: [p.columns[name] for p in parts if name in p.columns] for name in names}
         return cls(
             {name: np.sum([part.gaps[name] for part in parts], axis=0) for name in parts[0].gaps},
             np.sum([part.rows_read for part in parts], axis=0),
             np.sum([part.rows_kept for part in parts], axis=0),
-            {
-                name: Cells.joined([part.cells[name] for part in parts if name in part.cells])
-                for name in sampled
-            },
+            {name: ColumnSample.concatenate(each) for name, each in samples.items()},
         )
 
 
 @dataclass(frozen=True)
-class Looking:
-    """What to gather from each batch. It is decided from counts, before any cell is seen."""
+class TableSampler:
+    """Takes the `TableSample` of a partition, given as it was read and as it is now.
+
+    Bins and sampling rates come from the counts of the whole table, so partitions agree on them.
+    """
 
     rows: int
     gap_counts: dict[str, int]
     fill_counts: dict[str, int]
-    """The columns to sample."""
+    """The columns to sample, each with its number of filled cells."""
 
-    def __call__(self, source: Table, now: Table) -> Glimpse:
-        gappy = [name for name, count in self.gap_counts.items() if count]
-        mapped = top_by_count(gappy, self.gap_counts, _MOST_LANES)
-        finest = self.rows if self.rows <= _MOST_ROWS_DRAWN_SINGLY else _MOST_BANDS
-        bands = max(min(finest, _CELLS_IN_A_MAP // max(len(mapped), 1)), 1)
-        edges = np.arange(bands + 1) * self.rows // bands
+    def __call__(self, source: Table, current: Table) -> TableSample:
+        incomplete = [name for name, count in self.gap_counts.items() if count]
+        mapped = top_by_count(incomplete, self.gap_counts, _MAX_MAPPED_COLUMNS)
+        finest = self.rows if self.rows <= _MAX_UNBINNED_ROWS else _MAX_BINS
+        bins = max(min(finest, _MAX_MAP_CELLS // max(len(mapped), 1)), 1)
+        edges = np.arange(bins + 1) * self.rows // bins
         cuts = source.row_ids.searchsorted(edges)
-        tickets = hash_row_ids(now.row_ids)
-        return Glimpse(
+        hashes = hash_row_ids(current.row_ids)
+        return TableSample(
             {name: _count_between(source.columns[name].gaps, cuts) for name in mapped},
             np.diff(cuts),
-            np.diff(now.row_ids.searchsorted(edges)),
+            np.diff(current.row_ids.searchsorted(edges)),
             {
-                name: self._sample(now.columns[name], tickets)
+                name: self._sample(current.columns[name], hashes)
                 for name in self.fill_counts
-                if name in now.columns and not now.columns[name].is_opaque
+                if name in current.columns and not current.columns[name].is_opaque
             },
         )
 
-    def _sample(self, column: Column, tickets: Tickets) -> Cells:
-        def some(cells: Mask, among: int) -> Column:
-            rows = np.flatnonzero(cells & sample_mask(tickets, SAMPLE_CELLS, among))
-            return _bare(column, column.values.take(rows))
+    def _sample(self, column: Column, hashes: RowHashes) -> ColumnSample:
+        def draw(cells: Mask, total: int) -> Column:
+            rows = np.flatnonzero(cells & sample_mask(hashes, SAMPLE_CELLS, total))
+            return _with_values(column, column.values.take(rows))
 
-        observed = column.observed
-        filled = column.filled
-        return Cells(
-            some(observed, self.rows - self.gap_counts[column.name]),
-            some(filled, self.fill_counts[column.name]),
+        observed, filled = column.observed, column.filled
+        return ColumnSample(
+            draw(observed, self.rows - self.gap_counts[column.name]),
+            draw(filled, self.fill_counts[column.name]),
             int(np.count_nonzero(observed)),
             int(np.count_nonzero(filled)),
         )
@@ -133,11 +142,11 @@ def _count_between(mask: Mask, cuts: Rows) -> Rows:
     return np.array([np.count_nonzero(mask[start:end]) for start, end in pairwise(cuts.tolist())])
 
 
-def top_by_count(names: Sequence[str], counts: dict[str, int], most: int) -> list[str]:
-    """Those with the highest counts, still in their order.
+def top_by_count(names: Sequence[str], counts: dict[str, int], limit: int) -> list[str]:
+    """Keep the `limit` names with the highest counts, in their original order.
 
     >>> top_by_count(["a", "b", "c"], {"a": 2, "b": 1, "c": 3}, 2)
     ['a', 'c']
     """
-    chosen = set(sorted(names, key=lambda name: -counts[name])[:most])
+    chosen = set(sorted(names, key=lambda name: -counts[name])[:limit])
     return [name for name in names if name in chosen]

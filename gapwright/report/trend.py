@@ -1,71 +1,52 @@
-"""The source over recent runs."""
+"""The report's charts of the source over recent runs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self
 
 from gapwright._utils.phrases import percent
 from gapwright.runs.history import RUNS_IN_TREND, PastRun, most_variable_columns
 
-_MOST_COLUMNS = 11
+_MAX_COLUMNS = 11
 
 
-@dataclass(frozen=True)
-class Series:
-    name: str
-    latest: str
-    span: str
-    bars: list[tuple[float, str, bool]]
-    """For each run: a height out of 100, a tooltip, and whether the run succeeded."""
+class BarChart:
+    """One figure of the source, with a bar for each run: its height, tooltip and success.
 
-    @classmethod
-    def of(
-        cls,
+    A value is None where the run had no such column, and `top` is the value of a full bar.
+    """
+
+    def __init__(
+        self,
         name: str,
         runs: Sequence[PastRun],
         values: Sequence[float | None],
         top: float,
-        wording: Callable[[float], str],
-    ) -> Self:
-        """A value is None where the run had no such column."""
+        formatter: Callable[[float], str],
+    ) -> None:
+        def label(value: float | None) -> str:
+            return "absent" if value is None else formatter(value)
 
-        def worded(value: float | None) -> str:
-            return "absent" if value is None else wording(value)
-
-        bars = [
-            (
-                round(100 * (value or 0) / (top or 1), 1),
-                f"{run.run_date}: {worded(value)}",
-                run.succeeded,
-            )
-            for run, value in zip(runs, values, strict=True)
+        heights = [round(100 * (value or 0) / (top or 1), 1) for value in values]
+        self.bars = [
+            (height, f"{run.run_date}: {label(value)}", run.succeeded)
+            for run, value, height in zip(runs, values, heights, strict=True)
         ]
         earlier = [value for value in values[:-1] if value is not None]
-        ends = map(worded, (min(earlier, default=None), max(earlier, default=None)))
-        return cls(name, worded(values[-1]), " to ".join(dict.fromkeys(ends)), bars)
+        ends = map(label, (min(earlier, default=None), max(earlier, default=None)))
+        self.name, self.latest = name, label(values[-1])
+        self.earlier_range = " to ".join(dict.fromkeys(ends))
 
 
-@dataclass(frozen=True)
 class Trend:
-    runs: Sequence[PastRun]
-    series: list[Series]
-    """The row count, and then the columns whose missing share moved most."""
+    """Charts of recent runs: the row count, then the columns whose missing share varied most."""
 
-    @classmethod
-    def of(cls, history: Sequence[PastRun]) -> Self | None:
-        runs = history[-RUNS_IN_TREND:]
-        if len(runs) < 2:
-            return None
+    def __init__(self, history: Sequence[PastRun]) -> None:
+        self.runs = runs = history[-RUNS_IN_TREND:]
         sources = [run.source for run in runs]
-        shown = most_variable_columns(runs)[:_MOST_COLUMNS]
         shares = {
-            name: [
-                each.gaps[name] / (each.rows or 1) if name in each.gaps else None
-                for each in sources
-            ]
-            for name in shown
+            name: [s.gaps[name] / (s.rows or 1) if name in s.gaps else None for s in sources]
+            for name in most_variable_columns(runs)[:_MAX_COLUMNS]
         }
-        top = max((share or 0 for name in shown for share in shares[name]), default=0)
-        sizes = [each.rows for each in sources]
-        rows = Series.of("Rows", runs, sizes, max(sizes), "{:,}".format)
-        return cls(runs, [rows, *(Series.of(n, runs, shares[n], top, percent) for n in shown)])
+        top = max((share or 0 for each in shares.values() for share in each), default=0)
+        sizes = [source.rows for source in sources]
+        self.charts = [BarChart("Rows", runs, sizes, max(sizes), "{:,}".format)]
+        self.charts += [BarChart(name, runs, each, top, percent) for name, each in shares.items()]

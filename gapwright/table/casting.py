@@ -1,4 +1,4 @@
-"""Changing how values are stored, and comparing them, without losing anything."""
+"""Lossless casts between Arrow types, and comparison cell by cell."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from gapwright.table.formatting import as_text
 
 
 def exact_cast(values: pa.Array, arrow_type: pa.DataType) -> pa.Array:
-    """The values in another type. Raises `ValueError` unless casting back gives the same ones."""
+    """Cast values to another type, or raise `ValueError` if casting back would change any."""
     if values.type == arrow_type:
         return values
     if values.null_count == len(values):
@@ -42,7 +42,7 @@ def exact_cast(values: pa.Array, arrow_type: pa.DataType) -> pa.Array:
 def leaves(
     values: pa.Array, path: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], pa.Array]]:
-    """The plain arrays inside lists, maps and records, each with the names that lead to it."""
+    """Yield the plain arrays inside lists, maps and records, each with its path of field names."""
     if pa.types.is_struct(values.type):
         for each, child in zip(values.type, values.flatten(), strict=True):
             yield from leaves(child, (*path, each.name))
@@ -54,15 +54,15 @@ def leaves(
         yield path, values
 
 
-def equal_cells(ours: pa.Array, theirs: pa.Array) -> Mask:
-    """Which cells of two arrays of one type are the same. Null equals null, and NaN equals NaN."""
-    if pa.types.is_null(ours.type):
-        return as_mask(ours.is_null())
-    if is_opaque(ours.type) or pa.types.is_interval(ours.type):
-        if ours.equals(theirs):
-            return as_mask(pa.repeat(True, len(ours)))
-        ours, theirs = as_text(ours), as_text(theirs)
-    same = as_mask(pc.equal(ours, theirs)) | as_mask(pc.and_(ours.is_null(), theirs.is_null()))
-    if pa.types.is_floating(ours.type) and not same.all():
-        same |= as_mask(pc.and_(pc.is_nan(ours), pc.is_nan(theirs)))
+def equal_cells(left: pa.Array, right: pa.Array) -> Mask:
+    """Compare two arrays of one type, cell by cell. Null equals null, and NaN equals NaN."""
+    if pa.types.is_null(left.type):
+        return as_mask(left.is_null())
+    if is_opaque(left.type) or pa.types.is_interval(left.type):
+        if left.equals(right):
+            return as_mask(pa.repeat(True, len(left)))
+        left, right = as_text(left), as_text(right)
+    same = as_mask(pc.equal(left, right)) | as_mask(pc.and_(left.is_null(), right.is_null()))
+    if pa.types.is_floating(left.type) and not same.all():
+        same |= as_mask(pc.and_(pc.is_nan(left), pc.is_nan(right)))
     return same

@@ -25,11 +25,11 @@ class Groups:
 
     @classmethod
     def fit(cls, table: Table, by: Sequence[str]) -> tuple[Self, list[Rows]]:
-        """The groups, and each row's group at every depth from 0."""
+        """Find the groups, and each row's group at every depth from 0."""
         levels, pairs, memberships = [], [], [np.zeros(len(table), dtype=np.intp)]
         for name in by:
             encoded = group_labels(table[name]).dictionary_encode()
-            paired = _paired(memberships[-1], encoded.indices, len(encoded.dictionary))
+            paired = _pair_codes(memberships[-1], encoded.indices, len(encoded.dictionary))
             known = paired != NO_GROUP
             membership = np.full(len(table), NO_GROUP)
             membership[known], distinct = pd.factorize(paired[known])
@@ -39,20 +39,22 @@ class Groups:
         return cls(levels, pairs), memberships
 
     def count(self, depth: int) -> int:
+        """Count the groups at a depth."""
         return len(self.pairs[depth - 1]) if depth else 1
 
     def assign(self, table: Table, by: Sequence[str]) -> list[Rows]:
-        """Each row's group at every depth, or `NO_GROUP`."""
+        """Look up each row's group at every depth, with `NO_GROUP` for one not met at fit."""
         memberships = [np.zeros(len(table), dtype=np.intp)]
         for name, levels, pairs in zip(by, self.levels, self.pairs, strict=True):
             labels = group_labels(table[name])
             codes = pc.index_in(labels, levels) if len(levels) else pa.nulls(len(table), pa.int32())
-            paired = _paired(memberships[-1], codes, len(levels))
+            paired = _pair_codes(memberships[-1], codes, len(levels))
             memberships.append(pd.Index(pairs).get_indexer(pd.Index(paired)))
         return memberships
 
 
 def group_labels(column: Column) -> pa.Array:
+    """Return the values by which a column groups rows, or raise `DataError` if they are nested."""
     if column.is_opaque:
         raise DataError(f"Rows cannot be grouped by '{column.name}', whose cells are nested.")
     # Adding zero makes -0.0 and 0.0 one group.
@@ -60,14 +62,15 @@ def group_labels(column: Column) -> pa.Array:
     return pc.add(column.values, pa.scalar(0, column.values.type)) if is_float else column.values
 
 
-def _paired(parents: Rows, codes: pa.Array, level_count: int) -> Rows:
+def _pair_codes(parents: Rows, codes: pa.Array, level_count: int) -> Rows:
+    """Combine each row's parent group and level into one integer."""
     levels = np.asarray(codes.fill_null(NO_GROUP), dtype=np.intp)
     unknown = (parents == NO_GROUP) | (levels == NO_GROUP)
     return np.where(unknown, NO_GROUP, parents * level_count + levels)
 
 
 def sort_order(keys: Sequence[pa.Array]) -> Rows:
-    """A stable sort by the first key, then by the second, and so on."""
+    """Return the row order of a stable sort by the first key, then by the second, and so on."""
     labels = [str(position) for position in range(len(keys))]
     order = pc.sort_indices(pa.table(keys, labels), [(each, "ascending") for each in labels])
     return np.asarray(order, dtype=np.intp)

@@ -1,4 +1,4 @@
-"""What a column's name says about its cells: that they identify something, and measure nothing."""
+"""Recognising ids, keys and codes by the column's name."""
 
 import re
 
@@ -9,19 +9,20 @@ _CODE = re.compile(r"(?i:(^|[_ .-])code)$|[a-z]Code$")
 
 
 def is_named_as_id(name: str) -> bool:
-    """Such as `id`, `user_id` or `PassengerId`."""
+    """Test for a name such as `id`, `user_id` or `PassengerId`."""
     return bool(_ID.search(name))
 
 
 def is_named_as_key(name: str) -> bool:
-    """An id, or such as `id_customer`, `store_key` or `uuid`."""
+    """Test for an id's name, or one such as `id_customer`, `store_key` or `uuid`."""
     return is_named_as_id(name) or bool(_OTHER_KEY.search(name))
 
 
 def is_named_as_postcode(name: str) -> bool:
+    """Test for a name such as `zip` or `postal_code`."""
     return bool(_POSTCODE.search(name))
 
 
 def is_named_as_code(name: str) -> bool:
-    """A key or a postcode, or such as `product_code`."""
+    """Test for a key's or a postcode's name, or one such as `product_code`."""
     return is_named_as_key(name) or is_named_as_postcode(name) or bool(_CODE.search(name))

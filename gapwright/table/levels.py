@@ -11,7 +11,9 @@ from gapwright.table.column import is_opaque
 
 
 def joint_levels(dictionaries: Sequence[pa.Array], is_ordered: bool) -> pa.Array:
-    """An empty dictionary array with them all. It is ordered only if they leave no doubt how.
+    """Unify dictionaries, as an empty dictionary array that has all their levels.
+
+    It is ordered only if their orders allow exactly one order of the whole.
 
     >>> joint_levels([pa.array(["mid", "high"]), pa.array(["low", "mid"])], True).dictionary[0]
     <pyarrow.StringScalar: 'low'>
@@ -21,22 +23,24 @@ def joint_levels(dictionaries: Sequence[pa.Array], is_ordered: bool) -> pa.Array
         return pa.DictionaryArray.from_arrays(pa.nulls(0, pa.int64()), levels)
     levels = pc.unique(levels).drop_null()
     if is_ordered and not all(each.equals(levels) for each in dictionaries):
-        order = _only_order([pc.index_in(each, levels).drop_null() for each in dictionaries])
+        order = _unique_order([pc.index_in(each, levels).drop_null() for each in dictionaries])
         levels = levels if order is None else levels.take(pa.array(order, pa.int64()))
         is_ordered = order is not None
     return pa.DictionaryArray.from_arrays(pa.nulls(0, pa.int64()), levels, ordered=is_ordered)
 
 
-def _only_order(partial_orders: Sequence[pa.Array]) -> list[int] | None:
-    sorter: TopologicalSorter[int] = TopologicalSorter()
-    steps = set()
-    for each in partial_orders:
-        codes = each.to_pylist()
-        steps |= set(pairwise(codes))
-        for position, code in enumerate(codes):
-            sorter.add(code, *codes[max(position - 1, 0) : position])
+def _unique_order(partial_orders: Sequence[pa.Array]) -> list[int] | None:
+    """Sort codes topologically, or return None unless exactly one order fits.
+
+    An order is the only one if each of its consecutive pairs is an edge.
+    """
+    orders = [each.to_pylist() for each in partial_orders]
+    edges = {edge for codes in orders for edge in pairwise(codes)}
+    sorter = TopologicalSorter[int]({code: () for codes in orders for code in codes})
+    for lower, higher in edges:
+        sorter.add(higher, lower)
     try:
         order = list(sorter.static_order())
     except CycleError:
         return None
-    return order if steps.issuperset(pairwise(order)) else None
+    return order if edges.issuperset(pairwise(order)) else None

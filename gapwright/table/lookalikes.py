@@ -1,4 +1,4 @@
-"""Labels that a reader would take for one, and that a method takes for two."""
+"""Finding labels that look the same to a person, but are different levels to a method."""
 
 import unicodedata
 from collections import defaultdict
@@ -10,13 +10,14 @@ from gapwright.table.column import Column, Kind, is_text
 
 
 def category_labels(column: Column) -> set[str]:
+    """Return a category's distinct text labels; for any other column, none."""
     if column.kind is not Kind.CATEGORY or not is_text(column.values.type):
         return set()
     return set(pc.unique(column.values).drop_null().to_pylist())
 
 
 def find_lookalikes(labels: Iterable[str]) -> list[list[str]]:
-    """Groups of labels that differ only in case, outer spaces or Unicode form."""
+    """Group the labels that differ only in case, outer spaces or Unicode form."""
     groups = defaultdict(list)
     for label in labels:
         groups[unicodedata.normalize("NFKC", label).strip().casefold()].append(label)

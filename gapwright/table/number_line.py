@@ -24,6 +24,7 @@ _SAFE_IN_A_FLOAT = 2**44
 
 
 def _ticks(column: Field, values: pa.Array) -> pa.Array:
+    """View values as their counts of the column's unit: days, last digits or levels."""
     if column.levels is not None:
         return pc.index_in(values, column.levels)
     return values.view(_tick_type(values.type))
@@ -38,13 +39,21 @@ def _tick_type(arrow_type: pa.DataType) -> pa.DataType:
 
 
 def to_floats(column: Field, values: pa.Array) -> Floats:
-    """Place values as nearly as floats can, with NaN for a missing one."""
+    """Convert values to their positions on the column's number line, as nearly as floats can.
+
+    Args:
+        column: A numeric, temporal or ordinal column.
+        values: Values of that column's type.
+
+    Returns:
+        One float for each value, with NaN for a missing one.
+    """
     floats = _ticks(column, values).cast(pa.float64(), safe=False)
     return np.asarray(floats.to_numpy(zero_copy_only=False))
 
 
 def to_numbers(column: Field, values: pa.Array) -> Numbers:
-    """Place values, none of them missing, exactly."""
+    """Convert values, none of them missing, to their exact positions on the number line."""
     floats = to_floats(column, values)
     if pa.types.is_floating(values.type) or np.abs(floats).max(initial=0) < _SAFE_IN_A_FLOAT:
         return floats
@@ -52,7 +61,16 @@ def to_numbers(column: Field, values: pa.Array) -> Numbers:
 
 
 def from_numbers(column: Field, numbers: Numbers) -> pa.Array:
-    """The column's nearest value to each number; null where a float is not finite."""
+    """Convert positions on the column's number line to its nearest values.
+
+    Args:
+        column: A numeric, temporal or ordinal column.
+        numbers: Positions, as `to_floats` gives them.
+
+    Returns:
+        Values of the column's type, with null where a float is not finite. Integers,
+        decimals, times and levels are clipped to what the type can hold.
+    """
     arrow_type = column.arrow_type
     unknown = None if numbers.dtype == object else ~np.isfinite(numbers)
     if unknown is not None:
@@ -81,7 +99,7 @@ def _range_of(tick_type: pa.DataType) -> tuple[int, int]:
 
 
 def parse_limit(text: str, column: Field, side: Literal["min", "max"]) -> float:
-    """Place a configured limit, rounding inwards where the column is discrete."""
+    """Parse a configured limit to a position, rounding inwards where the column is discrete."""
     arrow_type = column.arrow_type
     is_exact = pa.types.is_integer(arrow_type) or pa.types.is_decimal(arrow_type)
     if column.levels is None and (is_exact or column.kind is Kind.INTEGER):
@@ -96,7 +114,7 @@ def parse_limit(text: str, column: Field, side: Literal["min", "max"]) -> float:
 
 
 def beyond_bounds(column: Field, values: pa.Array) -> Mask:
-    """Which values lie outside the column's `min` and `max`."""
+    """Mark the values that lie outside the column's `min` and `max`."""
     if column.bounds == (None, None):
         return np.zeros(len(values), dtype=bool)
     numbers = to_numbers(column, values)
@@ -104,4 +122,5 @@ def beyond_bounds(column: Field, values: pa.Array) -> Mask:
 
 
 def clip_to_bounds(column: Field, values: pa.Array) -> pa.Array:
+    """Clip values to the column's `min` and `max`."""
     return from_numbers(column, np.clip(to_numbers(column, values), *column.bounds))

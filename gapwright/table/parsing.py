@@ -28,7 +28,7 @@ def _any_match(text: pa.Array, pattern: str) -> bool:
 
 
 def integers(text: pa.Array) -> pa.Array:
-    """Whole numbers, in the narrowest of int64, uint64 and decimal that holds them all."""
+    """Parse whole numbers, into the narrowest of int64, uint64 and decimal that holds them all."""
     _, content = text_bytes(text)  # A look at the bytes spares most columns a scan of each cell.
     if content.max(initial=0) > ord("9") and _any_match(text, "[xX]"):
         raise ValueError("Arrow would read these as hexadecimal")
@@ -43,7 +43,7 @@ def integers(text: pa.Array) -> pa.Array:
 
 
 def numbers(text: pa.Array) -> pa.Array:
-    """Floats, or decimals where a float would lose digits. NaN becomes null."""
+    """Parse floats, or decimals where a float would lose digits. NaN becomes null."""
     floats = text.cast(pa.float64())
     if _would_lose_digits(text, floats):
         return decimals(pc.if_else(pc.is_nan(floats), None, text))
@@ -51,11 +51,13 @@ def numbers(text: pa.Array) -> pa.Array:
 
 
 def without_nan(floats: pa.Array) -> pa.Array:
+    """Replace NaN with null."""
     nan = pc.is_nan(floats)
     return pc.if_else(nan, None, floats) if pc.any(nan).as_py() else floats
 
 
 def _would_lose_digits(text: pa.Array, floats: pa.Array) -> bool:
+    """Test whether any cell has digits that its float does not keep."""
     starts, content = text_bytes(text)
     is_suspect = np.diff(starts) > _DIGITS_IN_ANY_FLOAT
     if is_suspect.any():
@@ -72,15 +74,15 @@ def _would_lose_digits(text: pa.Array, floats: pa.Array) -> bool:
     shortest = floats.filter(is_suspect).cast(text.type)
     # Most long numbers are the shortest text of their float, but for zeros at the end.
     differs = pc.not_equal(*(pc.ascii_rtrim(each, "0.") for each in (suspects, shortest)))
-    return not all(map(_is_a_float, pc.unique(suspects.filter(differs)).to_pylist()))
+    return not all(map(_fits_a_float, pc.unique(suspects.filter(differs)).to_pylist()))
 
 
-def _is_a_float(cell: str) -> bool:
+def _fits_a_float(cell: str) -> bool:
     """Whether the cell is a float's shortest text, or a float that a program printed in full.
 
     An amount has too few decimals to be the second, and its last digit counts.
 
-    >>> [_is_a_float(each) for each in ("1e-05", "0.10000000000000001", "99999999999999.91")]
+    >>> [_fits_a_float(each) for each in ("1e-05", "0.10000000000000001", "99999999999999.91")]
     [True, True, False]
     """
     try:
@@ -95,6 +97,7 @@ def _is_a_float(cell: str) -> bool:
 
 
 def decimals(text: pa.Array) -> pa.Array:
+    """Parse exact decimals, with the scale of the longest fraction."""
     if _any_match(text, r"[eE][+-]?0*[1-9]\d\d|\d{77}"):
         raise ValueError("no decimal type holds these")
     try:
@@ -107,17 +110,17 @@ def decimals(text: pa.Array) -> pa.Array:
 
 
 def whole_numbers(text: pa.Array) -> pa.Array:
-    """Integers that may be written `3.0`, as pandas saves a column that has gaps."""
+    """Parse integers that may be written `3.0`, as pandas saves a column that has gaps."""
     return integers(pc.replace_substring_regex(text, r"\.0*$", ""))
 
 
 def booleans(text: pa.Array) -> pa.Array:
-    """`true` and `false` in any case."""
+    """Parse `true` and `false`, in any case."""
     return _booleans(text, _TRUE[:1], _FALSE[:1])
 
 
 def yes_or_no(text: pa.Array) -> pa.Array:
-    """Booleans in all the spellings that a declared column may use."""
+    """Parse booleans in all the spellings that a declared column may use."""
     return _booleans(text, _TRUE, _FALSE)
 
 
@@ -129,11 +132,12 @@ def _booleans(text: pa.Array, true: tuple[str, ...], false: tuple[str, ...]) -> 
 
 
 def dates(text: pa.Array) -> pa.Array:
+    """Parse ISO 8601 dates."""
     return text.cast(pa.date32())
 
 
 def datetimes(text: pa.Array) -> pa.Array:
-    """ISO 8601 times: all with an offset, which become instants in UTC, or all without."""
+    """Parse ISO 8601 times: all with an offset, which become instants in UTC, or all without."""
     for unit in ("us", "ns"):
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid):
@@ -144,7 +148,7 @@ def datetimes(text: pa.Array) -> pa.Array:
 
 
 def durations(text: pa.Array) -> pa.Array:
-    """Such as `1 day, 0:00:05`, `90 min` or `PT5S`. A bare number has no unit."""
+    """Parse durations such as `1 day, 0:00:05`, `90 min` or `PT5S`, but no bare number."""
     import pandas as pd
 
     if _any_match(text, r"^[^:a-zA-Z]*$"):
@@ -159,7 +163,7 @@ def durations(text: pa.Array) -> pa.Array:
 
 
 def first_parse(text: pa.Array, parsers: Iterable[Parser]) -> pa.Array | None:
-    """The result of the first parser that takes every cell."""
+    """Return the result of the first parser that takes every cell, or None if none does."""
     for parse in parsers:
         with suppress(ValueError):
             parse(text[:200])  # Arrow is slow to fail on a long array.
@@ -180,6 +184,7 @@ def first_failure(text: pa.Array, parse: Parser) -> int:
 
 
 def is_partly_numbers(text: pa.Array) -> bool:
+    """Test whether some cells look like numbers, though not all parse as such."""
     return _any_match(text, r"^[+-]?[\d.,]+$") and first_parse(text, [numbers]) is None
 
 

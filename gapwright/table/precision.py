@@ -9,13 +9,15 @@ import pyarrow.compute as pc
 
 @dataclass(frozen=True)
 class Precision:
+    """The decimal places, or else the significant digits, that an output column can store."""
+
     decimals: int | None = None
     """Places after the point; for a time, of its seconds."""
     digits: int | None = None
     """Significant digits."""
 
     def round(self, values: pa.Array) -> pa.Array:
-        """The nearest values that have this precision, in the same type.
+        """Round values to this precision, keeping their type.
 
         >>> Precision(decimals=1).round(pa.array([1.26, None])).to_pylist()
         [1.3, None]
@@ -31,23 +33,20 @@ class Precision:
             rounded = [each and float(format(each, style)) for each in values.to_pylist()]
             return pc.add(pa.array(rounded, arrow_type), pa.scalar(0, arrow_type))  # No -0.0.
         if pa.types.is_decimal(arrow_type):
-            return pa.array(
-                [each and self._nearest(each, arrow_type) for each in values.to_pylist()],
-                arrow_type,
-            )
+            nearest = [each and self._nearest(each, arrow_type) for each in values.to_pylist()]
+            return pa.array(nearest, arrow_type)
         is_time = pa.types.is_timestamp(arrow_type) or pa.types.is_duration(arrow_type)
         if self.decimals is not None and is_time:
             ticks = values.view(pa.timestamp(arrow_type.unit))
-            return pc.round_temporal(ticks, 10 ** (6 - self.decimals), "microsecond").view(
-                arrow_type
-            )
+            ticks = pc.round_temporal(ticks, 10 ** (6 - self.decimals), "microsecond")
+            return ticks.view(arrow_type)
         return values
 
     def _nearest(self, number: Decimal, arrow_type: pa.DataType) -> Decimal:
-        """Towards zero, where rounding up would need a digit more than the type has."""
-        places = (
-            (self.digits or 0) - 1 - number.adjusted() if self.decimals is None else self.decimals
-        )
+        """Round a decimal; towards zero, if rounding up needs a digit more than the type has."""
+        places = self.decimals
+        if places is None:
+            places = (self.digits or 0) - 1 - number.adjusted()
         step, wide = Decimal(1).scaleb(-min(places, arrow_type.scale)), Context(prec=100)
         nearest = number.quantize(step, context=wide)
         fits = nearest.adjusted() < arrow_type.precision - arrow_type.scale

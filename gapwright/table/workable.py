@@ -1,10 +1,10 @@
-"""Arrow's rarer types, as the common ones that all of its functions take."""
+"""Converting Arrow's rarer types to the common ones that all of its compute functions take."""
 
 import pyarrow as pa
 
 from gapwright.table.column import is_opaque
 
-_WORKABLE = {
+_COMMON_TYPES = {
     pa.string(): pa.large_string(),
     pa.float16(): pa.float32(),
     pa.date64(): pa.date32(),
@@ -13,7 +13,7 @@ _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary
 
 
 def workable(cells: pa.ChunkedArray) -> pa.Array:
-    """One array, of a type that all of Arrow's functions take."""
+    """Combine chunks into one array of a common type, with any dictionary decoded."""
     stored = cells.type
     if pa.types.is_dictionary(stored):
         arrow_type = _workable_type(stored.value_type)
@@ -29,11 +29,15 @@ def workable(cells: pa.ChunkedArray) -> pa.Array:
 def _workable_type(stored: pa.DataType) -> pa.DataType:
     if pa.types.is_decimal(stored) and stored.bit_width < 128:
         return pa.decimal128(stored.precision, stored.scale)
-    return _without_views(stored) if is_opaque(stored) else (_WORKABLE | _VIEWS).get(stored, stored)
+    return (
+        _without_views(stored)
+        if is_opaque(stored)
+        else (_COMMON_TYPES | _VIEWS).get(stored, stored)
+    )
 
 
 def _without_views(stored: pa.DataType) -> pa.DataType:
-    """Polars writes text and bytes as views, from which Arrow can take no rows."""
+    """Replace the view types in a nested type. Polars writes them, and Arrow cannot `take` them."""
     if isinstance(stored, pa.BaseExtensionType):
         return stored
     inner = [

@@ -159,7 +159,7 @@ def test_batches_give_the_same_pictures(project, large, monkeypatch):
     assert pictures() == whole
 
 
-@pytest.mark.parametrize(("broken", "has_page"), [("_look_at_cells", True), ("render", False)])
+@pytest.mark.parametrize(("broken", "has_page"), [("_sample_table", True), ("render", False)])
 def test_a_broken_report_is_only_a_note(project, monkeypatch, broken, has_page):
     def fail(*args, **kwargs):
         raise ValueError("a private cell")

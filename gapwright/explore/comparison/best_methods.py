@@ -9,16 +9,18 @@ from gapwright.table.column import FREE_FORM
 
 
 def impute_step(comparison: Comparison, table: Table) -> str:
-    """Each column's most accurate method, as YAML to paste under `steps`."""
+    """Write each column's most accurate method as YAML, to paste under `steps`."""
     errors: dict[str, list[float]] = defaultdict(list)
     for scores in comparison.scores.values():
         for score in scores:
             errors[score.method].append(score.error)
-    versatile = [method for method in errors if len(errors[method]) == len(comparison.scores)]
-    overall = min(versatile, key=lambda method: sum(errors[method]), default="auto")
+    fill_every_column = [
+        method for method in errors if len(errors[method]) == len(comparison.scores)
+    ]
+    best_overall = min(fill_every_column, key=lambda method: sum(errors[method]), default="auto")
 
     def depth(name: str) -> int:
-        """A deciding column must be filled before those that depend on it."""
+        """Count the deciding columns, one behind another, that must be filled before this one."""
         conditions = table.columns[name].applies_when if name in table.columns else ()
         return max((1 + depth(condition.column) for condition in conditions), default=0)
 
@@ -28,7 +30,7 @@ def impute_step(comparison: Comparison, table: Table) -> str:
             rules[depth(column.name), comparison.scores[column.name][0].method].append(column.name)
         elif column.gap_count:
             can_be_filled = column.kind not in FREE_FORM and column.usable.any()
-            rules[depth(column.name), overall if can_be_filled else "keep"].append(column.name)
+            rules[depth(column.name), best_overall if can_be_filled else "keep"].append(column.name)
 
     lines = ["  - impute:"]
     for (level, method), names in sorted(rules.items(), key=lambda rule: rule[0][0]):
@@ -36,7 +38,6 @@ def impute_step(comparison: Comparison, table: Table) -> str:
             lines += [f"      {as_yaml(name)}: {method}" for name in names]
             continue
         label = f"{method} columns" + (f" {level + 1}" if level else "")
-        lines.append(
-            f"      {label}: {{method: {method}, columns: [{', '.join(map(as_yaml, names))}]}}"
-        )
+        columns = ", ".join(map(as_yaml, names))
+        lines.append(f"      {label}: {{method: {method}, columns: [{columns}]}}")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""The table to compare methods on."""
+"""Reading the table to compare methods on."""
 
 from collections.abc import Mapping
 from itertools import takewhile
@@ -13,7 +13,10 @@ from gapwright.table import Table
 
 
 def load_table(path: Path, params: Mapping[str, str]) -> tuple[Table, RandomStream]:
-    """A data file as it is, or a config's source as its first `impute` would find it."""
+    """Read a data file as it is, or a config's source as its first `impute` would find it.
+
+    The random stream comes from the config's seed and key, or else from seed 0.
+    """
     if path.suffix.lower() not in (".yaml", ".yml"):
         return read_source(Source.parse({"path": str(path)}), Declarations())[0], RandomStream((0,))
     config = load_config(path, params)

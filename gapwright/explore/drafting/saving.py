@@ -1,4 +1,4 @@
-"""Putting a drafted config in its place, with the schema beside it, and overwriting nothing."""
+"""Writing a drafted config and the JSON Schema beside it, without overwriting a file."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from gapwright.io.locations import anchor, format_of, suffix_of
 
 
 def default_config(source: str) -> Path:
-    """In the working directory, named after the source.
+    """Name a config after its source, in the working directory.
 
     >>> [str(default_config(each)) for each in ("data/a.b.csv.gz", "sales/*.csv", "sales/")]
     ['a.b.yaml', 'sales.yaml', 'sales.yaml']
@@ -28,6 +28,21 @@ def default_config(source: str) -> Path:
 
 
 def write_draft(source: str, options: Mapping[str, Any], config: Path) -> Draft:
+    """Read a table, draft a config for it, and write that to `config`.
+
+    Args:
+        source: The table's path or URL.
+        options: The other keys of a config's `source`.
+        config: The file to create.
+
+    Returns:
+        The draft that was written.
+
+    Raises:
+        ConfigError: A path is wrong, `config` exists, or the draft is too large for a config.
+        DataError: The table is malformed.
+        ResourceError: A file could not be read or written.
+    """
     if is_config(source):
         raise ConfigError(f"{source} is a config already. Give init a table, such as a CSV file.")
     if not is_config(str(config)):
@@ -35,7 +50,7 @@ def write_draft(source: str, options: Mapping[str, Any], config: Path) -> Draft:
     if os.path.lexists(config):
         raise ConfigError(f"{config} exists, and init overwrites nothing. Name another with -o.")
     output = f"out/{config.stem}_clean{_output_suffix(source, options)}"
-    path = _as_seen_from(config.parent, source)
+    path = _relative_path(config.parent, source)
     draft = Draft(Reading.of_file(source, options), {"path": path, **options}, output)
     content = draft.text().encode()
     if len(content) > limits.CONFIG_BYTES:
@@ -47,25 +62,25 @@ def write_draft(source: str, options: Mapping[str, Any], config: Path) -> Draft:
     with explaining_os_errors(f"write {config}"):
         config.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):
-            _create(config.with_name(SCHEMA_FILE), json.dumps(json_schema(), indent=2).encode())
-        _create(config, content)
+            _write_new(config.with_name(SCHEMA_FILE), json.dumps(json_schema(), indent=2).encode())
+        _write_new(config, content)
     return draft
 
 
-def _create(path: Path, content: bytes) -> None:
+def _write_new(path: Path, content: bytes) -> None:
     with path.open("xb") as file:
         file.write(content)
 
 
-def _as_seen_from(folder: Path, source: str) -> str:
-    """A relative path stays relative, so that the project can be moved."""
+def _relative_path(folder: Path, source: str) -> str:
+    """Make a relative source relative to `folder`, so that the project can be moved."""
     if "://" in source or source.startswith(("~", "${env:")) or Path(source).is_absolute():
         return source
     return Path(os.path.relpath(anchor(source, Path.cwd()), folder.resolve())).as_posix()
 
 
 def _output_suffix(source: str, options: Mapping[str, Any]) -> str:
-    """The source's own format, where its name or the options tell it."""
+    """Choose the suffix of the source's own format, or else of Parquet."""
     named = format_of(source)
     wanted = options.get("format", named) or "parquet"
     return suffix_of(source) if wanted == named == "csv" else f".{wanted}"

@@ -1,4 +1,4 @@
-"""Looking at a table before there is a config: `profile`, and the draft that `init` writes."""
+"""`gapwright profile`: a table's gaps, their patterns, and what predicts them."""
 
 from gapwright.explore.profiling.loading import Reading
 from gapwright.explore.profiling.profile import Profile

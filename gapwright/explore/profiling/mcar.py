@@ -1,6 +1,8 @@
 """Little's test of whether gaps are missing completely at random (MCAR).
 
-If they are, the rows with any one pattern of gaps have the same means as the whole table.
+If they are, the rows with any one pattern of gaps have the same means as the whole table. See
+Little (1988), "A test of missing completely at random for multivariate data with missing values",
+Journal of the American Statistical Association 83(404).
 """
 
 from dataclasses import dataclass, field
@@ -14,15 +16,24 @@ from gapwright.table import Column, Floats, Table
 from gapwright.table.column import ORDERED
 from gapwright.table.number_line import to_floats
 
-_LEVEL = 0.05
-_MOST_COLUMNS = 30
+_SIGNIFICANCE_LEVEL = 0.05
+_MAX_COLUMNS = 30
 _OBSERVED_CELLS_PER_COLUMN = 4
 """With fewer for each column in the test, covariances are too rough for its p-value to hold."""
 
 
 @dataclass(frozen=True)
 class LittleTest:
-    """The figures are None where the test does not apply."""
+    """The result of Little's test. The first four attributes are None where it does not apply.
+
+    Attributes:
+        statistic: Little's d squared, which is chi-squared under MCAR.
+        df: Its degrees of freedom.
+        p_value: The chance of a statistic this large under MCAR.
+        patterns: The number of missingness patterns in the tested columns.
+        rows: The number of rows tested.
+        columns: The names of the tested columns.
+    """
 
     statistic: float | None = None
     df: int | None = None
@@ -33,10 +44,12 @@ class LittleTest:
 
     @property
     def rejects(self) -> bool:
-        return self.p_value is not None and self.p_value < _LEVEL
+        """Whether MCAR is rejected at the 5% level."""
+        return self.p_value is not None and self.p_value < _SIGNIFICANCE_LEVEL
 
     @property
     def verdict(self) -> str:
+        """The result, in one sentence."""
         if self.p_value is None:
             return "Little's test does not apply."
         if self.rejects:
@@ -45,6 +58,7 @@ class LittleTest:
 
     @property
     def advice(self) -> str:
+        """What the result means for choosing a method."""
         if self.p_value is None:
             return "It needs two numeric columns with enough values, and gaps in one of them."
         if self.rejects:
@@ -59,6 +73,7 @@ class LittleTest:
 
     @property
     def evidence(self) -> str:
+        """The figures of the test, in one sentence."""
         if self.p_value is None:
             return ""
         p = "p < 0.0001" if self.p_value < 0.0001 else f"p = {self.p_value:.2g}"
@@ -69,6 +84,7 @@ class LittleTest:
 
 
 def little_test(table: Table) -> LittleTest:
+    """Run Little's test on the ordered columns, with the mean and covariance estimated by EM."""
     standardised = _testable_columns(table)
     tested = [column for column in table if column.name in standardised]
     if len(tested) < 2 or not any(column.gap_count for column in tested):
@@ -76,7 +92,7 @@ def little_test(table: Table) -> LittleTest:
     from scipy.special import chdtrc
 
     rows = np.column_stack([standardised[column.name] for column in tested])
-    codes = pattern_codes(table.without(table.columns.keys() - standardised.keys()))
+    codes = pattern_codes(table.only(standardised))
     sizes = np.bincount(codes)
     # A gap makes its pattern's sum NaN, which is how the Gaussian knows the pattern.
     means = np.column_stack([np.bincount(codes, values) / sizes for values in rows.T])
@@ -92,22 +108,25 @@ def little_test(table: Table) -> LittleTest:
 
 
 def _testable_columns(table: Table) -> dict[str, Floats]:
-    """Standardised. A wide table gives its emptiest columns, and some complete ones beside them."""
+    """Choose the columns to test, and standardise them.
+
+    A wide table gives its emptiest columns, and some complete ones beside them.
+    """
     candidates = [column for column in table if column.kind in ORDERED and not column.is_untyped]
-    gappy = sorted((each for each in candidates if each.gap_count), key=lambda c: -c.gap_count)
+    incomplete = sorted((c for c in candidates if c.gap_count), key=lambda c: -c.gap_count)
     complete = [column for column in candidates if not column.gap_count]
-    width = min(len(candidates), _MOST_COLUMNS, len(table) // (2 * _OBSERVED_CELLS_PER_COLUMN))
+    width = min(len(candidates), _MAX_COLUMNS, len(table) // (2 * _OBSERVED_CELLS_PER_COLUMN))
     half = width // 2
     chosen: dict[str, Floats] = {}
-    for column in [*gappy[:half], *complete[:half], *gappy[half:], *complete[half:]]:
+    for column in [*incomplete[:half], *complete[:half], *incomplete[half:], *complete[half:]]:
         is_full_enough = len(column) - column.gap_count >= _OBSERVED_CELLS_PER_COLUMN * width
-        if len(chosen) < width and is_full_enough and (scores := _scores(column)) is not None:
+        if len(chosen) < width and is_full_enough and (scores := _z_scores(column)) is not None:
             chosen[column.name] = scores
     return chosen
 
 
-def _scores(column: Column) -> Floats | None:
-    """None for a column that does not vary, or has cells that are neither numbers nor gaps."""
+def _z_scores(column: Column) -> Floats | None:
+    """Standardise a column, or return None if it is constant or has cells that are not finite."""
     numbers = to_floats(column, column.values)
     known = numbers[~column.gaps]
     if not np.isfinite(known).all() or known.min() == known.max():

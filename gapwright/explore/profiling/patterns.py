@@ -1,4 +1,4 @@
-"""Which columns are missing together."""
+"""Missingness patterns: which columns are missing together."""
 
 from dataclasses import dataclass
 
@@ -7,33 +7,36 @@ import pyarrow as pa
 
 from gapwright.table import Rows, Table
 
-_MOST_PATTERNS = 8
+_MAX_PATTERNS = 8
 
 
 @dataclass(frozen=True)
 class Pattern:
+    """A set of columns, and the number of rows whose gaps are in exactly those."""
+
     missing: list[str]
     rows: int
 
 
 def pattern_codes(table: Table) -> Rows:
-    """A number for each row, from 0, that rows share if their gaps are in the same columns."""
-    codes, room = np.zeros(len(table), np.int64), 62
+    """Number each row's pattern from 0, in order of first appearance."""
+    codes, free_bits = np.zeros(len(table), np.int64), 62
     for column in table:
         if column.gap_count:
-            if not room:  # Numbering the patterns so far frees bits for more columns.
-                codes, room = _numbered(codes), 62 - len(table).bit_length()
+            if not free_bits:  # Numbering the patterns so far frees bits for more columns.
+                codes, free_bits = _factorize(codes), 62 - len(table).bit_length()
             codes <<= 1
             codes |= column.gaps
-            room -= 1
-    return _numbered(codes)
+            free_bits -= 1
+    return _factorize(codes)
 
 
-def _numbered(codes: Rows) -> Rows:
+def _factorize(codes: Rows) -> Rows:
     return np.array(pa.array(codes).dictionary_encode().indices, np.int64)
 
 
 def count_complete_rows(table: Table) -> int:
+    """Count the rows that have no gap."""
     has_gap = np.zeros(len(table), bool)
     for column in table:
         has_gap |= column.gaps
@@ -41,10 +44,10 @@ def count_complete_rows(table: Table) -> int:
 
 
 def commonest_patterns(table: Table) -> tuple[list[Pattern], int]:
-    """Counted over every row. Also how many patterns there are."""
+    """Find the commonest patterns among all rows, and the number of distinct patterns."""
     codes = pattern_codes(table)
     counts = np.bincount(codes)
-    top = np.argsort(-counts, kind="stable")[:_MOST_PATTERNS]
+    top = np.argsort(-counts, kind="stable")[:_MAX_PATTERNS]
     examples = [int((codes == code).argmax()) for code in top]
     gaps = {column.name: column.gaps[examples] for column in table if column.gap_count}
     patterns = [

@@ -1,31 +1,35 @@
-"""Which other columns tell where a column's gaps are.
+"""Finding the columns that predict where another column's gaps are.
 
-Each column is cut into a few groups of rows, its own gaps among them. It predicts a column's gaps
-if their share differs between those groups by more than chance allows.
+Each column is cut into a few bins, one of them for its own gaps. It predicts a column's gaps if a
+G-test finds that their share differs between those bins, with a Bonferroni correction for the
+number of columns.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from heapq import nlargest
 
 import numpy as np
 import pyarrow.compute as pc
 
-from gapwright.report.distributions import is_on_a_scale
-from gapwright.report.figures import labels, position_label
+from gapwright.report.distributions import is_quantitative
+from gapwright.report.figures import position_label, value_labels
 from gapwright.report.sampling import top_by_count
 from gapwright.table import Column, Floats, Rows, Table
 from gapwright.table.column import FREE_FORM
 from gapwright.table.number_line import to_floats
 
-_MOST_TARGETS, _MOST_PREDICTORS = 50, 3
-_MOST_LEVELS, _RANGES = 12, 5
-_FALSE_ALARMS = 0.01
+_MAX_TARGETS, _MAX_PREDICTORS = 50, 3
+_MAX_LEVELS, _QUANTILE_BINS = 12, 5
+_FAMILYWISE_ERROR_RATE = 0.01
 """For a column whose gaps are random, the chance of naming any predictor."""
-_WEAKEST = 0.05
+_MIN_CRAMERS_V = 0.05
 
 
 @dataclass(frozen=True)
-class Predictor:
+class GapPredictor:
+    """A column that is associated with another's gaps, and the rows in which those gather."""
+
     column: str
     strength: float
     """Cramér's V, from 0 to 1."""
@@ -35,87 +39,85 @@ class Predictor:
     share_elsewhere: float
 
 
-@dataclass(frozen=True)
-class _Grouping:
-    groups: Rows
-    """Group 0 holds the empty cells."""
-    describe: Callable[[int], str]
+_Bins = tuple[Rows, Callable[[int], str]]
+"""Each row's bin, 0 for an empty cell, and a function that words a bin as a condition."""
 
 
-def gap_predictors(table: Table) -> dict[str, list[Predictor]]:
-    """For the columns with the most gaps, the strongest first."""
-    counts = table.gap_counts()
-    partial = [name for name, count in counts.items() if 0 < count < len(table)]
-    targets = top_by_count(partial, counts, _MOST_TARGETS)
+def gap_predictors(table: Table) -> dict[str, list[GapPredictor]]:
+    """Find the predictors of the columns with the most gaps, the strongest first."""
+    totals = table.gap_counts()
+    partial = [name for name, count in totals.items() if 0 < count < len(table)]
+    targets = top_by_count(partial, totals, _MAX_TARGETS)
     if not targets:
         return {}
-    from scipy.special import chdtrc
-
     gaps = np.array([table.columns[name].gaps for name in targets], np.float32)
-    found: dict[str, list[Predictor]] = {name: [] for name in targets}
+    found: dict[str, list[GapPredictor]] = {name: [] for name in targets}
     for column in table:
-        grouping = _grouping(column)
-        present = np.flatnonzero(np.bincount(grouping.groups))
+        bins, describe = _bin(column)
+        present = np.flatnonzero(np.bincount(bins))
         if len(present) < 2:
             continue
-        members = (present[:, None] == grouping.groups).astype(np.float32)
-        sizes, hits = members.sum(axis=1).astype(float), (gaps @ members.T).astype(float)
-        strengths, g_statistics = _association(hits, sizes)
-        is_real = chdtrc(len(present) - 1, g_statistics) < _FALSE_ALARMS / len(table.columns)
-        for target in np.flatnonzero(is_real & (strengths >= _WEAKEST)):
+        members = (present[:, None] == bins).astype(np.float32)
+        sizes, missing = members.sum(axis=1).astype(float), (gaps @ members.T).astype(float)
+        strengths, p_values = _g_test(missing, sizes)
+        is_significant = p_values < _FAMILYWISE_ERROR_RATE / len(table.columns)
+        for target in np.flatnonzero(is_significant & (strengths >= _MIN_CRAMERS_V)):
             if targets[target] != column.name:
-                at, there, elsewhere = _densest(hits[target], sizes)
-                condition = grouping.describe(present[at]) if present[at] else "is missing"
+                at, there, elsewhere = _most_affected_group(missing[target], sizes)
+                condition = describe(present[at]) if present[at] else "is missing"
                 found[targets[target]].append(
-                    Predictor(column.name, float(strengths[target]), condition, there, elsewhere)
+                    GapPredictor(column.name, float(strengths[target]), condition, there, elsewhere)
                 )
-    return {
-        name: sorted(own, key=lambda each: -each.strength)[:_MOST_PREDICTORS]
-        for name, own in found.items()
-    }
+    return {name: nlargest(_MAX_PREDICTORS, found[name], lambda p: p.strength) for name in found}
 
 
-def _association(hits: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """For each target, Cramér's V, and the G statistic, which unlike χ² stays calm at rare gaps."""
-    from scipy.special import rel_entr
+def _g_test(missing: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """Return each target's Cramér's V, and the p-value of a G-test of independence.
 
-    share = hits.sum(axis=1, keepdims=True) / sizes.sum()
+    `missing` counts gaps by target and bin, and `sizes` counts rows by bin. The G-test is the
+    likelihood-ratio test in Agresti, Categorical Data Analysis, chapter 3. Pearson's chi-squared
+    would raise more false alarms where gaps are rare.
+    """
+    from scipy.special import chdtrc, rel_entr
+
+    share = missing.sum(axis=1, keepdims=True) / sizes.sum()
     expected = share * sizes
-    chi_squared = ((hits - expected) ** 2 / (expected * (1 - share))).sum(axis=1)
-    g = 2 * (rel_entr(hits, expected) + rel_entr(sizes - hits, sizes - expected)).sum(axis=1)
-    return np.sqrt(chi_squared / sizes.sum()), g
+    chi_squared = ((missing - expected) ** 2 / (expected * (1 - share))).sum(axis=1)
+    g = 2 * (rel_entr(missing, expected) + rel_entr(sizes - missing, sizes - expected)).sum(axis=1)
+    return np.sqrt(chi_squared / sizes.sum()), chdtrc(len(sizes) - 1, g)
 
 
-def _densest(hits: Floats, sizes: Floats) -> tuple[int, float, float]:
-    """The group whose excess of gaps is clearest, with their share inside it and outside."""
+def _most_affected_group(missing: Floats, sizes: Floats) -> tuple[int, float, float]:
+    """Find the bin with the clearest excess of gaps, and their share inside and outside it."""
     outside = sizes.sum() - sizes
-    there, elsewhere = hits / sizes, (hits.sum() - hits) / outside
+    there, elsewhere = missing / sizes, (missing.sum() - missing) / outside
     at = int(((there - elsewhere) * np.sqrt(sizes * outside)).argmax())
     return at, float(there[at]), float(elsewhere[at])
 
 
-def _grouping(column: Column) -> _Grouping:
+def _bin(column: Column) -> _Bins:
+    """Bin a column by quantile, by its commonest values or, for free text, by having a value."""
     if column.kind in FREE_FORM or column.is_untyped or column.is_opaque:
-        return _Grouping((~column.nulls).astype(np.intp), lambda _: "has a value")
-    if is_on_a_scale(column) and pc.count_distinct(column.values).as_py() > _MOST_LEVELS:
-        return _by_range(column)
+        return (~column.nulls).astype(np.intp), lambda _: "has a value"
+    if is_quantitative(column) and pc.count_distinct(column.values).as_py() > _MAX_LEVELS:
+        return _bin_by_quantile(column)
     encoded = column.values.dictionary_encode()
     codes = np.asarray(encoded.indices.fill_null(-1), np.intp)
-    tally = np.bincount(codes[codes >= 0], minlength=len(encoded.dictionary))
-    common = np.argsort(-tally, kind="stable")[:_MOST_LEVELS]
-    group_of = np.append(np.full(len(tally), _MOST_LEVELS + 1), 0)
+    counts = np.bincount(codes[codes >= 0], minlength=len(encoded.dictionary))
+    common = np.argsort(-counts, kind="stable")[:_MAX_LEVELS]
+    group_of = np.append(np.full(len(counts), _MAX_LEVELS + 1), 0)
     group_of[common] = np.arange(1, len(common) + 1)
 
     def describe(group: int) -> str:
-        names = labels(encoded.dictionary.take(common))
+        names = value_labels(encoded.dictionary.take(common))
         return f"is {names[group - 1]}" if group <= len(names) else "has a rare value"
 
-    return _Grouping(group_of[codes], describe)
+    return group_of[codes], describe
 
 
-def _by_range(column: Column) -> _Grouping:
+def _bin_by_quantile(column: Column) -> _Bins:
     numbers = to_floats(column, column.values)
-    shares = np.arange(1, _RANGES) / _RANGES
+    shares = np.arange(1, _QUANTILE_BINS) / _QUANTILE_BINS
     cuts = np.unique(np.quantile(numbers[np.isfinite(numbers)], shares, method="lower"))
     groups = np.where(np.isnan(numbers), 0, cuts.searchsorted(numbers) + 1)
 
@@ -125,4 +127,4 @@ def _by_range(column: Column) -> _Grouping:
             return f"is over {ends[0]}, up to {ends[1]}"
         return f"is up to {ends[0]}" if group == 1 else f"is over {ends[0]}"
 
-    return _Grouping(groups, describe)
+    return groups, describe
