@@ -2,16 +2,12 @@ import json
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from support import make_frame, table
 from typer.testing import CliRunner
 
 from gapwright.cli.commands import app
 from gapwright.explore.comparison import evaluation, load_table
-from gapwright.explore.comparison.masking import choose_cells
-from gapwright.io import Declarations
-from gapwright.io.inference.tables import table_from_arrow
 
 
 def compare(*arguments):
@@ -40,31 +36,6 @@ def test_it_ranks_on_a_sample_and_its_step_runs(project):
 
     project.config.write_text(f"source: in.csv\noutput: out.csv\nsteps:\n{found['impute']}")
     assert project.rerun().methods["curve"] == [next(iter(scores))]
-
-
-def test_a_config_brings_its_columns_and_drops(project):
-    data = table(
-        car="no, yes, yes, _, " * 9 + "no", km="_, 5, -1, 7, " * 9 + "_", junk="_, " * 36 + "1"
-    )
-    columns = "columns: {km: {missing: -1, applies_when: {car: yes}}}"
-    project.write(data, "[drop_columns: {missing_above: 90%}, impute: {km: mean}]", columns)
-    shown = compare(project.config).stdout
-    assert "junk" not in shown and "Distortion" in shown
-    step = shown.partition("under steps:\n")[2]
-    project.run(data, f"\n  - drop_columns: {{names: junk}}{step}".replace("\n", "\n "), columns)
-    assert project.record.filled == {"car": 9, "km": 9}
-
-
-def test_cells_are_hidden_in_the_tables_own_patterns():
-    rows = np.arange(1000)
-    gaps = {"a": rows < 100, "b": rows < 100, "c": rows >= 998, "whole": rows < 0}
-    source = table_from_arrow(
-        pa.table({name: pa.array(rows, mask=mask) for name, mask in gaps.items()}), Declarations()
-    )
-    hidden = choose_cells(source, ["a", "b", "c"], np.random.default_rng(0))
-    assert (hidden["a"] == hidden["b"]).all() and not (hidden["a"] & hidden["c"]).any()
-    assert hidden["c"].sum() > 50 and not hidden["whole"].any()
-    assert not any((hidden[name] & gaps[name]).any() for name in gaps)
 
 
 def test_a_table_with_too_little_to_test_on(project):

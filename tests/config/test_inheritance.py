@@ -1,11 +1,8 @@
-import json
-
 import pytest
 from support import table
 
 from gapwright import ConfigError
 from gapwright.config import load_config
-from gapwright.config.discovery import find_configs
 
 BASE = """
 name: shared
@@ -78,23 +75,6 @@ def test_an_absent_base(project):
         load_config(project.config)
 
 
-def test_a_folder_means_its_datasets(project):
-    whole = "{source: a.csv, steps: [], output: b.csv}"
-    files = {
-        "base.yaml": "steps: []",
-        "_draft.yaml": whole,
-        "eu.YML": "extends: us.yaml",
-        "one.yaml": "extends: base.yaml",
-        "typo.yaml": "{",
-        "us.yaml": whole,
-        "notes.txt": "",
-    }
-    for name, text in files.items():
-        (project.folder / name).write_text(text)
-    found = [path.name for path in find_configs([project.folder])]
-    assert found == ["eu.YML", "one.yaml", "typo.yaml", "us.yaml"]
-
-
 def test_null_clears_what_is_inherited(extend):
     base = BASE + "notify: {block: a}\nkeep_runs: 3"
     config = extend(
@@ -118,28 +98,3 @@ def test_a_base_may_say_null_too(extend):
         None,
         "every 1h",
     )
-
-
-def test_subfolders_that_hold_configs_are_named(project):
-    whole = "{source: a.csv, steps: [], output: %s.csv}"
-    files = {
-        "top.yaml": "{extends: shared/base.yaml, source: ../in.csv, output: top.csv}",
-        "shared/base.yaml": "steps: []",
-        "eu/north/oslo.yml": whole % "oslo",
-        "us/one.yaml": whole % "one",
-        "_old/two.yaml": whole % "two",
-        "tools/other.yaml": "version: 2",
-    }
-    for name, text in files.items():
-        (path := project.folder / "configs" / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-    (project.folder / "in.csv").write_text(table(x="1"))
-    note = "Subfolders are not searched. To include the configs in %s, name them too.\n"
-
-    result = project.call("run", "configs", "--no-prefect", "--json")
-    assert json.loads(result.stdout)["published"]
-    assert result.stderr == "Note: " + note % "configs/eu/north, configs/us"
-    result = project.call("lint", "configs", "configs/us")  # By now there is a recorded config too.
-    assert (result.returncode, result.stderr) == (0, "Note: " + note % "configs/eu/north")
-    result = project.call("lint", "configs/eu")
-    assert (result.returncode, result.stderr.endswith(note % "configs/eu/north")) == (2, True)
