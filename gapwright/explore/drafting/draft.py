@@ -9,7 +9,6 @@ from typing import Any
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.phrases import listed, percent
 from gapwright.explore.drafting.suggestions import MethodSuggester, Suggestion
-from gapwright.explore.drafting.yaml_text import comment, flow, key, scalar
 from gapwright.explore.profiling.anomalies import (
     find_anomalies,
     is_digits_of_dates,
@@ -19,6 +18,7 @@ from gapwright.explore.profiling.anomalies import (
 from gapwright.explore.profiling.loading import Reading
 from gapwright.explore.profiling.predictors import gap_predictors
 from gapwright.explore.profiling.profile import describe_ambiguity, describe_sentinels
+from gapwright.explore.yaml_text import comment, flow, key, scalar
 from gapwright.io.inference.dates import proves_format
 from gapwright.table import Column, Kind, parsing
 from gapwright.table.column import CATEGORICAL, NUMERIC, is_text

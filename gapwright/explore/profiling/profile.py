@@ -9,12 +9,12 @@ from typing import Self
 from gapwright._utils.notebook import for_notebook
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.phrases import counted, listed, percent
-from gapwright.explore.drafting.yaml_text import flow
 from gapwright.explore.profiling.anomalies import Extremes, find_anomalies
 from gapwright.explore.profiling.loading import Reading
 from gapwright.explore.profiling.mcar import LittleTest, little_test
 from gapwright.explore.profiling.patterns import Pattern, commonest_patterns, count_complete_rows
 from gapwright.explore.profiling.predictors import GapPredictor, gap_predictors
+from gapwright.explore.yaml_text import flow
 from gapwright.io.inference.ambiguity import Ambiguity
 from gapwright.report.distributions import summarise_values
 from gapwright.report.figures import axis_limit
