@@ -3,16 +3,14 @@
 Their sums then round the same way on any number of cores, which are not oversubscribed.
 """
 
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from typing import Any, cast
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
-_open_blocks = 0
-_limits = ExitStack()
+from gapwright._utils.reference_counting import reference_counted
 
 
 @cache
@@ -22,24 +20,10 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Limit BLAS to one thread in the block. Blocks may nest, and may overlap across threads.
-
-    The limit is the whole process's, so the first block to open sets it and the last restores it.
-    """
-    global _open_blocks
-    with _lock:
-        if not _open_blocks:
-            _limits.enter_context(_blas().limit(limits=1, user_api="blas"))
-        _open_blocks += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _open_blocks -= 1
-            if not _open_blocks:
-                _limits.close()
+@reference_counted
+def single_threaded_blas() -> AbstractContextManager[Any]:
+    """Limit BLAS to one thread in the block. Blocks may nest, and may overlap across threads."""
+    return cast(AbstractContextManager[Any], _blas().limit(limits=1, user_api="blas"))
 
 
 @cache

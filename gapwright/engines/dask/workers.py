@@ -40,6 +40,9 @@ class Workers:
             logger = logging.getLogger(name)
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)
+        for logger in map(logging.getLogger, ["distributed.worker", "distributed.scheduler"]):
+            # A local cluster adds a handler to each, and leaves it until it is collected.
+            stack.callback(setattr, logger, "handlers", list(logger.handlers))
         with self._explaining_loss():
             # Arrow, NumPy and numba release the interpreter, and threads load the libraries once.
             cluster = address or stack.enter_context(
