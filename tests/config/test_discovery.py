@@ -1,7 +1,9 @@
 import json
 
 from support import table
+from typer.testing import CliRunner
 
+from gapwright.cli.commands import app
 from gapwright.config.discovery import find_configs
 
 
@@ -22,7 +24,8 @@ def test_a_folder_means_its_datasets(project):
     assert found == ["eu.YML", "one.yaml", "typo.yaml", "us.yaml"]
 
 
-def test_subfolders_that_hold_configs_are_named(project):
+def test_subfolders_that_hold_configs_are_named(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     whole = "{source: a.csv, steps: [], output: %s.csv}"
     files = {
         "top.yaml": "{extends: shared/base.yaml, source: ../in.csv, output: top.csv}",
@@ -38,10 +41,12 @@ def test_subfolders_that_hold_configs_are_named(project):
     (project.folder / "in.csv").write_text(table(x="1"))
     note = "Subfolders are not searched. To include the configs in %s, name them too.\n"
 
-    result = project.call("run", "configs", "--no-prefect", "--json")
+    result = CliRunner().invoke(app, ["run", "configs", "--no-prefect", "--json"])
     assert json.loads(result.stdout)["published"]
     assert result.stderr == "Note: " + note % "configs/eu/north, configs/us"
-    result = project.call("lint", "configs", "configs/us")  # By now there is a recorded config too.
-    assert (result.returncode, result.stderr) == (0, "Note: " + note % "configs/eu/north")
-    result = project.call("lint", "configs/eu")
-    assert (result.returncode, result.stderr.endswith(note % "configs/eu/north")) == (2, True)
+    result = CliRunner().invoke(
+        app, ["lint", "configs", "configs/us"]
+    )  # By now there is a recorded config too.
+    assert (result.exit_code, result.stderr) == (0, "Note: " + note % "configs/eu/north")
+    result = CliRunner().invoke(app, ["lint", "configs/eu"])
+    assert (result.exit_code, result.stderr.endswith(note % "configs/eu/north")) == (2, True)

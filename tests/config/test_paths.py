@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 from support import table
+from typer.testing import CliRunner
 
 from gapwright import ConfigError, Imputer
+from gapwright.cli.commands import app
 from gapwright.config import load_config
 
 
@@ -16,10 +18,11 @@ from gapwright.config import load_config
         "profile in.csv --html s3://bucket/a.html",
     ],
 )
-def test_an_option_for_a_local_file_refuses_a_url(project, call):
+def test_an_option_for_a_local_file_refuses_a_url(project, call, monkeypatch):
+    monkeypatch.chdir(project.folder)
     project.write(table(x="1"))
-    result = project.call(*call.split())
-    assert (result.returncode, "cannot be a URL" in result.stderr) == (2, True)
+    result = CliRunner().invoke(app, call.split())
+    assert (result.exit_code, "cannot be a URL" in result.stderr) == (2, True)
     assert not list(project.folder.glob("s3*"))
 
 

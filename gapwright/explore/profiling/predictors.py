@@ -63,7 +63,7 @@ def gap_predictors(table: Table) -> dict[str, list[GapPredictor]]:
         is_significant = p_values < _FAMILYWISE_ERROR_RATE / len(table.columns)
         for target in np.flatnonzero(is_significant & (strengths >= _MIN_CRAMERS_V)):
             if targets[target] != column.name:
-                at, there, elsewhere = _most_affected_group(missing[target], sizes)
+                at, there, elsewhere = _most_affected_bin(missing[target], sizes)
                 condition = describe(present[at]) if present[at] else "is missing"
                 found[targets[target]].append(
                     GapPredictor(column.name, float(strengths[target]), condition, there, elsewhere)
@@ -87,7 +87,7 @@ def _g_test(missing: Floats, sizes: Floats) -> tuple[Floats, Floats]:
     return np.sqrt(chi_squared / sizes.sum()), chdtrc(len(sizes) - 1, g)
 
 
-def _most_affected_group(missing: Floats, sizes: Floats) -> tuple[int, float, float]:
+def _most_affected_bin(missing: Floats, sizes: Floats) -> tuple[int, float, float]:
     """Find the bin with the clearest excess of gaps, and their share inside and outside it."""
     outside = sizes.sum() - sizes
     there, elsewhere = missing / sizes, (missing.sum() - missing) / outside

@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 import yaml
 from support import ROOT, table
+from typer.testing import CliRunner
 
 import gapwright
 from gapwright import ConfigError
+from gapwright.cli.commands import app
 from gapwright.explore.drafting.saving import write_draft
 
 
@@ -55,9 +57,10 @@ def test_nothing_is_overwritten(init, project):
     assert (schema.read_text(), project.config.read_text()) == ("mine", "mine too")
 
 
-def test_a_config_in_another_folder_finds_its_source(project):
+def test_a_config_in_another_folder_finds_its_source(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     shutil.copy(ROOT / "data" / "penguins.csv", project.folder / "my birds.csv")
-    result = project.call("init", "my birds.csv", "-o", "configs/my birds.yaml")
+    result = CliRunner().invoke(app, ["init", "my birds.csv", "-o", "configs/my birds.yaml"])
     assert result.stdout.endswith("gapwright run 'configs/my birds.yaml'\n")
     project.config = project.folder / "configs" / "my birds.yaml"
     assert yaml.safe_load(project.config.read_text())["source"] == "../my birds.csv"

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 from support import ROOT, table
+from typer.testing import CliRunner
 
 import gapwright
+from gapwright.cli.commands import app
 
 PENGUINS = ROOT / "data" / "penguins.csv"
 
@@ -88,7 +90,8 @@ def test_the_command_shows_names_as_text_and_takes_the_keys_of_source(project):
     assert r"[red]a\x1b[2J" in shown
 
 
-def test_a_page_never_replaces_a_table(project):
+def test_a_page_never_replaces_a_table(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     project.write(table(x="1, _"))
-    assert project.call("profile", "in.csv", "--html", "in.csv").returncode == 2
+    assert CliRunner().invoke(app, ["profile", "in.csv", "--html", "in.csv"]).exit_code == 2
     assert project.source.read_text() == table(x="1, _")
