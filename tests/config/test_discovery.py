@@ -41,7 +41,7 @@ def test_subfolders_that_hold_configs_are_named(project, monkeypatch):
     (project.folder / "in.csv").write_text(table(x="1"))
     note = "Subfolders are not searched. To include the configs in %s, name them too.\n"
 
-    result = CliRunner().invoke(app, ["run", "configs", "--no-prefect", "--json"])
+    result = project.call("run", "configs", "--no-prefect", "--json")  # It sets a signal handler.
     assert json.loads(result.stdout)["published"]
     assert result.stderr == "Note: " + note % "configs/eu/north, configs/us"
     result = CliRunner().invoke(
