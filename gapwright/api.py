@@ -86,7 +86,7 @@ def read(
     source = Source.parse({key: fspath(path), **options})
     declarations = Declarations.parse({"columns": columns or {}, "missing": source.missing})
     bound = {name: str(value) for name, value in (params or {}).items()}
-    return table_to_frame(read_source(source, declarations, params=bound)[0])
+    return table_to_frame(read_source(source, declarations, params=bound).table)
 
 
 def profile(
@@ -116,8 +116,8 @@ def profile(
     """
     import pandas as pd
 
-    from gapwright.explore.profiling import Profile, Reading
+    from gapwright.explore.profiling import Dataset, Profile
 
     if isinstance(data, pd.DataFrame):
-        return Profile.of(Reading.of_frame(data, options))
-    return Profile.of(Reading.of_file(fspath(data), options, params))
+        return Profile.of(Dataset.of_frame(data, options))
+    return Profile.of(Dataset.of_file(fspath(data), options, params))

@@ -162,7 +162,7 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if len(table) != len(frame):
             raise ConfigError("The model drops rows, which a transformer may not. Use it in a run.")
         result, positions = frame.copy(deep=False), {}  # pandas copies a column before a write.
-        for position, name in enumerate(table.origin.names):
+        for position, name in enumerate(table.header.names):
             if (column := table.columns.get(name)) is not None:
                 positions[name] = position
                 if column.filled.any():

@@ -75,7 +75,7 @@ class Pipeline:
         self.source, self.tables = source, [source]
         # A stored model does without some columns, and says itself which it needs.
         fitted = [each for each in self.steps if self.stored is None or not each.learns]
-        refuse_unknown_columns([each for each in fitted if not each.only_checks], source.origin)
+        refuse_unknown_columns([each for each in fitted if not each.only_checks], source.header)
         return self
 
     def run_steps(self, call: StepCaller = lambda _, work: work()) -> PartitionedTable:
@@ -136,7 +136,7 @@ def _stacked(tables: Sequence[Table]) -> Table:
     whole = concatenate(tables)
     imputation = np.repeat(np.arange(1, len(tables) + 1), len(tables[0]))
     numbers = {".imp": imputation, ".id": whole.row_ids}
-    for name in numbers.keys() & whole.origin.names:
+    for name in numbers.keys() & whole.header.names:
         raise DataError(f"The source has a column '{name}', which imputations needs. Rename it.")
     columns = {name: Column(name, Kind.ID, pa.array(each)) for name, each in numbers.items()}
     return replace(whole, columns=columns | whole.columns)

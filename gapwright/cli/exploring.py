@@ -15,7 +15,7 @@ from gapwright.cli.terminal import Terminal
 from gapwright.config.paths import refuse_url
 from gapwright.errors import ConfigError, DataError, explaining_os_errors
 from gapwright.explore.drafting.saving import default_config, write_draft
-from gapwright.explore.profiling import Profile, Reading
+from gapwright.explore.profiling import Dataset, Profile
 from gapwright.io.storage.access import OWNER
 from gapwright.io.storage.atomic import write_whole
 from gapwright.io.storage.source_files import readers_of
@@ -39,11 +39,11 @@ def show_profile(
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"--html would replace {html} with a page. End its name in .html.")
     with _reading_source(file, terminal):
-        reading = Reading.of_file(file, _parse_source_keys(source_keys), params)
-        profile = Profile.of(reading)
+        dataset = Dataset.of_file(file, _parse_source_keys(source_keys), params)
+        profile = Profile.of(dataset)
     if html:
         with explaining_os_errors(f"write {html}"):
-            readers = reading.source and readers_of(reading.source)  # The page shows cells.
+            readers = dataset.source and readers_of(dataset.source)  # The page shows cells.
             write_whole(html, profile.to_html(), readers or OWNER)
     if terminal.as_json:
         print(profile.to_json(indent=None))
@@ -67,7 +67,7 @@ def draft_config(
     config = config or default_config(file)
     with _reading_source(file, terminal):
         draft = write_draft(file, _parse_source_keys(source_keys), config)
-    table = draft.reading.table
+    table = draft.dataset.table
     size = f"{counted(len(table), 'row')} and {counted(len(table.columns), 'column')}"
     terminal.say(f"Wrote {config} for {size}.", "bold")
     kept = [name for name, advice in draft.advice.items() if advice.rule == "keep"]
@@ -76,7 +76,7 @@ def draft_config(
         "It leaves the gaps in": kept,
         "It drops, as mostly empty,": draft.dropped,
         "Its comments ask about": [
-            *{**draft.reading.doubts, **draft.sentinels, **draft.skipped_where}
+            *{**draft.dataset.ambiguities, **draft.sentinels, **draft.skipped_where}
         ],
     }.items():
         if names:

@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, ByteSize, Field, field_validator
 from gapwright._utils.phrases import suggestion
 from gapwright._utils.settings import Settings, Text, explained
 from gapwright.errors import ConfigError, Problem
-from gapwright.io.locations import Format, Location
+from gapwright.io.format_spec import FORMATS, Format
+from gapwright.io.locations import Location
 
 
 class Dask(Settings):
@@ -35,7 +36,7 @@ class Dask(Settings):
 
     @staticmethod
     def format_problems(location: Location, file_format: Format | None) -> list[Problem]:
-        if file_format in (None, "csv", "parquet") and not location.url:
+        if not location.url and (not file_format or FORMATS.classes[file_format].is_partitionable):
             return []
         what = "a database" if location.url else file_format
         text = f"Dask takes CSV and Parquet, not {what}. Use one of those, or engine: memory."

@@ -1,10 +1,11 @@
 """The default engine, which holds the whole table as one partition in this process."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 from gapwright.checks import Suite, ValidationResult
-from gapwright.io import Publication, publish_output, read_source
+from gapwright.io import Declarations, Publication, ReadResult, Source, publish_output, read_source
+from gapwright.io.storage.source_files import SourceFiles
 from gapwright.methods import Method
 from gapwright.steps import Event, PartitionedTable
 from gapwright.steps.partitioned_table import FitTask, Result, Transform
@@ -50,9 +51,15 @@ class InMemoryTable(PartitionedTable):
 class MemoryEngine:
     """The `Engine` of `engine: memory`."""
 
-    def read(self, *arguments: Any) -> tuple[PartitionedTable, str]:
-        table, digest = read_source(*arguments)
-        return InMemoryTable(table), digest
+    def read(
+        self,
+        source: Source | SourceFiles,
+        declarations: Declarations,
+        keep_spelling: bool,
+        params: Mapping[str, str],
+    ) -> ReadResult[InMemoryTable]:
+        read = read_source(source, declarations, keep_spelling, params)
+        return ReadResult(InMemoryTable(read.table), read.digest, read.notes, read.blank_rows)
 
     def close(self) -> None:
         """Nothing is held but memory."""

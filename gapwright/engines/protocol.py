@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from gapwright.io import Declarations, Source
+from gapwright.io import Declarations, ReadResult, Source
 from gapwright.io.storage.source_files import SourceFiles
 from gapwright.steps import PartitionedTable
 
@@ -17,9 +17,8 @@ class Engine(Protocol):
         declarations: Declarations,
         keep_spelling: bool,
         params: Mapping[str, str],
-        /,
-    ) -> tuple[PartitionedTable, str]:
-        """The typed table, and the SHA-256 of what it was read from."""
+    ) -> ReadResult[PartitionedTable]:
+        """Read and type a source. The arguments and errors are those of `read_source`."""
 
     def close(self) -> None:
         """Release all that it holds. After this, its tables can no longer be read."""

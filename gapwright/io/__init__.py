@@ -2,7 +2,7 @@
 
 from gapwright.io.inference.declarations import ColumnSettings, Declarations
 from gapwright.io.locations import Output, Source
-from gapwright.io.reading import read_source
+from gapwright.io.reading import ReadResult, read_source
 from gapwright.io.writing import Publication, publish_output
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Declarations",
     "Output",
     "Publication",
+    "ReadResult",
     "Source",
     "publish_output",
     "read_source",

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.io.inference.markers import blank_where, is_among
-from gapwright.table import Column, Table, parsing
+from gapwright.table import Column, Kind, Table, parsing
 from gapwright.table.casting import equal_cells, exact_cast
-from gapwright.table.column import is_json, is_text
+from gapwright.table.column import NUMERIC, TEMPORAL, is_json, is_text, kind_of
 from gapwright.table.formatting import as_text
 
 
@@ -42,32 +42,29 @@ def comparable(column: Column, table: Table, found: pa.Array) -> tuple[pa.Array,
     Raises:
         UnreadableCellError: Converting a cell of `found` to that type would change it.
     """
-    expected, held = column.values, table.held(column.name)
-    if held is not None and held.type == expected.type:
-        expected = pc.coalesce(expected, held)
+    expected, originals = column.values, table.originals(column.name)
+    if originals is not None and originals.type == expected.type:
+        expected = pc.coalesce(expected, originals)
     if found.type == expected.type:
         return expected, found
     if pa.types.is_nested(expected.type) or is_json(expected.type):
         if not (is_text(found.type) or is_json(found.type)):
             return as_text(expected), as_text(found)
-        return _as_json_values(as_text(expected if held is None else held), as_text(found))
+        return _as_json_values(
+            as_text(expected if originals is None else originals), as_text(found)
+        )
     if pa.types.is_floating(expected.type):
         expected = column.values  # Not every output has a NaN of its own.
     text = as_text(found)
-    if held is not None and is_text(held.type) and not is_text(expected.type):
-        markers = pc.unique(held.filter(column.nulls)).drop_null()
+    if originals is not None and is_text(originals.type) and not is_text(expected.type):
+        markers = pc.unique(originals.filter(column.nulls)).drop_null()
         text = blank_where(text, is_among(text, markers))
-    if not _has_parser(expected.type):
+    if kind_of(expected.type) not in {*NUMERIC, *TEMPORAL, Kind.BOOLEAN}:
         return as_text(expected), text
     parse = partial(_parsed, expected.type)
     if (values := parsing.first_parse(text, [parse])) is None:
         raise UnreadableCellError(parsing.first_failure(text, parse))
     return expected, values
-
-
-def _has_parser(arrow_type: pa.DataType) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    return any(test(arrow_type) for test in (*tests, pa.types.is_date, pa.types.is_timestamp))
 
 
 def _parsed(arrow_type: pa.DataType, text: pa.Array) -> pa.Array:

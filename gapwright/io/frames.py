@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from gapwright.errors import DataError
-from gapwright.io.inference.tables import table_to_arrow
+from gapwright.io.restoring import table_to_arrow
 from gapwright.table import Column, Table
 from gapwright.table.formatting import as_text
 

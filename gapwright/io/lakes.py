@@ -7,11 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pyarrow import ipc
 
 from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
+from gapwright.io.formats.base import format_named
 from gapwright.io.locations import Output
 from gapwright.io.storage.filesystem import reaching
 from gapwright.table import Field, Schema, Table
@@ -26,15 +25,16 @@ from gapwright.table.column import (
     is_text,
     kind_of,
 )
-from gapwright.table.workable import workable
+from gapwright.table.normalizing import normalized
 
 _ANY_DAY = "[0-9]" * 4 + "-[0-9][0-9]" * 2
 _ANY_PARTITION = re.compile(r"(?<=/)([^/=]+)=[^/]*(?=/)")
 
 
-def neighbours_schema(output: Output) -> pa.Schema | None:
+def sibling_schema(output: Output) -> pa.Schema | None:
     """That of the last other file whose path differs only in its day or its partitions' values."""
-    if output.file_format not in ("parquet", "feather") or output.resolved.endswith(".gz"):
+    file_format = format_named(output.file_format)
+    if not file_format.has_schema or output.resolved.endswith(".gz"):
         return None
     with reaching(output, "reach") as (system, path):
         own = path.rstrip("/") + "/" * output.parts
@@ -45,8 +45,7 @@ def neighbours_schema(output: Output) -> pa.Schema | None:
             found = system.glob(pattern + "part-000000-*.parquet" * output.parts)
             for other in sorted(each for each in found if not each.startswith(own))[-1:]:
                 with system.open(other) as file:
-                    is_parquet = output.file_format == "parquet"
-                    return pq.read_schema(file) if is_parquet else ipc.open_file(file).schema
+                    return file_format.read_schema(file)
     return None
 
 
@@ -57,8 +56,11 @@ def refuse_other_types(table: Schema[Field], lake: pa.Schema, declared: Collecti
             continue
         ours, theirs = column.arrow_type, _type_in(lake, column.name)
         # Labels are stored as numbers on the days when they all are numbers.
-        is_settled = column.name in declared and column.kind in MEASURED | {Kind.TEXT, Kind.BOOLEAN}
-        if _are_alike(ours, theirs) or (is_settled and not is_opaque(ours)):
+        is_declared = column.name in declared and column.kind in MEASURED | {
+            Kind.TEXT,
+            Kind.BOOLEAN,
+        }
+        if _are_alike(ours, theirs) or (is_declared and not is_opaque(ours)):
             continue
         kinds = {kind_of(each) for each in (ours, theirs) if not pa.types.is_null(each)}
         kind = Kind.FLOAT if kinds <= NUMERIC else Kind.DATETIME if kinds <= TEMPORAL else Kind.TEXT
@@ -81,7 +83,7 @@ def with_types_of_empty_columns(lake: pa.Schema, table: Table) -> Table:
 
 
 def _type_in(lake: pa.Schema, name: str) -> pa.DataType:
-    return workable(pa.chunked_array([], lake.types[lake.names.index(name)])).type
+    return normalized(pa.chunked_array([], lake.types[lake.names.index(name)])).type
 
 
 def _are_alike(ours: pa.DataType, theirs: pa.DataType) -> bool:

@@ -19,16 +19,8 @@ from pydantic import (
 from gapwright._utils.credentials import ENV_REFERENCE
 from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, explained
 from gapwright.io.environment import resolve, scrubbed, without_secret
+from gapwright.io.format_spec import FORMATS, Format
 
-Format = Literal["csv", "parquet", "xlsx", "jsonl", "feather"]
-
-_FORMAT_OF_SUFFIX: dict[str, Format] = {
-    **dict.fromkeys([".csv", ".tsv", ".txt"], "csv"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
-    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
-    **dict.fromkeys([".feather", ".arrow"], "feather"),
-}
 _SQLITE = "sqlite:///"
 _DATABASE_KEYS = ("url", "table", "query", "missing", "replace", "parts")
 _FILE_URL = re.compile("(?:file|local)://(?:localhost(?=/))?", re.I)
@@ -49,7 +41,8 @@ def suffix_of(path: str) -> str:
 
 def format_of(path: str) -> Format | None:
     """The format that a path's extension names, if any."""
-    return _FORMAT_OF_SUFFIX.get(suffix_of(path))
+    suffix = suffix_of(path)
+    return next((each.name for each in FORMATS.classes.values() if suffix in each.suffixes), None)
 
 
 class Location(Settings):

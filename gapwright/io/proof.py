@@ -25,7 +25,7 @@ from gapwright.io.inference.markers import is_among
 from gapwright.table import Column, Mask, Rows, Table
 from gapwright.table.column import as_mask
 from gapwright.table.formatting import as_text
-from gapwright.table.workable import workable
+from gapwright.table.normalizing import normalized
 
 CELLS_ALWAYS_COMPARED = 1_000_000
 _SHARE_OF_THE_RUN = 0.1
@@ -71,7 +71,7 @@ class Proof:
     def check_rows(
         self,
         read_back: Callable[[], Iterable[Batch]],
-        shape: Table,
+        meta: Table,
         partitions: Sequence[ExpectedRows],
         difference: Difference,
     ) -> None:
@@ -80,23 +80,23 @@ class Proof:
         load = lru_cache(1)(lambda number: partitions[number].load())
 
         def compare(first: int, batch: Batch) -> None:
-            found, done = _checked_shape(batch, shape), 0
+            found, done = _read_batch(batch, meta), 0
             while done < batch.rows:
                 number = bisect_right(starts, first + done) - 1
                 table = load(number).slice(first + done - starts[number], batch.rows - done)
                 for column, cells in zip(
                     table, found[done : done + len(table)].columns, strict=True
                 ):
-                    if (row := difference(column, table, values := workable(cells))) is not None:
+                    if (row := difference(column, table, values := normalized(cells))) is not None:
                         raise changed_cell(column, table, row, values[row : row + 1])
                 self.note_compared(table)
                 done += len(table)
 
         sampled, seconds, targets = set(), 0.0, None
-        for first, batch in _placed(read_back):
+        for first, batch in _with_first_rows(read_back):
             self.rows = first + batch.rows
             if targets is None:
-                targets = self._sample(starts[-1], len(shape.columns), batch.rows)
+                targets = self._sample(starts[-1], len(meta.columns), batch.rows)
             is_drawn = np.diff(targets.searchsorted([first, self.rows])).any() or not batch.rows
             if is_drawn and self.rows <= starts[-1]:
                 started = time.perf_counter()
@@ -106,7 +106,7 @@ class Proof:
         self.refuse_other_count(self.rows, starts[-1])
         rest = self.rows - self.rows_compared
         if rest and self.can_afford(seconds * self.rows / max(self.rows_compared, 1)):
-            for first, batch in _placed(read_back):
+            for first, batch in _with_first_rows(read_back):
                 if first not in sampled:
                     compare(first, batch)
 
@@ -153,7 +153,7 @@ class Proof:
                 numbers = fills["imputation"].to_numpy() if self.imputations else 1
                 places = fills["row"].to_numpy() + (numbers - 1) * self.row_ids
                 rows = np.flatnonzero(self._compared[places])
-                names, values = (workable(fills[each].take(rows)) for each in wanted[1:3])
+                names, values = (normalized(fills[each].take(rows)) for each in wanted[1:3])
                 stays = as_mask(is_among(names, self._columns))
                 recorded += _checksum(
                     places[rows][stays], names.filter(stays), values.filter(stays)
@@ -175,7 +175,7 @@ def _checksum(places: Rows, names: pa.Array, values: pa.Array) -> int:
     return int(product.sum())
 
 
-def _placed(read_back: Callable[[], Iterable[Batch]]) -> Iterator[tuple[int, Batch]]:
+def _with_first_rows(read_back: Callable[[], Iterable[Batch]]) -> Iterator[tuple[int, Batch]]:
     first = 0
     with _explaining_damage():
         for batch in read_back():
@@ -183,14 +183,14 @@ def _placed(read_back: Callable[[], Iterable[Batch]]) -> Iterator[tuple[int, Bat
             first += batch.rows
 
 
-def _checked_shape(batch: Batch, shape: Table) -> pa.Table:
+def _read_batch(batch: Batch, meta: Table) -> pa.Table:
     with _explaining_damage():
         found = batch.read()
-        spellings = shape.origin.spellings
-        is_alike = len(found) == batch.rows and len(found.columns) == len(shape.columns)
+        spellings = meta.hints.spellings
+        is_alike = len(found) == batch.rows and len(found.columns) == len(meta.columns)
         if not is_alike or not all(
             theirs == ours or (ours in spellings and theirs == spellings[ours].heading)
-            for theirs, ours in zip(found.column_names, shape.columns, strict=True)
+            for theirs, ours in zip(found.column_names, meta.columns, strict=True)
         ):
             raise ValueError("It has other rows or column names than were written.")
     return found

@@ -2,12 +2,13 @@
 
 import gzip
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from gapwright.io.formats.registry import FORMATS, FileFormat
+from gapwright.io.formats.base import FileFormat, format_named
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch, ExpectedRows, Proof
 from gapwright.io.sql.databases import write_database
@@ -33,21 +34,17 @@ class Publication:
 
     @property
     def file_format(self) -> FileFormat:
-        assert self.output.file_format is not None
-        return FORMATS[self.output.file_format]
+        return format_named(self.output.file_format)
 
     @property
     def _file(self) -> File:
         return File("" if self.output.parts else self.output.resolved, str(self.output))
 
     @contextmanager
-    def writing_file(self, shape: Table, partitions: Sequence[ExpectedRows]) -> Iterator[BinaryIO]:
-        """The block must write exactly these rows, which have the columns of `shape`."""
-
-        def prove(draft: Path) -> None:
-            self._prove([draft], shape, partitions)
-
-        with replacing_output(self.output, self.tag, self.readers, prove) as sink:
+    def writing_file(self, meta: Table, partitions: Sequence[ExpectedRows]) -> Iterator[BinaryIO]:
+        """The block must write exactly these rows, which have the columns of `meta`."""
+        prove = partial(self._prove, meta, partitions)
+        with replacing_output(self.output, self.tag, self.readers, lambda f: prove([f])) as sink:
             if self._file.is_zipped:
                 # No name or time in the header, so that the same table gives the same bytes.
                 with gzip.GzipFile("", "wb", compresslevel=3, fileobj=sink, mtime=0) as zipped:
@@ -55,25 +52,21 @@ class Publication:
             else:
                 yield sink
 
-    @contextmanager
-    def writing_parts(self, shape: Table, partitions: Sequence[ExpectedRows]) -> Iterator[Draft]:
-        """The block must write one part for each partition."""
+    def writing_parts(
+        self, meta: Table, partitions: Sequence[ExpectedRows]
+    ) -> AbstractContextManager[Draft]:
+        """Stage a folder, in which the block must write one part for each partition."""
+        prove = partial(self._prove, meta, partitions)
+        return replacing_parts(self.output, len(partitions), self.readers, prove)
 
-        def prove(parts: list[Path]) -> None:
-            self._prove(parts, shape, partitions)
-
-        with replacing_parts(self.output, len(partitions), self.readers, prove) as draft:
-            yield draft
-
-    def _prove(self, drafts: list[Path], shape: Table, partitions: Sequence[ExpectedRows]) -> None:
+    def _prove(self, meta: Table, partitions: Sequence[ExpectedRows], drafts: list[Path]) -> None:
         def read_back() -> Iterator[Batch]:
             for draft in drafts:
                 with draft.open("rb") as stream:
-                    yield from self.file_format.read_back(stream, self._file, shape, self.output)
+                    yield from self.file_format.read_back(stream, self._file, meta, self.output)
 
-        self.proof.check_rows(
-            read_back, shape, partitions, self.file_format.difference(self.output)
-        )
+        difference = partial(self.file_format.first_difference, self.output)
+        self.proof.check_rows(read_back, meta, partitions, difference)
         self.before_commit()
 
 

@@ -16,7 +16,7 @@ from gapwright.methods.predictive import EncodedRows, FitResult, Predictive, Row
 from gapwright.numeric.encoding import Feature
 from gapwright.storable import storable
 from gapwright.table import Floats, Mask, Rows
-from gapwright.table.origin import Origin
+from gapwright.table.header import Header
 
 if TYPE_CHECKING:
     from gapwright.numeric.neighbours import Metric
@@ -113,7 +113,7 @@ class Knn(Predictive):
 
     def _weights_of(self, features: Sequence[Feature]) -> Floats:
         """Return each feature's weight in the distance, scaled so that the largest is 1."""
-        names = Origin(tuple(feature.name for feature in features))
+        names = Header(tuple(feature.name for feature in features))
         given = {names.resolve(name): weight for name, weight in self.column_weights.items()}
         weights = np.array([each.is_predictor * given.get(each.name, 1.0) for each in features])
         return np.asarray(weights / (weights.max() or 1.0))

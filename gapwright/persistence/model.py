@@ -50,7 +50,7 @@ class Model:
         if not len(source):
             raise DataError("The source has no rows to learn from. Fit on a table that has some.")
         proven = set[str]().union(*source.map(columns_proving_date_format))
-        formats = {name: source.origin.date_formats[name] for name in proven}
+        formats = {name: source.hints.date_formats[name] for name in proven}
         types = {each.name: ColumnType.of(each, formats.get(each.name)) for each in source}
         return cls(recipe.as_written(), types, learned)
 

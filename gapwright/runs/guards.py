@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from gapwright.config import Config
 from gapwright.errors import ConfigError, ResourceError, explaining_os_errors
 from gapwright.io import Output, Source
-from gapwright.io.formats.excel.writer import refuse_losing_other_sheets
+from gapwright.io.formats.base import format_named
 from gapwright.io.sql.databases import reads_from
 from gapwright.io.storage import filesystem
 from gapwright.io.storage.listing import would_be_read
@@ -31,8 +31,8 @@ def refuse_losing_other_data(output: Output) -> None:
     if output.parts and output.is_local:
         with explaining_os_errors(f"reach {output}"):
             refuse_other_files(output)
-    elif output.file_format == "xlsx":
-        refuse_losing_other_sheets(output)
+    elif output.file_format:
+        format_named(output.file_format).refuse_losing_other_data(output)
 
 
 def refuse_changed_source(found: SourceFiles) -> None:

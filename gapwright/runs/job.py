@@ -11,6 +11,7 @@ from gapwright.config.loader import AnyPath
 from gapwright.engines import Engine, MemoryEngine
 from gapwright.errors import ConfigError
 from gapwright.io import Source
+from gapwright.io.format_spec import FORMATS
 from gapwright.io.storage.access import Readers
 from gapwright.io.storage.source_files import readers_of
 from gapwright.runs.state import StateStore, short_hash
@@ -74,7 +75,8 @@ class Job:
 
     @property
     def keeps_spelling(self) -> bool:
-        return not self.dry_run and self.config.output.file_format == "csv"
+        name = None if self.dry_run else self.config.output.file_format
+        return name is not None and FORMATS.classes[name].keeps_spelling
 
     @property
     def folder_name(self) -> str:

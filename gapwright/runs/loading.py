@@ -19,10 +19,10 @@ from gapwright.runs import guards
 from gapwright.runs.history import baseline_runs
 from gapwright.runs.run import Run
 from gapwright.steps import Noted, PartitionedTable, Warned
-from gapwright.table import Column, Origin, Selector, Table
+from gapwright.table import Column, Header, Selector, Table
 from gapwright.table.column import is_infinite
+from gapwright.table.header import numbered
 from gapwright.table.lookalikes import category_labels, find_lookalikes
-from gapwright.table.origin import numbered
 from gapwright.table.precision import Precision
 
 
@@ -45,12 +45,13 @@ def load(run: Run) -> None:
     if config.source.path:
         run.files = SourceFiles.of(config.source)
         run.stand_ins |= run.files.stand_ins
-    source, run.record.hashes["input"] = run.engine.read(
+    read = run.engine.read(
         run.files or config.source, declarations, job.keeps_spelling, config.params
     )
-    _withhold_uncertain_names(run, source.origin)
-    source = _limit_precision(run, source, precision)
-    _note_source(run, source)
+    run.record.hashes["input"], run.record.blank_rows_skipped = read.digest, read.blank_rows
+    _withhold_uncertain_names(run, read.table.header)
+    source = _limit_precision(run, read.table, precision)
+    _note_source(run, source, read.all_notes)
 
     pipeline = run.pipeline
     pipeline.for_reuse, pipeline.progress = job.store_model_at is not None, run.progress
@@ -74,20 +75,20 @@ def _look_at_output(run: Run) -> Mapping[str, Precision]:
     return inspect_table(config.output) if config.output.url else {}
 
 
-def _withhold_uncertain_names(run: Run, origin: Origin) -> None:
+def _withhold_uncertain_names(run: Run, header: Header) -> None:
     """Give stand-ins to a header of words above words, unless the config or model names one."""
     config = run.config
     named: list[str] = [*find_all(ColumnName, config), *find_all(Selector, config)]
     named += run.model.types if run.model else ()
-    is_known = origin.has_certain_names or any(origin.resolve(n) is not None for n in named)
+    is_known = header.is_certain or any(header.resolve(n) is not None for n in named)
     # An earlier run's names are in the trend and in drift, and may have been a row of data too.
     earlier = numbered(
         name for each in run.history for name in each.source.types if each.source.is_all_labels
     )
-    known = numbered(origin.names if is_known else ())
+    known = numbered(header.names if is_known else ())
     run.stand_ins |= {name: "an earlier column" for name in earlier if name not in known}
     if not is_known:
-        run.stand_ins |= origin.stand_ins
+        run.stand_ins |= header.stand_ins
 
 
 def _limit_precision(
@@ -110,13 +111,11 @@ def _limit_precision(
     )
 
 
-def _note_source(run: Run, table: PartitionedTable) -> None:
+def _note_source(run: Run, table: PartitionedTable, notes: list[str]) -> None:
     record = run.record
     record.rows_in, record.missing_before = len(table), table.gap_counts()
     record.types = {column.name: column.kind.value for column in table}
-    record.blank_rows_skipped = table.origin.blank_rows
-    notes = [*table.origin.all_notes]
-    if shares := [name for name, each in table.origin.number_formats.items() if each.is_percentage]:
+    if shares := [name for name, each in table.hints.number_formats.items() if each.is_percentage]:
         notes.append(
             f"The percentages in {listed(sorted(shares))} are read as shares: 12% is 0.12."
         )

@@ -10,7 +10,7 @@ from functools import partial
 from gapwright._utils.memory import sharing_one_heap
 from gapwright.errors import explaining_os_errors, withholding
 from gapwright.io import Publication, lakes
-from gapwright.io.formats.csv.writer import Dialect, translation_notes
+from gapwright.io.formats.base import format_named
 from gapwright.io.proof import Proof
 from gapwright.io.sql.databases import refuse_misfits
 from gapwright.io.storage.access import ANYONE
@@ -100,10 +100,10 @@ def _hash_output(run: Run) -> None:
 def _fit_to_lake(run: Run) -> PartitionedTable:
     """The table in the types of the other days' outputs, if there are any."""
     config, table = run.config, run.pipeline.tables[0]
-    if config.output.url or (lake := lakes.neighbours_schema(config.output)) is None:
+    if config.output.url or (lake := lakes.sibling_schema(config.output)) is None:
         return table
     declared = [
-        table.origin.resolve(name) or "" for name, each in config.columns.items() if each.kind
+        table.header.resolve(name) or "" for name, each in config.columns.items() if each.kind
     ]
     lakes.refuse_other_types(table, lake, declared)
     return table.with_fields(partial(lakes.with_types_of_empty_columns, lake))
@@ -131,5 +131,5 @@ def _publish(run: Run) -> None:
         readers = run.job.readers(through_folders=False) or ANYONE  # As a copy would have.
         table.publish(Publication(output, proof, tag, readers, before_commit))
     run.record.published, run.record.rows_compared = True, proof.rows_compared
-    if run.job.keeps_spelling:
-        run.events.extend(map(Noted, translation_notes(table, Dialect.of(output))))
+    if output.file_format:
+        run.events.extend(map(Noted, format_named(output.file_format).notes(table, output)))

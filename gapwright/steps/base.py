@@ -11,7 +11,7 @@ from gapwright.errors import ConfigError
 from gapwright.methods.randomness import RandomStream
 from gapwright.steps.events import Event, Validated, Warned
 from gapwright.steps.partitioned_table import PartitionedTable
-from gapwright.table import Origin, Selector, Table
+from gapwright.table import Header, Selector, Table
 from gapwright.table.selectors import no_such_column
 
 
@@ -106,12 +106,12 @@ class Step(Settings):
         raise NotImplementedError
 
 
-def refuse_unknown_columns(steps: Sequence[Step], origin: Origin) -> None:
+def refuse_unknown_columns(steps: Sequence[Step], header: Header) -> None:
     """Stop at the columns that the steps name and the source lacks, listing them all."""
     problems = [
-        name.problem(no_such_column(name, origin))
+        name.problem(no_such_column(name, header))
         for name in (*find_all(Selector, steps), *find_all(ColumnName, steps))
-        if origin.resolve(name) is None
+        if header.resolve(name) is None
         and not (isinstance(name, Selector) and name.looks_like_a_pattern)
     ]
     if problems:

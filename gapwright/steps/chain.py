@@ -181,7 +181,7 @@ def _accepted(
     if beyond:
         values = clip_to_bounds(column, values)
     if method.needs_observations:  # A constant is the user's own word.
-        values = _rounded(values, column, table.origin.date_formats.get(column.name))
+        values = _rounded(values, column, table.hints.date_formats.get(column.name))
     if column.sentinels:  # It would be read as a gap again, so it is left to the next method.
         values = _without_sentinels(values, column.sentinels)
         usable, values = usable[as_mask(values.is_valid())], values.drop_null()

@@ -137,6 +137,6 @@ class Check(Step):
 def _why_absent(selector: Selector, table: Table, dropped: dict[str, str]) -> str:
     if selector.is_pattern(table):
         return f"No column matches '{selector}', so nothing was checked. Correct the pattern."
-    if reason := dropped.get(table.origin.resolve(selector) or ""):
+    if reason := dropped.get(table.header.resolve(selector) or ""):
         return f"'{selector}' cannot be checked, because it was dropped ({reason})."
-    return no_such_column(selector, table.origin)
+    return no_such_column(selector, table.header)

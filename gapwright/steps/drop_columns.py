@@ -51,7 +51,7 @@ class DropColumns(Step):
         }
         if self.missing_above is None:
             return reasons
-        structural = {table.origin.resolve(name) for name in context.structural}
+        structural = {table.header.resolve(name) for name in context.structural}
         for column in table:
             if column.name in spared or column.name in reasons:
                 continue

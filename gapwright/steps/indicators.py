@@ -30,7 +30,7 @@ def _with_indicators(table: Table, _: list[Event]) -> Table:
         if column.is_covered
     ]
     for indicator in indicators:
-        if indicator.name in table.origin.names:
+        if indicator.name in table.header.names:
             raise DataError(
                 f"The source already has a column '{indicator.name}', the name of an indicator. "
                 "Rename it in the source, or remove `indicators: true`."

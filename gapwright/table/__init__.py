@@ -1,6 +1,7 @@
 """The table in memory: typed Arrow columns in which every missing cell is null."""
 
 from gapwright.table.column import CellState, Column, Field, Floats, Kind, Mask, Rows
+from gapwright.table.header import Header
 from gapwright.table.origin import Origin
 from gapwright.table.schema import Schema
 from gapwright.table.selectors import Selector
@@ -11,6 +12,7 @@ __all__ = [
     "Column",
     "Field",
     "Floats",
+    "Header",
     "Kind",
     "Mask",
     "Origin",

@@ -6,7 +6,9 @@ from typing import Generic, TypeVar
 
 from gapwright.errors import DataError
 from gapwright.table.column import Field
+from gapwright.table.header import Header
 from gapwright.table.origin import Origin
+from gapwright.table.writer_hints import WriterHints
 
 AnyField = TypeVar("AnyField", bound=Field, covariant=True)
 
@@ -17,6 +19,16 @@ class Schema(ABC, Generic[AnyField]):
     columns: Mapping[str, AnyField]
     origin: Origin
 
+    @property
+    def header(self) -> Header:
+        """The source's column names, which also resolves a name in a config."""
+        return self.origin.header
+
+    @property
+    def hints(self) -> WriterHints:
+        """How the source wrote and stored its cells."""
+        return self.origin.hints
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -25,7 +37,7 @@ class Schema(ABC, Generic[AnyField]):
 
     def find(self, name: str) -> AnyField | None:
         """The column that a name in a config means, unless it is absent or was dropped."""
-        return self.columns.get(self.origin.resolve(name) or name)
+        return self.columns.get(self.header.resolve(name) or name)
 
     def __getitem__(self, name: str) -> AnyField:
         column = self.find(name)

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from gapwright._utils.phrases import suggestion
 from gapwright._utils.settings import Text
 from gapwright.table.column import CATEGORICAL, NUMERIC, Field
-from gapwright.table.origin import Origin
+from gapwright.table.header import Header
 from gapwright.table.schema import AnyField, Schema
 
 _TYPE_SELECTORS = {"<numeric>": NUMERIC, "<categorical>": CATEGORICAL}
@@ -20,7 +20,7 @@ class Selector(Text):
 
     def is_pattern(self, table: Schema[Field]) -> bool:
         """Whether it matches rather than names: a column may really be called `mass [g]`."""
-        return self.looks_like_a_pattern and table.origin.resolve(self) is None
+        return self.looks_like_a_pattern and table.header.resolve(self) is None
 
     def select(self, table: Schema[AnyField]) -> list[AnyField]:
         """The table's columns that this picks, in the table's order."""
@@ -33,6 +33,6 @@ class Selector(Text):
         return [column for column in table if fnmatchcase(column.name, self)]
 
 
-def no_such_column(name: str, origin: Origin) -> str:
-    choices = _TYPE_SELECTORS if name.startswith("<") else origin.names
+def no_such_column(name: str, header: Header) -> str:
+    choices = _TYPE_SELECTORS if name.startswith("<") else header.names
     return f"The source has no column '{name}'. {suggestion(name, choices)}"

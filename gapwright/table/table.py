@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -29,15 +29,20 @@ class Table(Schema[Column]):
     def locate(self, row: int) -> str:
         """Point to the row at this position, in the way its owner would look for it."""
         kind, number = split_row_id(int(self.row_ids[row]))
-        is_read = kind is RowKind.SOURCE
-        return self.origin.locate(number) if is_read else f"{kind.name.lower()} row {number + 1}"
+        if kind is RowKind.SOURCE:
+            return self.origin.locator.locate(number)
+        return f"{kind.name.lower()} row {number + 1}"
 
-    def held(self, name: str) -> pa.Array | None:
-        """What the source held in a column's unfilled cells, where their values do not tell it."""
-        if (held := self.origin.held.get(name)) is None:
+    def originals(self, name: str) -> pa.Array | None:
+        """What the source had in a column's unfilled cells, where their values do not tell it."""
+        if (originals := self.hints.originals.get(name)) is None:
             return None
-        filled, rows = self.columns[name].filled, self.row_ids - self.origin.first_row
-        return held.take(pa.array(rows, mask=filled))
+        filled, rows = self.columns[name].filled, self.row_ids - self.hints.first_row
+        return originals.take(pa.array(rows, mask=filled))
+
+    def with_hints(self, **changes: Any) -> Self:
+        """Replace fields of its `WriterHints`."""
+        return replace(self, origin=replace(self.origin, hints=replace(self.hints, **changes)))
 
     def with_columns(self, columns: Iterable[Column]) -> Self:
         """Replace the columns of the same names, and append the others."""

@@ -181,12 +181,12 @@ def test_from_python(project, home):
         progress._DELAY_SECONDS = 0  # The next run waits a second for its retry.
 
         faults = [OSError(errno.ESTALE, "Stale file handle")]
-        def flaky(*arguments, real=reading.split_csv):
+        def flaky(*arguments, real=reading.read_bytes):
             with gapwright.errors.explaining_os_errors("read"):
                 if faults:
                     raise faults.pop()
             return real(*arguments)
-        reading.split_csv = flaky
+        reading.read_bytes = flaky
         print(gapwright.run("job.yaml", {"who": "flaky"}).status)
 
         Mean.fit = lambda *_: float("LEAKY" + "CELL")

@@ -4,15 +4,12 @@ import json
 import os
 from itertools import product
 from random import Random
-from typing import get_args
 
 import pytest
 from support.awkward_tables import AMBIGUOUS, MARKERS, SORTS, awkward_table
 from support.other_programs import PROGRAMS
 
 from gapwright import DataError
-from gapwright.io.formats.registry import FORMATS
-from gapwright.io.locations import Format
 
 SEEDS = range(int(os.environ.get("GAPWRIGHT_TABLES", 2)))
 ROUTES = [
@@ -21,10 +18,6 @@ ROUTES = [
 ]
 every_route = pytest.mark.parametrize(("source_format", "output_format", "engine"), ROUTES)
 KEEP = '[impute: {"*": keep}]'
-
-
-def test_every_format_is_registered_and_has_another_program():
-    assert set(get_args(Format)) == FORMATS.keys() == PROGRAMS.keys() - {"sqlite", "postgres"}
 
 
 @pytest.fixture

@@ -11,8 +11,9 @@ from support import ENGINES, KEEP, table
 from gapwright import GapwrightError
 from gapwright.engines.dask import publishing
 from gapwright.io import proof
+from gapwright.io.format_spec import FORMATS
+from gapwright.io.formats.base import format_named
 from gapwright.io.formats.csv import writer as csv_writer
-from gapwright.io.formats.registry import FORMATS
 from gapwright.runs import run as run_module
 from gapwright.steps import chain
 
@@ -35,7 +36,7 @@ BREAKS = {
     "an observed word": (with_cell("word", 0, "a,b"), "cell of 'word' at row 1"),
     "a fill": (with_cell("n", 1, 3.5), "fill of 'n' at row 2"),
     "a lost cell": (with_cell("n", 0, None), "cell of 'n' at row 1"),
-    "a lost marker": (lambda t: replace(t, origin=replace(t.origin, held={})), "'word' at row 2"),
+    "a lost marker": (lambda t: t.with_hints(originals={}), "'word' at row 2"),
     "a lost row": (lambda t: t.slice(0, 2), "2 rows where 3"),
     "a repeated row": (lambda t: t.take(pa.array([0, 1, 2, 2]).to_numpy()), "4 rows where 3"),
     "the order": (lambda t: t.take(pa.array([2, 1, 0]).to_numpy()), "at row 1"),
@@ -44,14 +45,18 @@ BREAKS = {
 
 
 def break_writer(monkeypatch, name, write):
-    monkeypatch.setitem(FORMATS, name, replace(FORMATS[name], write=write))
+    monkeypatch.setattr(FORMATS.classes[name], "write", staticmethod(write))
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", FORMATS.classes)
 @pytest.mark.parametrize("fault", BREAKS)
 def test_a_broken_writer_publishes_nothing(project, monkeypatch, name, fault):
     assert project.impute(SOURCE, RULES, output=f"out.{name}").rows_compared == 3
-    before, (change, clue), write = project.output.read_bytes(), BREAKS[fault], FORMATS[name].write
+    before, (change, clue), write = (
+        project.output.read_bytes(),
+        BREAKS[fault],
+        format_named(name).write,
+    )
     break_writer(monkeypatch, name, lambda table, *rest: write(change(table), *rest))
     with pytest.raises(GapwrightError, match=clue):
         project.rerun()
@@ -59,10 +64,12 @@ def test_a_broken_writer_publishes_nothing(project, monkeypatch, name, fault):
     assert not project.record.published and not list(project.folder.glob(".*.tmp"))
 
 
-@pytest.mark.parametrize("output", [*(f"out.{name}" for name in FORMATS), "out.csv.gz", "out/"])
+@pytest.mark.parametrize(
+    "output", [*(f"out.{name}" for name in FORMATS.classes), "out.csv.gz", "out/"]
+)
 def test_a_file_that_is_cut_short_is_not_published(project, monkeypatch, output):
     name = "parquet" if output == "out/" else output.split(".")[1]
-    write = FORMATS[name].write
+    write = format_named(name).write
 
     def cut_short(table, sink, target):
         write(table, whole := pa.BufferOutputStream(), target)
@@ -144,7 +151,7 @@ def test_a_large_output_is_counted_and_sampled_unless_all_is_cheap(project, monk
     sampled = project.impute(source, "b: mean", output=output).rows_compared
     assert 0 < sampled < rows / 2
     name = output.removeprefix("out.")
-    write = FORMATS[name].write
+    write = format_named(name).write
     break_writer(monkeypatch, name, lambda table, *rest: write(table.slice(0, rows - 1), *rest))
     assert "599,999 rows where 600,000" in project.refusal(source, KEEP, output=output)
 

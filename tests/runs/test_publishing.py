@@ -79,7 +79,7 @@ def test_a_kill_at_any_stage_keeps_the_old_output_and_blocks_nothing(published):
         import os, signal, sys
         import gapwright.checks.gx
         from gapwright.runs import Job, Run, stage_names, execute
-        from gapwright.io.formats.registry import FORMATS
+        from gapwright.io.formats.csv import Csv
 
         def die(*_):
             os.kill(os.getpid(), signal.SIGKILL)
@@ -92,7 +92,7 @@ def test_a_kill_at_any_stage_keeps_the_old_output_and_blocks_nothing(published):
         job = Job.load(sys.argv[1])
         for moment in [*stage_names(job), "mid-write"]:
             if os.fork() == 0:
-                vars(FORMATS["csv"])["write"] = die_mid_write
+                Csv.write = staticmethod(die_mid_write)
                 execute(Run(job, lambda doing: doing == moment and die()))
             print(os.wait()[1], repr(job.config.output.file.read_text()))
     """

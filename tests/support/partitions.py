@@ -21,7 +21,7 @@ def reading_with(engine_name, folder, partition_size=400):
     def load(arrow, **declared):
         pq.write_table(arrow, path := folder / "table.parquet")
         source = Source.parse({"path": str(path)})
-        return engine.read(source, Declarations.parse(declared), False, {})[0]
+        return engine.read(source, Declarations.parse(declared), False, {}).table
 
     with closing(engine):
         yield load

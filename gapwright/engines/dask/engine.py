@@ -6,12 +6,13 @@ from functools import cached_property
 
 from gapwright.config.engine import Dask
 from gapwright.engines.dask.executor import Executor
-from gapwright.engines.dask.reading.loading import load_partitions
+from gapwright.engines.dask.reading.partitioning import read_partitions
 from gapwright.engines.dask.scratch import Scratch
 from gapwright.engines.dask.table import DaskTable
 from gapwright.engines.dask.workers import Workers
 from gapwright.errors import ConfigError
-from gapwright.io import Declarations, Source
+from gapwright.io import Declarations, ReadResult, Source
+from gapwright.io.inference.columns import ColumnParser
 from gapwright.io.storage.source_files import SourceFiles
 
 
@@ -43,18 +44,17 @@ class DaskEngine:
         declarations: Declarations,
         keep_spelling: bool,
         params: Mapping[str, str],
-    ) -> tuple[DaskTable, str]:
+    ) -> ReadResult[DaskTable]:
         found = SourceFiles.of(source) if isinstance(source, Source) else source
         Dask.refuse_format(found.source, found.format)
-        table, digest = load_partitions(self._executor, found, declarations, keep_spelling)
-        return DaskTable(self._executor, table), digest
+        read = read_partitions(self._executor, found, ColumnParser(declarations, keep_spelling))
+        table = DaskTable(self._executor, read.table)
+        return ReadResult(table, read.digest, read.notes, read.blank_rows)
 
 
 def _size_for(workers: Workers) -> int:
     """A partition size. A task needs several times it, the libraries 200 MB; Dask pauses at 80%."""
     memory = workers.memory_per_thread
-    return (
-        32_000_000
-        if memory is None
-        else min(max((memory * 4 // 5 - 200_000_000) // 12, 4_000_000), 64_000_000)
-    )
+    if memory is None:
+        return 32_000_000
+    return min(max((memory * 4 // 5 - 200_000_000) // 12, 4_000_000), 64_000_000)

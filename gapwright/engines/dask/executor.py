@@ -145,7 +145,7 @@ def _on_batch(batches: Batches, work: Callable[[Table], Result], number: int) ->
 
 
 def _without_origin(work: Callable[[Table], Table], table: Table) -> Table:
-    return replace(work(table), origin=Origin(()))
+    return replace(work(table), origin=Origin())
 
 
 def _rewritten(

@@ -14,10 +14,11 @@ import pyarrow as pa
 from gapwright.engines.dask.scratch import Arrays, Scratch
 from gapwright.table import Column, Field, Origin, Schema, Table
 from gapwright.table.column import as_mask
-from gapwright.table.origin import Spelling
+from gapwright.table.writer_hints import Spelling
 
 NO_ROWS = np.empty(0, dtype=np.intp)
 _ATTRIBUTES = ("values", "states")
+_HINTS = ("spelled", "quoted", "originals")
 
 
 @dataclass(frozen=True)
@@ -44,27 +45,28 @@ class Partition:
 
     def load_as_written(self, scratch: Scratch, meta: Table) -> Table:
         """With the source's spellings, and what its cells held."""
+        wanted = {f"{what} {name}" for name in meta.columns for what in _HINTS}
+        arrays, spellings, originals = self.read(scratch, wanted), {}, {}
+        for name in meta.columns:
+            text, quoted, original = (arrays.get(f"{what} {name}") for what in _HINTS)
+            if text is not None:
+                cells, quoted = (
+                    pa.chunked_array([text]),
+                    None if quoted is None else as_mask(quoted),
+                )
+                spellings[name] = replace(meta.hints.spellings[name], cells=cells, quoted=quoted)
+            if original is not None:
+                originals[name] = original
         table = self.load(scratch, meta)
-        names = [name for name in meta.columns if name in meta.origin.spellings]
-        wanted = {f"{what} {name}" for name in names for what in ("spelled", "quoted")}
-        arrays = self.read(scratch, wanted | {f"held {name}" for name in meta.columns})
-        held = {name: arrays[f"held {name}"] for name in meta.columns if f"held {name}" in arrays}
-        spellings = {
-            name: replace(
-                meta.origin.spellings[name],
-                cells=pa.chunked_array([arrays[f"spelled {name}"]]),
-                quoted=as_mask(arrays[f"quoted {name}"]) if f"quoted {name}" in arrays else None,
-            )
-            for name in names
-            if f"spelled {name}" in arrays
-        }
-        origin = replace(meta.origin, spellings=spellings, held=held, first_row=self.start)
-        return replace(table, origin=origin)
+        return table.with_hints(spellings=spellings, originals=originals, first_row=self.start)
 
 
-def spelling_arrays(name: str, spelling: Spelling) -> Arrays:
-    quoted = {} if spelling.quoted is None else {f"quoted {name}": pa.array(spelling.quoted)}
-    return {f"spelled {name}": spelling.cells.combine_chunks(), **quoted}
+def hint_arrays(name: str, spelling: Spelling | None, originals: pa.Array | None) -> Arrays:
+    """A column's arrays for `load_as_written`, by their names in a file."""
+    text = None if spelling is None else spelling.cells.combine_chunks()
+    quoted = None if spelling is None or spelling.quoted is None else pa.array(spelling.quoted)
+    arrays = zip(_HINTS, (text, quoted, originals), strict=True)
+    return {f"{what} {name}": array for what, array in arrays if array is not None}
 
 
 def array_names(meta: Table) -> set[str]:
@@ -106,7 +108,7 @@ def from_arrays(arrays: Arrays, meta: Table) -> Table:
 
 def meta_of(table: Table) -> Table:
     """Its columns without any row, and without the source's facts, so that it is small to send."""
-    return replace(table.take(NO_ROWS), origin=Origin(()))
+    return replace(table.take(NO_ROWS), origin=Origin())
 
 
 class Counts(NamedTuple):
@@ -164,15 +166,12 @@ class StoredTable(Schema[StoredField]):
 
 
 @dataclass(frozen=True)
-class Lines:
-    """`Origin.lines`, looked up only when a message needs one."""
+class StoredLines:
+    """The source's `LineNumbers`, read from the scratch folder only when a message needs one."""
 
     scratch: Scratch
-    starts: Sequence[int]
-    layers: Sequence[str]
+    partitions: Sequence[Partition]
 
     def __getitem__(self, row: int) -> int:
-        at = bisect_right(self.starts, row) - 1
-        return int(
-            self.scratch.read(self.layers[at], ["lines"])["lines"][row - self.starts[at]].as_py()
-        )
+        partition = self.partitions[bisect_right(self.partitions, row, key=lambda p: p.start) - 1]
+        return int(partition.read(self.scratch, {"lines"})["lines"][row - partition.start].as_py())

@@ -1,19 +1,20 @@
 """From partitions to the output."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
+from typing import BinaryIO
 
 import pyarrow as pa
 
 from gapwright.engines.dask.executor import Executor
 from gapwright.engines.dask.partitions import Partition, StoredTable
 from gapwright.engines.dask.scratch import Scratch, new_name
-from gapwright.io import Publication
-from gapwright.io.formats.arrow_files import as_stored, write_parquet
+from gapwright.io import Output, Publication
 from gapwright.io.formats.csv.cell_format import CellFormat
 from gapwright.io.formats.csv.writer import Dialect, csv_rows, write_csv
-from gapwright.io.inference.tables import table_to_arrow
+from gapwright.io.formats.parquet import write_parquet
 from gapwright.io.proof import ExpectedRows
+from gapwright.io.restoring import as_stored, table_to_arrow
 from gapwright.io.storage.part_folders import Draft
 from gapwright.table import Table
 from gapwright.table.fingerprint import ColumnHash, combine_digests
@@ -22,25 +23,15 @@ from gapwright.table.fingerprint import ColumnHash, combine_digests
 def publish_partitions(executor: Executor, table: StoredTable, publication: Publication) -> None:
     """Write the output. Only this process commits, so a lost cluster leaves no half of one."""
     scratch, meta, output = executor.scratch, table.meta, publication.output
-    partitions = [
-        partition for partition in table.partitions if partition.rows
-    ] or table.partitions[:1]
-    expected = [
-        ExpectedRows(partition.rows, partial(partition.load_as_written, scratch, meta))
-        for partition in partitions
-    ]
+    partitions = [each for each in table.partitions if each.rows] or table.partitions[:1]
+    expected = [ExpectedRows(p.rows, partial(p.load_as_written, scratch, meta)) for p in partitions]
     if output.parts:
         with publication.writing_parts(meta, expected) as draft:
             writing = partial(_write_part, scratch, meta, _schema(table), draft)
             list(executor.workers.map(writing, enumerate(partitions)))
         return
     with publication.writing_file(meta, expected) as sink:
-        if output.file_format == "parquet":
-            write_parquet((as_stored(each.load()) for each in expected), _schema(table), sink)
-        else:
-            dialect = Dialect.of(output)
-            rows = _csv_rows(executor, meta, partitions, dialect)
-            write_csv(meta, sink, dialect, rows, any(table.gap_counts().values()))
+        _WRITERS[publication.file_format.name](executor, table, partitions, sink, output)
 
 
 def _schema(table: StoredTable) -> pa.Schema:
@@ -59,42 +50,58 @@ def _write_part(
         write_parquet([as_stored(partition.load_as_written(scratch, meta))], schema, sink)
 
 
-def _csv_rows(
-    executor: Executor, meta: Table, partitions: Sequence[Partition], dialect: Dialect
-) -> Iterator[bytes]:
-    scratch = executor.scratch
-    filled = meta.only(
-        each.name for each in meta if each.is_covered and each.name in meta.origin.spellings
-    )
-    manners = reduce(
+def _write_parquet(
+    executor: Executor,
+    table: StoredTable,
+    partitions: Sequence[Partition],
+    sink: BinaryIO,
+    _: Output,
+) -> None:
+    loaded = (each.load_as_written(executor.scratch, table.meta) for each in partitions)
+    write_parquet(map(as_stored, loaded), _schema(table), sink)
+
+
+def _write_csv(
+    executor: Executor,
+    table: StoredTable,
+    partitions: Sequence[Partition],
+    sink: BinaryIO,
+    output: Output,
+) -> None:
+    """The workers spell their partitions' rows, and this process joins them."""
+    scratch, meta = executor.scratch, table.meta
+    filled = meta.only(c.name for c in meta if c.is_covered and c.name in meta.hints.spellings)
+    formats = reduce(
         lambda ours, later: {name: each.followed_by(later[name]) for name, each in ours.items()},
-        executor.workers.map(partial(_manners, scratch, filled), partitions),
+        executor.workers.map(partial(_cell_formats, scratch, filled), partitions),
     )
-    for name in executor.workers.map(
-        partial(_spool_rows, scratch, meta, dialect, manners), partitions
-    ):
-        with scratch.reading(name) as stream:
-            yield stream.read()
-        scratch.remove([name])
+
+    spool = partial(_spool_rows, scratch, meta, Dialect.of(output), formats)
+
+    def rows() -> Iterator[bytes]:
+        for name in executor.workers.map(spool, partitions):
+            with scratch.reading(name) as stream:
+                yield stream.read()
+            scratch.remove([name])
+
+    write_csv(meta, sink, output, rows(), any(table.gap_counts().values()))
 
 
-def _manners(scratch: Scratch, meta: Table, partition: Partition) -> dict[str, CellFormat]:
+def _cell_formats(scratch: Scratch, meta: Table, partition: Partition) -> dict[str, CellFormat]:
     table = partition.load_as_written(scratch, meta)
     return {column.name: CellFormat.of(column, table) for column in table}
 
 
 def _spool_rows(
-    scratch: Scratch,
-    meta: Table,
-    dialect: Dialect,
-    manners: Mapping[str, CellFormat],
-    partition: Partition,
+    scratch: Scratch, meta: Table, dialect: Dialect, formats: dict[str, CellFormat], rows: Partition
 ) -> str:
-    name = new_name()
-    with scratch.writing(name) as sink:
-        for rows in csv_rows(partition.load_as_written(scratch, meta), dialect, manners):
-            sink.write(rows)
+    with scratch.writing(name := new_name()) as sink:
+        sink.writelines(csv_rows(rows.load_as_written(scratch, meta), dialect, formats))
     return name
+
+
+_WRITERS = {"csv": _write_csv, "parquet": _write_parquet}
+"""For each format that `is_partitionable`."""
 
 
 def hash_partitions(executor: Executor, table: StoredTable) -> str:

@@ -18,9 +18,11 @@ def load_table(path: Path, params: Mapping[str, str]) -> tuple[Table, RandomStre
     The random stream comes from the config's seed and key, or else from seed 0.
     """
     if path.suffix.lower() not in (".yaml", ".yml"):
-        return read_source(Source.parse({"path": str(path)}), Declarations())[0], RandomStream((0,))
+        return read_source(Source.parse({"path": str(path)}), Declarations()).table, RandomStream(
+            (0,)
+        )
     config = load_config(path, params)
-    source = read_source(config.source, config.declarations, params=config.params)[0]
+    source = read_source(config.source, config.declarations, params=config.params).table
     before_impute = takewhile(lambda step: not step.imputes, config.steps)
     steps = [step for step in before_impute if not step.only_checks]
     pipeline = Pipeline(steps, config.seed, config.key, config.structural_columns)

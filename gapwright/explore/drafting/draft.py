@@ -15,7 +15,7 @@ from gapwright.explore.profiling.anomalies import (
     looks_like_codes,
     may_be_padded_codes,
 )
-from gapwright.explore.profiling.loading import Reading
+from gapwright.explore.profiling.dataset import Dataset
 from gapwright.explore.profiling.predictors import gap_predictors
 from gapwright.explore.profiling.profile import describe_ambiguity, describe_sentinels
 from gapwright.explore.yaml_text import comment, flow, key, scalar
@@ -34,7 +34,7 @@ _DEFAULTS = {"<numeric>": ("median", NUMERIC), "<categorical>": ("mode", CATEGOR
 
 @dataclass(frozen=True)
 class Draft:
-    reading: Reading
+    dataset: Dataset
     source: Mapping[str, Any]
     """Its path, and the options that it was read with."""
     output: str
@@ -48,22 +48,27 @@ class Draft:
             '# schedule: {cron: "0 2 * * *", timezone: UTC}\n'
         )
 
+    @property
+    def _is_text(self) -> bool:
+        """Whether the source is a delimited file or a sheet, and so has no types of its own."""
+        return self.dataset.table.hints.schema is None
+
     @cached_property
     def _drop_above(self) -> int:
         """In percent. Some column must remain."""
-        return 100 if len(self._emptier_than(50)) == len(self.reading.table.columns) else 50
+        return 100 if len(self._emptier_than(50)) == len(self.dataset.table.columns) else 50
 
     @cached_property
     def dropped(self) -> list[str]:
         return self._emptier_than(self._drop_above)
 
     def _emptier_than(self, limit: int) -> list[str]:
-        table = self.reading.table
+        table = self.dataset.table
         return [each.name for each in table if 100 * each.gap_count > limit * len(table)]
 
     @cached_property
     def sentinels(self) -> dict[str, dict[str, int]]:
-        table = self.reading.table
+        table = self.dataset.table
         found = zip(table.columns, map_in_threads(find_anomalies, table, len(table)), strict=True)
         return {name: each.sentinels for name, each in found if each.sentinels}
 
@@ -71,10 +76,10 @@ class Draft:
     def advice(self) -> dict[str, Suggestion]:
         """For each column that has gaps, and stays."""
         dropped = set(self.dropped)
-        suggester = MethodSuggester(self.reading, dropped)
+        suggester = MethodSuggester(self.dataset, dropped)
         return {
             column.name: suggester.suggest(column)
-            for column in self.reading.table
+            for column in self.dataset.table
             if column.gap_count and column.name not in dropped
         }
 
@@ -83,17 +88,17 @@ class Draft:
         """The columns that look like questions which some rows were never asked."""
         return {
             name: f"{each.column} {each.condition}"
-            for name, predictors in gap_predictors(self.reading.sample).items()
+            for name, predictors in gap_predictors(self.dataset.sample).items()
             for each in reversed(predictors)
             if each.share_there == 1 and each.condition != "is missing"
         }
 
     def _places(self) -> Iterator[str]:
-        table, source = self.reading.table, dict(self.source)
+        table, source = self.dataset.table, dict(self.source)
         # Tomorrow's numbers may not prove the mark, as today's did.
-        origin = table.origin
-        marks = {origin.layout.decimal, *(f.mark for f in origin.number_formats.values())} - {None}
-        if len(marks) == 1 and (origin.number_formats or origin.layout.sep == ";"):
+        hints = table.hints
+        marks = {hints.layout.decimal, *(f.mark for f in hints.number_formats.values())} - {None}
+        if len(marks) == 1 and (hints.number_formats or hints.layout.sep == ";"):
             source.setdefault("decimal", marks.pop())
         yield f"source: {flow(source if len(source) > 1 else source['path'])}"
         yield f"output: {scalar(self.output)}"
@@ -103,28 +108,28 @@ class Draft:
 
     def _columns(self) -> Iterator[str]:
         yield "# Spelled out, so that tomorrow's file is read the same way."
-        is_typed = any(not column.is_untyped for column in self.reading.table)
+        is_typed = any(not column.is_untyped for column in self.dataset.table)
         yield "columns:" if is_typed else "columns: {}"
-        for column in self.reading.table:
+        for column in self.dataset.table:
             if column.is_untyped:
                 yield "  " + comment(f"{scalar(column.name)} has no value to tell its type from.")
                 continue
-            for doubt in self.reading.doubts.get(column.name, ()):
-                yield "  " + comment(describe_ambiguity(doubt))
+            for ambiguity in self.dataset.ambiguities.get(column.name, ()):
+                yield "  " + comment(describe_ambiguity(ambiguity))
             if column.name in self.sentinels:
                 yield "  " + comment(describe_sentinels(self.sentinels[column.name]))
             if where := self.skipped_where.get(column.name):
                 yield "  " + comment(f"Always empty where {where}. If by design, add applies_when.")
             settings, remark = self._settings(column), ""
             if settings["type"] is Kind.INTEGER:
-                if looks_like_codes(self.reading.sample.columns[column.name]):
+                if looks_like_codes(self.dataset.sample.columns[column.name]):
                     remark = "category, if these are codes"
-                if self.reading.table.origin.lines is not None and may_be_padded_codes(column):
+                if self._is_text and may_be_padded_codes(column):
                     settings, remark = {}, "not integer, which would drop a code's leading zero"
             yield _line(f"{key(column.name, '  ')} {flow(settings)}", remark)
 
     def _settings(self, column: Column) -> dict[str, Any]:
-        origin = self.reading.table.origin
+        hints = self.dataset.table.hints
         settings: dict[str, Any] = {"type": column.kind}
         if column.is_flag:  # Declared as floats, its fills would be fractions.
             settings["type"] = Kind.INTEGER
@@ -134,18 +139,18 @@ class Draft:
             settings["levels"] = as_text(column.levels).to_pylist()
         if is_digits_of_dates(column):
             as_dates = {"type": Kind.DATE, "format": "%Y%m%d"}
-            settings = as_dates if origin.lines is not None else {"type": Kind.CATEGORY}
-        date_format = origin.date_formats.get(column.name)
+            settings = as_dates if self._is_text else {"type": Kind.CATEGORY}
+        date_format = hints.date_formats.get(column.name)
         if date_format and proves_format(column.values, date_format):
             settings["format"] = date_format
-        if origin.schema is None and _would_turn_into_numbers(column):
+        if self._is_text and _would_turn_into_numbers(column):
             settings["type"] = Kind.TEXT
-        for doubt in self.reading.doubts.get(column.name, ()):
-            settings |= doubt.taken
+        for ambiguity in self.dataset.ambiguities.get(column.name, ()):
+            settings |= ambiguity.fallback
         return settings
 
     def _steps(self) -> Iterator[str]:
-        table = self.reading.table
+        table = self.dataset.table
         yield "steps:"
         yield "  # Refuse a bad delivery before anything is filled."
         yield "  - check:"
@@ -175,9 +180,9 @@ class Draft:
         )
 
     def _rules(self) -> Iterator[str]:
-        table = self.reading.table
+        table = self.dataset.table
         # A column may really be called <numeric>, which then selects only that.
-        defaults = {s: each for s, each in _DEFAULTS.items() if table.origin.resolve(s) is None}
+        defaults = {s: each for s, each in _DEFAULTS.items() if table.header.resolve(s) is None}
         is_long = len(self.advice) > _MOST_RULES_SPELLED_OUT
         for name, advice in self.advice.items():
             column = table.columns[name]
@@ -203,7 +208,7 @@ class Draft:
     @cached_property
     def _everything(self) -> str:
         pattern = "*"
-        while self.reading.table.origin.resolve(pattern) is not None:
+        while self.dataset.table.header.resolve(pattern) is not None:
             pattern += "*"
         return scalar(pattern)
 

@@ -12,7 +12,7 @@ from gapwright._utils import limits
 from gapwright.config import json_schema
 from gapwright.errors import ConfigError, explaining_os_errors
 from gapwright.explore.drafting.draft import SCHEMA_FILE, Draft
-from gapwright.explore.profiling.loading import Reading, is_config
+from gapwright.explore.profiling.dataset import Dataset, is_config
 from gapwright.io.locations import anchor, format_of, suffix_of
 
 
@@ -51,11 +51,11 @@ def write_draft(source: str, options: Mapping[str, Any], config: Path) -> Draft:
         raise ConfigError(f"{config} exists, and init overwrites nothing. Name another with -o.")
     output = f"out/{config.stem}_clean{_output_suffix(source, options)}"
     path = _relative_path(config.parent, source)
-    draft = Draft(Reading.of_file(source, options), {"path": path, **options}, output)
+    draft = Draft(Dataset.of_file(source, options), {"path": path, **options}, output)
     content = draft.text().encode()
     if len(content) > limits.CONFIG_BYTES:
         raise ConfigError(
-            f"Spelling out {len(draft.reading.table.columns):,} columns takes more than the "
+            f"Spelling out {len(draft.dataset.table.columns):,} columns takes more than the "
             f"{limits.megabytes(limits.CONFIG_BYTES)} that a config may have. Write one with "
             'patterns instead, such as `"*": median`.'
         )

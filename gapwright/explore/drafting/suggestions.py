@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.explore.profiling.anomalies import is_digits_of_dates, looks_like_codes
-from gapwright.explore.profiling.loading import Reading
+from gapwright.explore.profiling.dataset import Dataset
 from gapwright.table import Column, Floats, Kind, Rows
 from gapwright.table.column import CATEGORICAL, NUMERIC, TEMPORAL
 from gapwright.table.groups import sort_order
@@ -49,8 +49,8 @@ class _TimeOrder:
 class MethodSuggester:
     """Suggests a rule for each column from its type, and from how it relates to the others."""
 
-    def __init__(self, reading: Reading, dropped: Collection[str]) -> None:
-        self._table, self._sample, self._dropped = reading.table, reading.sample, dropped
+    def __init__(self, dataset: Dataset, dropped: Collection[str]) -> None:
+        self._table, self._sample, self._dropped = dataset.table, dataset.sample, dropped
 
     def suggest(self, column: Column) -> Suggestion:
         """Suggest a rule for a column with gaps."""

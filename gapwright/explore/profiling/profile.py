@@ -10,7 +10,7 @@ from gapwright._utils.notebook import for_notebook
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.phrases import counted, listed, percent
 from gapwright.explore.profiling.anomalies import Extremes, find_anomalies
-from gapwright.explore.profiling.loading import Reading
+from gapwright.explore.profiling.dataset import Dataset
 from gapwright.explore.profiling.mcar import LittleTest, little_test
 from gapwright.explore.profiling.patterns import Pattern, commonest_patterns, count_complete_rows
 from gapwright.explore.profiling.predictors import GapPredictor, gap_predictors
@@ -120,9 +120,9 @@ class Profile:
     _sample: TableSample = field(compare=False)
 
     @classmethod
-    def of(cls, reading: Reading) -> Self:
+    def of(cls, dataset: Dataset) -> Self:
         """Profile a table that has been read."""
-        table, predictors = reading.table, gap_predictors(reading.sample)
+        table, predictors = dataset.table, gap_predictors(dataset.sample)
         gap_counts = table.gap_counts()
         on_page = top_by_count(list(gap_counts), gap_counts, _MAX_COLUMNS_ON_PAGE)
 
@@ -138,18 +138,18 @@ class Profile:
                 anomalies.extremes,
                 int(is_infinite(column.values).sum()),
                 find_lookalikes(category_labels(column)),
-                reading.doubts.get(column.name, []),
+                dataset.ambiguities.get(column.name, []),
             )
 
         return cls(
-            reading.name,
+            dataset.name,
             len(table),
             count_complete_rows(table),
             {each.name: each for each in map_in_threads(describe, table, len(table))},
             *commonest_patterns(table),
-            little_test(reading.sample),
-            len(reading.sample),
-            table.origin.all_notes,
+            little_test(dataset.sample),
+            len(dataset.sample),
+            dataset.read.all_notes,
             TableSampler(len(table), gap_counts, dict.fromkeys(on_page, 0))(table, table),
         )
 

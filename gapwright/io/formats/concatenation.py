@@ -1,8 +1,9 @@
 """Several files as one source. Their cells are joined before any column is typed."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -11,12 +12,14 @@ import pyarrow.compute as pc
 
 from gapwright._utils.phrases import counted
 from gapwright.errors import DataError
+from gapwright.io.formats.grid import Grid
+from gapwright.io.raw import RawTable
 from gapwright.io.storage.files import File
-from gapwright.table import Origin
+from gapwright.io.storage.source_files import SourceFiles
 from gapwright.table.casting import exact_cast
 from gapwright.table.column import as_mask
-from gapwright.table.origin import Spelling
-from gapwright.table.workable import workable
+from gapwright.table.normalizing import normalized
+from gapwright.table.writer_hints import Spelling
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -32,18 +35,12 @@ def partition_columns(
                 f"Only one of {files[0].label} and {file.label} is in a folder for '{min(odd)}'. "
                 "Give all the files the same partitions, or narrow the source's pattern."
             )
-    return {
-        name: pa.chunked_array(
-            [
-                pa.repeat(
-                    pa.scalar(None if each[name] == _HIVE_NULL else each[name], pa.string()), size
-                )
-                for each, size in zip(keys, sizes, strict=True)
-            ]
-        )
-        for name in keys[0]
-        if name not in own
-    }
+    values = {name: [each[name] for each in keys] for name in keys[0] if name not in own}
+    return {name: pa.chunked_array(map(_repeated, each, sizes)) for name, each in values.items()}
+
+
+def _repeated(value: str, count: int) -> pa.Array:
+    return pa.repeat(pa.scalar(None if value == _HIVE_NULL else value, pa.string()), count)
 
 
 def _partition_of(file: File) -> Iterator[tuple[str, str]]:
@@ -55,7 +52,7 @@ def _partition_of(file: File) -> Iterator[tuple[str, str]]:
 
 def all_names(
     files: Sequence[File], names: Sequence[Sequence[str]], union_by_name: bool | None
-) -> tuple[tuple[str, ...], list[str]]:
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The columns of all the files, and a note if some lack any.
 
     Columns may be added from some file on. Filling in one that a later file has lost would hide a
@@ -75,52 +72,53 @@ def all_names(
         seen |= dict.fromkeys(own, file)
     lacking = sum(len(own) < len(seen) for own in names)
     note = f"Columns that the others have are absent from {counted(lacking, 'file')}, and are gaps."
-    return tuple(seen), [note] * bool(lacking)
+    return tuple(seen), (note,) * bool(lacking)
 
 
-def places(files: Sequence[File], sizes: Sequence[int]) -> tuple[tuple[int, str], ...]:
+def first_rows(files: Sequence[File], sizes: Sequence[int]) -> tuple[tuple[int, str], ...]:
+    """Each file's first row in the joined table, and its label."""
     return tuple(zip(accumulate([0, *sizes[:-1]]), (file.label for file in files), strict=True))
 
 
-def join_text(
-    files: Sequence[File], origins: Sequence[Origin], union_by_name: bool | None
-) -> Origin:
-    names, notes = all_names(files, [origin.names for origin in origins], union_by_name)
-    certain = {name for origin in origins if origin.has_certain_names for name in origin.names}
-    origins = [with_every_column(origin, names) for origin in origins]
-    lines = [origin.lines for origin in origins if origin.lines is not None]
-    first, sizes = origins[0], list(map(len, lines))
-    spellings = {name: _joined([origin.spellings[name] for origin in origins]) for name in names}
-    if len({origin.layout.sep for origin in origins}) > 1:  # A cell may hold another's separator.
-        first = replace(first, layout=replace(first.layout, sep=""))
+def source_grid(found: SourceFiles, grids: Sequence[Grid]) -> Grid:
+    """The grids of a source's files as one, with its decimal mark."""
+    union = found.source.union_by_name
+    grid = grids[0] if found.is_one_file else join_grids(found.files, grids, union)
+    return grid.with_decimal_mark(found.source)
+
+
+def join_grids(files: Sequence[File], grids: Sequence[Grid], union_by_name: bool | None) -> Grid:
+    """One grid below another, with a column for each `name=value` folder."""
+    names, notes = all_names(files, [list(grid.spellings) for grid in grids], union_by_name)
+    certain = {name for grid in grids if grid.has_certain_names for name in grid.spellings}
+    grids = [with_every_column(grid, names) for grid in grids]
+    layout, sizes = grids[0].layout, [len(grid.lines) for grid in grids]
+    spellings = {name: _joined([grid.spellings[name] for grid in grids]) for name in names}
+    if len({grid.layout.sep for grid in grids}) > 1:  # A cell may hold another's separator.
+        layout = replace(layout, sep="")
     for name, cells in partition_columns(files, sizes, names).items():
         needs_quotes = as_mask(pc.match_substring_regex(cells, r'[",;|\t\r\n]|^ | $'))
         spellings[name] = Spelling(name, False, cells, needs_quotes if needs_quotes.any() else None)
-    return replace(
-        first,
-        names=tuple(spellings),
-        has_certain_names=certain == set(names),
-        lines=np.concatenate(lines),
-        blank_rows=sum(origin.blank_rows for origin in origins),
-        spellings=spellings,
-        sheet_cells={
-            name: np.concatenate([origin.sheet_cells[name] for origin in origins])
-            for name in first.sheet_cells
-        },
-        files=places(files, sizes),
-        notes=[*notes, *[note for origin in origins for note in origin.notes][:10]],
+    return Grid(
+        spellings,
+        np.concatenate([grid.lines for grid in grids]),
+        certain == set(names),
+        layout,
+        {n: np.concatenate([grid.sheet_cells[n] for grid in grids]) for n in grids[0].sheet_cells},
+        first_rows(files, sizes),
+        (*notes, *[note for grid in grids for note in grid.notes][:10]),
+        sum(grid.blank_rows for grid in grids),
     )
 
 
-def with_every_column(origin: Origin, names: Sequence[str]) -> Origin:
+def with_every_column(grid: Grid, names: Sequence[str]) -> Grid:
     """With empty cells in the columns that this file lacks."""
-    assert origin.lines is not None
-    lacking, rows = [name for name in names if name not in origin.spellings], len(origin.lines)
+    lacking, rows = [name for name in names if name not in grid.spellings], len(grid.lines)
     nothing = pa.chunked_array([pa.nulls(rows, pa.string())])
-    spellings = origin.spellings | {name: Spelling(name, False, nothing, None) for name in lacking}
-    cells = origin.sheet_cells
+    spellings = grid.spellings | {name: Spelling(name, False, nothing, None) for name in lacking}
+    cells = grid.sheet_cells
     cells = cells and cells | {name: np.full(rows, "", object) for name in lacking}
-    return replace(origin, names=tuple(spellings), spellings=spellings, sheet_cells=cells)
+    return replace(grid, spellings=spellings, sheet_cells=cells)
 
 
 def _joined(spellings: list[Spelling]) -> Spelling:
@@ -137,22 +135,19 @@ def _joined(spellings: list[Spelling]) -> Spelling:
 
 
 def joint_schema(
-    files: Sequence[File],
-    schemas: Sequence[pa.Schema],
-    union_by_name: bool | None,
-    lacking_values: Callable[[int], Collection[str]],
-) -> tuple[pa.Schema, list[str]]:
+    found: SourceFiles, schemas: Sequence[pa.Schema], empty_columns: Callable[[int], set[str]]
+) -> tuple[pa.Schema, tuple[str, ...]]:
     """Types that are wide enough for every file, and a note if some lack a column.
 
-    `lacking_values` names a file's empty columns, whose types are only their writer's guess.
+    `empty_columns` names a file's empty columns, whose types are only their writer's guess.
     """
-    _, notes = all_names(files, [each.names for each in schemas], union_by_name)
+    _, notes = all_names(found.files, [each.names for each in schemas], found.source.union_by_name)
     try:
         schema = pa.unify_schemas(list(schemas), promote_options="permissive")
     except pa.ArrowException:
         schema = pa.schema([])
-        for position, (file, own) in enumerate(zip(files, schemas, strict=True)):
-            empty = lacking_values(position)
+        for position, (file, own) in enumerate(zip(found.files, schemas, strict=True)):
+            empty = empty_columns(position)
             known = [pa.field(each.name, pa.null()) if each.name in empty else each for each in own]
             try:
                 schema = pa.unify_schemas([schema, pa.schema(known)], promote_options="permissive")
@@ -169,7 +164,7 @@ def in_schema(table: pa.Table, schema: pa.Schema, file: File) -> pa.Table:
             table[name] if name in table.column_names else pa.chunked_array([pa.nulls(len(table))])
         )
         if pa.types.is_dictionary(cells.type) and pa.types.is_dictionary(arrow_type):
-            exact_cast(workable(cells), workable(pa.chunked_array([], arrow_type)).type)
+            exact_cast(normalized(cells), normalized(pa.chunked_array([], arrow_type)).type)
             return cells.cast(arrow_type)
         return pa.chunked_array([exact_cast(each, arrow_type) for each in cells.chunks], arrow_type)
 
@@ -189,11 +184,12 @@ def _of_other_types(file: File, error: Exception) -> DataError:
     )
 
 
-def with_partition_columns(
-    joined: pa.Table, files: Sequence[File], sizes: Sequence[int]
-) -> tuple[pa.Table, list[str]]:
-    """Also the names of those columns, which are text that is yet to be typed."""
-    keys = partition_columns(files, sizes, joined.column_names)
+def raw_table(arrow: pa.Table, found: SourceFiles, sizes: Sequence[int], **facts: Any) -> RawTable:
+    """Typed files' joined rows, with their folders' columns. `facts` go to `RawTable.of_arrow`."""
+    if found.is_one_file:
+        return RawTable.of_arrow(arrow, **facts)
+    keys = partition_columns(found.files, sizes, arrow.column_names)
     for name, text in keys.items():
-        joined = joined.append_column(name, text)
-    return joined, list(keys)
+        arrow = arrow.append_column(name, text)
+    facts.setdefault("files", first_rows(found.files, sizes))
+    return RawTable.of_arrow(arrow, keys, **facts)

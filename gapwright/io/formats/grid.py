@@ -1,20 +1,26 @@
-"""What a delimited file and a sheet share: naming the columns, and finding the rows of data."""
+"""A grid of text, as a delimited file or a sheet is: its names, and its rows of data."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import time, timedelta
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from gapwright._utils import limits
-from gapwright._utils.phrases import counted
+from gapwright._utils.phrases import counted, listed
 from gapwright.errors import DataError
 from gapwright.io.formats.header import refuse_rows_of_labels
 from gapwright.io.inference.declarations import Declarations
+from gapwright.io.inference.notation import has_unproven_thousands, proven_decimal_mark
 from gapwright.io.locations import Source
-from gapwright.table import Mask, Origin, Rows
+from gapwright.io.raw import RawColumn, RawTable, refuse_unusable_names
+from gapwright.table import Header, Mask, Origin, Rows
 from gapwright.table.column import as_mask
-from gapwright.table.origin import Spelling
+from gapwright.table.row_locator import RowLocator
+from gapwright.table.writer_hints import Layout, Spelling, WriterHints
 
 FEWEST_ROWS_WITH_EXTRAS = 3
 """In fewer, a row of units or totals cannot be told from data."""
@@ -22,26 +28,59 @@ _ROWS_BELOW_LABELS = 200
 _BYTE_ORDER_MARK = "\N{ZERO WIDTH NO-BREAK SPACE}"
 
 
-def refuse_unusable_names(names: Sequence[str], other_fixes: str = "") -> None:
-    refuse_too_many_columns(len(names))
-    seen: dict[str, int] = {}
-    for position, name in enumerate(names, start=1):
-        if "\0" in name:  # Several formats would end the name there.
-            raise DataError(f"The name of column {position} holds a NUL character. Remove it.")
-        if seen.setdefault(name, position) != position:
-            raise DataError(
-                f"Columns {seen[name]} and {position} have the same name. Give each its "
-                f"own{other_fixes}.",
-                f"The name is '{name}'.",
-            )
+@dataclass(frozen=True)
+class Grid:
+    """The data rows of delimited files or sheets, as columns of text."""
 
+    spellings: dict[str, Spelling]
+    lines: Rows
+    """The line on which each row starts."""
+    has_certain_names: bool = True
+    layout: Layout = field(default_factory=Layout)
+    sheet_cells: dict[str, NDArray[Any]] = field(default_factory=dict)
+    files: tuple[tuple[int, str], ...] = ()
+    notes: tuple[str, ...] = ()
+    blank_rows: int = 0
 
-def refuse_too_many_columns(count: int) -> None:
-    if count > limits.COLUMNS:
-        raise DataError(
-            f"The source has over {limits.COLUMNS:,} columns, which is the limit. Check its line "
-            "ends and separator, or split it."
+    def head(self, count: int) -> Self:
+        """A copy of the first rows of delimited text, without their quotes."""
+        lines = self.lines[:count].copy()
+        rows = pa.array(range(len(lines)), pa.int64())
+        spellings = {
+            name: replace(each, cells=each.cells.take(rows), quoted=None)
+            for name, each in self.spellings.items()
+        }
+        return replace(self, lines=lines, spellings=spellings)
+
+    def with_decimal_mark(self, source: Source) -> Self:
+        """With the decimal mark in its layout, if that is stated or the first rows prove it."""
+        columns, notes = {name: each.cells for name, each in self.spellings.items()}, self.notes
+        mark = self.layout.decimal or source.decimal
+        if not mark and (mark := proven_decimal_mark(columns.values(), self.layout.sep)):
+            unproven = [name for name in columns if has_unproven_thousands(columns[name], mark)]
+            notes += (
+                f"Numbers such as 1{'.' if mark == ',' else ','}234 in {listed(unproven)} are read "
+                f"as thousands, since other columns have '{mark}' as their decimal mark.",
+            ) * bool(unproven)
+        return replace(self, layout=replace(self.layout, decimal=mark), notes=notes)
+
+    def to_raw(self) -> RawTable:
+        """Keeps a sheet's own cells only where their text blurs them: strings, times, durations."""
+        sheet_cells = {
+            name: cells
+            for name, cells in self.sheet_cells.items()
+            if {str, time, timedelta} & set(map(type, cells[cells != ""]))
+        }
+        origin = Origin(
+            Header(tuple(self.spellings), self.has_certain_names),
+            RowLocator(self.lines, self.files),
+            WriterHints(self.layout, sheet_cells=sheet_cells),
         )
+        columns = {
+            name: RawColumn(name, each.cells, origin, spelling=each)
+            for name, each in self.spellings.items()
+        }
+        return RawTable(origin, len(self.lines), columns, self.notes, self.blank_rows)
 
 
 def stated_names(source: Source, width: int, label: str) -> list[str]:
@@ -60,14 +99,14 @@ def _numbered(position: int) -> str:
     return f"column_{position}"
 
 
-def origin_of(
+def grid_of(
     cells: Sequence[pa.ChunkedArray],
     quoted: Sequence[Mask | None],
     lines: Rows,
     source: Source,
     label: str,
     comment_lines: Sequence[int] = (),
-) -> tuple[Origin, list[int]]:
+) -> tuple[Grid, list[int]]:
     """From columns whose first row is the header. Also gives the positions of those that stay."""
     blank = _rows_like([""] * len(cells), cells) if len(cells) > 1 else np.empty(0, np.intp)
     headings = [column[0].as_py() or "" for column in cells]
@@ -108,15 +147,10 @@ def origin_of(
         "; or say where the header is, `source: {path: ..., header: 3}`, or that there is none, "
         "`header: false`",
     )
-    origin = Origin(
-        tuple(names),
-        lines=lines[rows],
-        blank_rows=len(blank) + len(comment_lines),
-        spellings={name: spellings[at] for name, at in zip(names, kept, strict=True)},
-    )
-    if lines[0] > 1 and source.header is None and source.has_header:
-        origin.notes.append(f"The header of {label} was found on line {lines[0]}.")
-    return origin, kept
+    was_searched = lines[0] > 1 and source.header is None and source.has_header
+    notes = (f"The header of {label} was found on line {lines[0]}.",) if was_searched else ()
+    named = {name: spellings[at] for name, at in zip(names, kept, strict=True)}
+    return Grid(named, lines[rows], notes=notes, blank_rows=len(blank) + len(comment_lines)), kept
 
 
 def _rows_like(texts: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> Rows:
@@ -135,15 +169,15 @@ def _rows_like(texts: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> Rows:
 
 
 def refuse_second_header(
-    origin: Origin, source: Source, label: str, declarations: Declarations
+    grid: Grid, source: Source, label: str, declarations: Declarations
 ) -> None:
-    assert origin.lines is not None
-    if source.skip == () or len(origin.lines) < FEWEST_ROWS_WITH_EXTRAS:
+    """Stop if the first rows look like units, or like a second level of names."""
+    if source.skip == () or len(grid.lines) < FEWEST_ROWS_WITH_EXTRAS:
         return
     labels, most = declarations.names_of_labels(), _ROWS_BELOW_LABELS
     columns: list[list[str]] = [
         [] if name.casefold() in labels else each.cells[:most].fill_null("").to_pylist()
-        for name, each in origin.spellings.items()
+        for name, each in grid.spellings.items()
     ]
-    headings, lines = [each.heading for each in origin.spellings.values()], origin.lines[:most]
+    headings, lines = [each.heading for each in grid.spellings.values()], grid.lines[:most]
     refuse_rows_of_labels(columns, headings, lines.tolist(), label, declarations.sentinels)

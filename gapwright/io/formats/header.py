@@ -10,12 +10,13 @@ from gapwright.errors import DataError
 from gapwright.io.inference.dates import LOOKS_LIKE_A_DATE
 from gapwright.io.inference.markers import MARKERS, PLACEHOLDER, WORDS
 from gapwright.io.inference.notation import ANNOTATED_NUMBER, LOOKS_LIKE_A_NUMBER
+from gapwright.io.locations import Source
 
 RECORDS_SAMPLED = 60
 Record = Sequence[str]
 
 
-class Sort(Enum):
+class CellType(Enum):
     """What a cell, or most of a column, looks like."""
 
     WORD = auto()
@@ -25,9 +26,11 @@ class Sort(Enum):
 
 
 _LOOKS = {
-    Sort.NUMBER: re.compile(f"{LOOKS_LIKE_A_NUMBER}|{ANNOTATED_NUMBER}|^[+-]?(?i:inf|infinity)$"),
-    Sort.DATE: re.compile(LOOKS_LIKE_A_DATE),
-    Sort.BOOLEAN: re.compile("^(?i:true|false)$"),
+    CellType.NUMBER: re.compile(
+        f"{LOOKS_LIKE_A_NUMBER}|{ANNOTATED_NUMBER}|^[+-]?(?i:inf|infinity)$"
+    ),
+    CellType.DATE: re.compile(LOOKS_LIKE_A_DATE),
+    CellType.BOOLEAN: re.compile("^(?i:true|false)$"),
 }
 _PLACEHOLDER = re.compile(PLACEHOLDER)
 _YEAR = re.compile(r"(18|19|20|21)\d\d")
@@ -35,27 +38,29 @@ _LONGEST_VALUE = 100
 _MOST_ROWS_OF_LABELS = 3
 
 
-def sort_of(cell: str) -> Sort | None:
+def cell_type_of(cell: str) -> CellType | None:
     """None for a cell that is missing, or may be."""
     text = cell.strip()
     if len(text) > _LONGEST_VALUE:
-        return Sort.WORD
+        return CellType.WORD
     if text in MARKERS or text in WORDS or _PLACEHOLDER.search(text):
         return None
-    return next((sort for sort, looks in _LOOKS.items() if looks.search(text)), Sort.WORD)
+    return next(
+        (cell_type for cell_type, looks in _LOOKS.items() if looks.search(text)), CellType.WORD
+    )
 
 
-def column_sorts(rows: Sequence[Record], width: int) -> list[Sort | None]:
+def column_types(rows: Sequence[Record], width: int) -> list[CellType | None]:
     """Each column's commonest sort. Words must outnumber the others, since labels may head them."""
-    sorts: list[Sort | None] = []
+    cell_types: list[CellType | None] = []
     rows = rows[: max(100_000 // max(width, 1), 2 * _MOST_ROWS_OF_LABELS)]
     for position in range(width):
-        found = Counter(sort_of(row[position]) for row in rows if position < len(row))
+        found = Counter(cell_type_of(row[position]) for row in rows if position < len(row))
         del found[None]
-        sorts.append(
-            max(found, key=lambda each: (found[each], each is not Sort.WORD), default=None)
+        cell_types.append(
+            max(found, key=lambda each: (found[each], each is not CellType.WORD), default=None)
         )
-    return sorts
+    return cell_types
 
 
 def usual_width(records: Sequence[Record]) -> int:
@@ -68,15 +73,15 @@ def _filled(record: Record) -> list[str]:
     return [cell.strip() for cell in record if cell.strip()]
 
 
-def _evidence(records: Sequence[Record]) -> tuple[int, int]:
+def _count_names_and_values(records: Sequence[Record]) -> tuple[int, int]:
     """How many of the first record's cells must be names, and how many look like values."""
     first, rows = records[0], records[1:]
     names, values, numbers = 0, 0, []
     for position, (cell, usual) in enumerate(
-        zip(first, column_sorts(rows, len(first)), strict=True)
+        zip(first, column_types(rows, len(first)), strict=True)
     ):
-        text, own = cell.strip(), sort_of(cell)
-        if usual in (None, Sort.WORD) or not text:
+        text, own = cell.strip(), cell_type_of(cell)
+        if usual in (None, CellType.WORD) or not text:
             continue
         if own is None:
             values += text in MARKERS
@@ -99,8 +104,13 @@ def _evidence(records: Sequence[Record]) -> tuple[int, int]:
 
 def is_proven_header(records: Sequence[Record]) -> bool:
     """Whether the first record has names above numbers or dates, and so is no row of data."""
-    names, values = _evidence(records) if records else (0, 0)
+    names, values = _count_names_and_values(records) if records else (0, 0)
     return names > 0 and names >= values
+
+
+def has_certain_names(source: Source, records: Sequence[Record]) -> bool:
+    """Whether the names are stated, made up or proven, and so cannot be the cells of a row."""
+    return bool(source.names) or not source.has_header or is_proven_header(records)
 
 
 def find_header(records: Sequence[Record]) -> int:
@@ -131,13 +141,15 @@ def find_header(records: Sequence[Record]) -> int:
 
 def _holds_numbers(cells: Sequence[str]) -> bool:
     """Names may be years, but a record with other numbers is data."""
-    return any(sort_of(cell) is Sort.NUMBER and not _YEAR.fullmatch(cell) for cell in cells)
+    return any(
+        cell_type_of(cell) is CellType.NUMBER and not _YEAR.fullmatch(cell) for cell in cells
+    )
 
 
 def refuse_data_as_header(records: Sequence[Record], line: int, label: str) -> None:
     """Stop if the first record has numbers above numbers, or labels that come again below."""
     first, rows = records[0], records[1:]
-    names, values = _evidence(records)
+    names, values = _count_names_and_values(records)
     # A file that was joined to another may have brought its byte-order mark along.
     joined = ("\n".join(_filled(row)).removeprefix("\ufeff") for row in rows)
     if not names and "\n".join(_filled(first)) not in joined:
@@ -147,10 +159,10 @@ def refuse_data_as_header(records: Sequence[Record], line: int, label: str) -> N
             for ours, theirs in zip(first, row, strict=False)
         )
         # No name above numbers, and a blank above some: that is a gap in a row.
-        sorts = column_sorts(rows, len(first))
+        cell_types = column_types(rows, len(first))
         values += any(
-            not cell.strip() and sort not in (None, Sort.WORD)
-            for cell, sort in zip(first[1:], sorts[1:], strict=True)
+            not cell.strip() and cell_type not in (None, CellType.WORD)
+            for cell, cell_type in zip(first[1:], cell_types[1:], strict=True)
         )
     if values > names:
         raise DataError(
@@ -171,14 +183,14 @@ def refuse_rows_of_labels(
     found: dict[int, list[int]] = {}
     values, has_brackets = 0, False
     for position, cells in enumerate(columns, start=1):
-        first = [sort_of(cell) for cell in cells[:_MOST_ROWS_OF_LABELS]]
-        values += bool(first) and first[0] not in (None, Sort.WORD)
-        if Sort.WORD not in first:
+        first = [cell_type_of(cell) for cell in cells[:_MOST_ROWS_OF_LABELS]]
+        values += bool(first) and first[0] not in (None, CellType.WORD)
+        if CellType.WORD not in first:
             continue
-        sorts = [None if cell.strip() in markers else sort_of(cell) for cell in cells]
-        leading = list(takewhile((None, Sort.WORD).__contains__, sorts))
-        words = [row for row, sort in enumerate(leading) if sort]
-        below = list(filter(None, sorts[len(leading) :]))
+        cell_types = [None if cell.strip() in markers else cell_type_of(cell) for cell in cells]
+        leading = list(takewhile((None, CellType.WORD).__contains__, cell_types))
+        words = [row for row, cell_type in enumerate(leading) if cell_type]
+        below = list(filter(None, cell_types[len(leading) :]))
         if words and words[-1] < _MOST_ROWS_OF_LABELS and len(below) > 1 and len({*below}) == 1:
             found[position] = words
             has_brackets |= cells[words[0]].strip()[0] in "[({"

@@ -1,52 +1,36 @@
 """Columns that can be read in more than one way. A run stops at one; exploring carries on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
-
-import pyarrow as pa
+from typing import Any, Self
 
 from gapwright.errors import DataError
-from gapwright.io.inference.declarations import ColumnSettings
 from gapwright.table import Kind
 
 
 @dataclass(frozen=True)
 class Ambiguity:
+    """Why a column has several readings, and which they are."""
+
     reason: str
     others: list[dict[str, Any]]
     """The other readings, each as the column's settings or as the source's `decimal`."""
-    taken: Mapping[str, Any]
-    """The settings under which no cell changes."""
+    fallback: Mapping[str, Any]
+    """The column's settings under which no cell changes."""
 
     @classmethod
-    def kept_as_text(cls, reason: str, *others: dict[str, Any]) -> "Ambiguity":
+    def kept_as_text(cls, reason: str, *others: dict[str, Any]) -> Self:
+        """An ambiguity whose fallback is `type: text`."""
         return cls(reason, list(others), {"type": Kind.TEXT})
+
+    def error(self, message: str, detail: str = "") -> "AmbiguousColumnError":
+        """The error with which a run stops at it."""
+        error = AmbiguousColumnError(message, detail)
+        error.ambiguity = self
+        return error
 
 
 class AmbiguousColumnError(DataError):
-    doubt: Ambiguity
+    """A column can be read in several ways, and the config does not say which."""
 
-
-def refusing(doubt: Ambiguity, error: DataError) -> AmbiguousColumnError:
-    ambiguous = AmbiguousColumnError(error.message, error.detail)
-    ambiguous.doubt = doubt
-    return ambiguous
-
-
-class Lenient(ColumnSettings):
-    """Settings of one column that collect its doubts, rather than stop at them."""
-
-    doubts: list[Ambiguity] = []
-
-
-def settling_doubts(
-    read: Callable[[ColumnSettings], pa.Array], settings: ColumnSettings
-) -> pa.Array:
-    try:
-        return read(settings)
-    except AmbiguousColumnError as error:
-        if not isinstance(settings, Lenient):
-            raise
-        settings.doubts.append(error.doubt)
-        return read(settings.model_copy(update=error.doubt.taken))
+    ambiguity: Ambiguity

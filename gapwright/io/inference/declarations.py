@@ -1,8 +1,8 @@
 """The `columns` key: what a config says about a column, and what follows from that."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, NamedTuple, Protocol, Self
+from dataclasses import replace
+from typing import Annotated, Literal, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +13,7 @@ from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, fin
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.inference.dates import proves_format
 from gapwright.storable import storable
-from gapwright.table import Column, Field, Kind, Origin, Table
+from gapwright.table import Column, Field, Header, Kind, Origin, Table
 from gapwright.table.casting import exact_cast
 from gapwright.table.column import MEASURED, Condition, as_mask, is_opaque, is_text, kind_of
 from gapwright.table.formatting import as_text
@@ -25,7 +25,7 @@ from gapwright.table.selectors import no_such_column
 _MOST_LEVELS_OF_ANY_CATEGORY = 50
 
 
-class Deciding(Settings):
+class ConditionSettings(Settings):
     """What a deciding column must hold: a list of values, or `min` and `max`."""
 
     values: OneOrMore[Text] = ()
@@ -59,7 +59,8 @@ class ColumnSettings(Settings):
     predictor: bool = True
     """Whether the column may be used to fill others."""
     applies_when: dict[
-        ColumnName, Annotated[Deciding, shorthand("values", OneOrMore[Text], Deciding)]
+        ColumnName,
+        Annotated[ConditionSettings, shorthand("values", OneOrMore[Text], ConditionSettings)],
     ] = {}
     """Conditions on other columns. Where one fails, an empty cell is no gap, and stays empty."""
 
@@ -96,10 +97,6 @@ def _is_a_date_format(text: str) -> bool:
     )
 
 
-class FittedSettings(ColumnSettings):
-    """Settings whose type comes from a stored model, and which the config did not declare."""
-
-
 @storable(tag="ColumnType")
 class ColumnType:
     """A column's type as it was at fit, so that later batches are read the same way."""
@@ -125,10 +122,9 @@ class ColumnType:
         markers_as_levels = (
             (*settings.literal, *(self.levels or ())) if kind is Kind.TEXT else settings.literal
         )
-        fitted: dict[str, Any] = dict(settings)
         date_format = self.date_format or settings.format
-        fitted.update(type=kind, levels=None, literal=markers_as_levels, format=date_format)
-        return (ColumnSettings if settings.kind else FittedSettings).model_construct(**fitted)
+        fitted = {"type": kind, "levels": None, "literal": markers_as_levels, "format": date_format}
+        return settings.model_copy(update=fitted)
 
     @property
     def is_flag(self) -> bool:
@@ -155,7 +151,7 @@ def columns_proving_date_format(table: Table) -> set[str]:
     return {
         column.name
         for column in table
-        if (date_format := table.origin.date_formats.get(column.name))
+        if (date_format := table.hints.date_formats.get(column.name))
         and column.values.null_count < len(column)
         and proves_format(column.values, date_format)
     }
@@ -166,26 +162,17 @@ class Cardinality(NamedTuple):
     present: int
 
 
-class WholeColumn(Protocol):
-    """What declaring needs to know of a whole column, of which it may see one partition."""
+class ColumnStatistics:
+    """What declaring needs to know of a whole column. Dask gathers it from the partitions."""
 
-    def cardinality(self) -> Cardinality: ...
-
-    def is_zeros_and_ones(self) -> bool: ...
-
-
-@dataclass(frozen=True)
-class ColumnInMemory:
-    values: pa.Array
-
-    def cardinality(self) -> Cardinality:
-        values = self.values
+    def cardinality(self, column: Column) -> Cardinality:
+        values = column.values
         return Cardinality(pc.count_distinct(values).as_py(), len(values) - values.null_count)
 
-    def is_zeros_and_ones(self) -> bool:
+    def is_zeros_and_ones(self, column: Column) -> bool:
         return not any(
             pc.and_(pc.not_equal(some, 0), pc.not_equal(some, 1)).true_count
-            for some in (self.values[:100], self.values)
+            for some in (column.values[:100], column.values)
         )
 
 
@@ -213,50 +200,38 @@ class Declarations(Settings):
     def fixed_type(self, name: str) -> ColumnType | None:
         return (self._fixed or {}).get(name)
 
-    def by_name(self, origin: Origin) -> dict[str, ColumnSettings]:
-        """The settings of every column in the source."""
+    def by_name(self, header: Header) -> dict[str, ColumnSettings]:
+        """The settings of every column in the source. Stops if it lacks one that is needed."""
         described = self.columns if self._fixed is None else ()
-        present = [
-            settings for name, settings in self.columns.items() if origin.resolve(name) is not None
-        ]
+        present = [own for name, own in self.columns.items() if header.resolve(name) is not None]
         needed = (*described, *self.key, *find_all(ColumnName, present))
-        unknown = [name for name in needed if origin.resolve(name) is None]
-        if unknown:
-            raise ConfigError.listing(
-                name.problem(no_such_column(name, origin)) for name in unknown
-            )
-        declared = {origin.resolve(name): settings for name, settings in self.columns.items()}
-        return {
-            name: self._with_shared(declared.get(name, ColumnSettings())) for name in origin.names
-        }
+        if unknown := [name for name in needed if header.resolve(name) is None]:
+            raise ConfigError.listing(n.problem(no_such_column(n, header)) for n in unknown)
+        declared = {header.resolve(name): settings for name, settings in self.columns.items()}
+        default = ColumnSettings()
+        return {name: self._with_shared(declared.get(name, default)) for name in header.names}
 
     def declare(
-        self,
-        name: str,
-        values: pa.Array,
-        settings: ColumnSettings,
-        origin: Origin,
-        whole: WholeColumn,
+        self, column: Column, settings: ColumnSettings, origin: Origin, whole: ColumnStatistics
     ) -> Column:
-        """Give typed values their kind, levels and bounds."""
+        """Give a column of typed values its kind, levels, conditions and bounds."""
+        name, values = column.name, column.values
         if fixed := self.fixed_type(name):
             settings = fixed.for_declaring(settings)
         levels = _levels(name, values, settings, origin)
         kind = Kind.ORDINAL if levels is not None else settings.kind
         is_flag = fixed is not None and fixed.is_flag
         if kind is None:
-            is_key = name in map(origin.resolve, self.key)
-            kind = Kind.ID if is_key else _inferred_kind(name, values.type, origin, whole)
-            may_be_flag = pa.types.is_floating(values.type) and name not in origin.number_formats
-            is_flag = may_be_flag and kind is Kind.FLOAT and whole.is_zeros_and_ones()
-        column = Column(
-            name, kind, values, levels=levels, is_flag=is_flag, sentinels=settings.missing
-        )
-        return _declared(column, settings, origin)
+            is_key = name in map(origin.header.resolve, self.key)
+            kind = Kind.ID if is_key else _inferred_kind(column, origin, whole)
+            is_plain = pa.types.is_floating(values.type) and name not in origin.hints.number_formats
+            is_flag = is_plain and kind is Kind.FLOAT and whole.is_zeros_and_ones(column)
+        column = replace(column, kind=kind, levels=levels, is_flag=is_flag)
+        return _with_limits(replace(column, sentinels=settings.missing), settings, origin.header)
 
-    def are_found_in(self, origin: Origin) -> bool:
+    def are_found_in(self, header: Header) -> bool:
         """Whether the source has a column that is named here, which proves its header."""
-        return any(origin.resolve(name) is not None for name in (*self.columns, *self.key))
+        return any(header.resolve(name) is not None for name in (*self.columns, *self.key))
 
     def names_of_labels(self) -> set[str]:
         """The columns that are declared to hold words, folded as names are matched."""
@@ -272,15 +247,11 @@ class Declarations(Settings):
         return settings.model_copy(update={"missing": missing}) if shared else settings
 
 
-def _declared(column: Column, settings: ColumnSettings, origin: Origin) -> Column:
+def _with_limits(column: Column, settings: ColumnSettings, header: Header) -> Column:
+    """With where it applies, whether it may predict, and the bounds of its fills."""
     conditions = tuple(
-        Condition(
-            Text.at(origin.resolve(decider) or decider, decider.place),
-            each.values,
-            each.min,
-            each.max,
-        )
-        for decider, each in settings.applies_when.items()
+        Condition(Text.at(header.resolve(name) or name, name.place), own.values, own.min, own.max)
+        for name, own in settings.applies_when.items()
     )
     column = replace(column, predictor=settings.predictor, applies_when=conditions)
     if column.is_untyped:
@@ -291,12 +262,13 @@ def _declared(column: Column, settings: ColumnSettings, origin: Origin) -> Colum
     return replace(column, bounds=(low, high))
 
 
-def _inferred_kind(name: str, arrow_type: pa.DataType, origin: Origin, whole: WholeColumn) -> Kind:
-    if name in origin.dictionaries and not is_opaque(arrow_type):
+def _inferred_kind(column: Column, origin: Origin, whole: ColumnStatistics) -> Kind:
+    name, arrow_type = column.name, column.arrow_type
+    if name in origin.hints.dictionaries and not is_opaque(arrow_type):
         return Kind.CATEGORY
     may_be_id = is_named_as_id(name) and (is_text(arrow_type) or pa.types.is_integer(arrow_type))
     if may_be_id or is_text(arrow_type):
-        distinct, present = whole.cardinality()
+        distinct, present = whole.cardinality(column)
         if may_be_id and distinct == present:
             return Kind.ID
         if is_text(arrow_type) and distinct > max(_MOST_LEVELS_OF_ANY_CATEGORY, present / 2):
@@ -308,10 +280,10 @@ def _levels(
     name: str, values: pa.Array, settings: ColumnSettings, origin: Origin
 ) -> pa.Array | None:
     if not settings.levels:
-        stored = origin.dictionaries.get(name)
+        stored, schema = origin.hints.dictionaries.get(name), origin.hints.schema
         if stored is None or settings.kind or is_opaque(values.type):
             return None
-        if origin.schema and origin.schema.field(name).type.ordered and not stored.type.ordered:
+        if schema and schema.field(name).type.ordered and not stored.type.ordered:
             raise DataError(
                 f"The parts of column '{name}' do not agree on one order of its levels. Under "
                 f"columns, write `{as_yaml(name)}: {{levels: [...]}}`, lowest first; or "
@@ -328,8 +300,8 @@ def _levels(
     if stray.any():
         row = int(stray.argmax())
         raise DataError(
-            f"Column '{name}' holds a value at {origin.locate(row)} that is not among its levels. "
-            "Add it to levels, or to missing if it means a gap.",
+            f"Column '{name}' holds a value at {origin.locator.locate(row)} that is not among its "
+            "levels. Add it to levels, or to missing if it means a gap.",
             f"The value is '{values[row]}'.",
         )
     return levels

@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright._utils.phrases import as_yaml
-from gapwright.errors import DataError
-from gapwright.io.inference.ambiguity import Ambiguity, refusing, settling_doubts
+from gapwright.io.inference.ambiguity import Ambiguity
 from gapwright.io.inference.declarations import ColumnSettings
 from gapwright.table.column import TEMPORAL, is_opaque, is_text, kind_of
 from gapwright.table.parsing import parse_values
@@ -54,10 +53,6 @@ def _is_sentinel(text: pa.Array, sentinels: Iterable[str]) -> pa.Array:
 
 def blank_markers(name: str, text: pa.Array, settings: ColumnSettings) -> pa.Array:
     """Make every marker and sentinel among strings null."""
-    return settling_doubts(lambda own: _blank_markers(name, text, own), settings)
-
-
-def _blank_markers(name: str, text: pa.Array, settings: ColumnSettings) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(text)
     markers = MARKERS - {*settings.literal, *(settings.levels or ())}
     missing = is_among(trimmed, markers)
@@ -86,13 +81,12 @@ def _refuse_possible_code(name: str, text: pa.Array, missing: pa.Array) -> None:
     others = text.filter(pc.invert(missing)).drop_null()
     if shows_codes(others):
         key = as_yaml(name)
-        error = DataError(
+        reason = "NA may be a gap, or a code like the other values"
+        raise Ambiguity(reason, [{"missing": ["NA"]}], {"literal": ("NA",)}).error(
             f"Column '{name}' holds capital codes, so its NA could be a code too, such as Namibia "
             f"or North America. Under columns, write `{key}: {{missing: [NA]}}` if NA is a gap, "
             f"or `{key}: {{literal: [NA]}}` if it is a value."
         )
-        reason = "NA may be a gap, or a code like the other values"
-        raise refusing(Ambiguity(reason, [{"missing": ["NA"]}], {"literal": ("NA",)}), error)
 
 
 def blank_sentinels(values: pa.Array, sentinels: Iterable[str]) -> pa.Array:

@@ -19,7 +19,7 @@ _MOST_WORDS = 10
 
 
 @dataclass(frozen=True)
-class Mix:
+class TypeMatch:
     """A column's numbers or dates, weighed against its other cells.
 
     A word weighs as one cell however often it comes, since it may stand for "missing"; unless the
@@ -37,19 +37,19 @@ class Mix:
     """Whether a number with a remark has decimals, as no label such as `<5` has."""
 
     @classmethod
-    def of(cls, cells: pa.Array, sort: str, count_rows: Callable[[pa.Array], int]) -> Self:
-        alike = pc.match_substring_regex(cells, _LOOKS[sort])
+    def of(cls, cells: pa.Array, what: str, count_rows: Callable[[pa.Array], int]) -> Self:
+        alike = pc.match_substring_regex(cells, _LOOKS[what])
         head = cells[:200]
         is_annotated = pc.match_substring_regex(head, ANNOTATED_NUMBER)
-        has_measurements = sort == "numbers" and bool(
+        has_measurements = what == "numbers" and bool(
             pc.match_substring_regex(head.filter(is_annotated), r"\d[.,]\d").true_count
         )
         if not (alike.true_count or has_measurements):
             return cls(alike, 0)
-        if sort == "numbers" and has_leading_zeros(cells):
+        if what == "numbers" and has_leading_zeros(cells):
             return cls(alike, 0)
         odd = pc.unique(cells.filter(pc.invert(alike)))
-        weightless = PLACEHOLDER + (f"|{ANNOTATED_NUMBER}" if sort == "numbers" else "")
+        weightless = PLACEHOLDER + (f"|{ANNOTATED_NUMBER}" if what == "numbers" else "")
         odd = odd.filter(pc.invert(pc.match_substring_regex(odd, weightless)))
         has_digit = pc.match_substring_regex(odd, r"\d")
         words = has_digit.false_count if has_digit.false_count <= _MOST_WORDS else 0

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.table.formatting import joined
-from gapwright.table.origin import NumberFormat
+from gapwright.table.writer_hints import NumberFormat
 
-ROWS_THAT_SETTLE_THE_MARK = 500
+ROWS_THAT_PROVE_THE_MARK = 500
 _SPACE = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _SPACES = f"'\N{RIGHT SINGLE QUOTATION MARK}{_SPACE}"
 _SIGN = "[+\N{MINUS SIGN}-]?"
@@ -132,14 +132,14 @@ def write_amount(number: str, number_format: NumberFormat) -> str:
     return f"{'-' * (amount < 0)}{number_format.prefix}{digits}{number_format.suffix}"
 
 
-def settle_decimal_mark(columns: Iterable[pa.ChunkedArray], sep: str) -> str | None:
+def proven_decimal_mark(columns: Iterable[pa.ChunkedArray], sep: str) -> str | None:
     """The mark that the first rows of some column prove, by fitting it and not the other.
 
     Between commas, `1,5` may be a list and proves nothing. Nor do files with different separators.
     """
     proven = set()
     for cells in columns if sep else ():
-        head = pc.utf8_trim_whitespace(cells[:ROWS_THAT_SETTLE_THE_MARK].combine_chunks())
+        head = pc.utf8_trim_whitespace(cells[:ROWS_THAT_PROVE_THE_MARK].combine_chunks())
         head = head.filter(pc.match_substring_regex(head, r"\d")).cast(pa.large_string())
         head = without_symbol(head, format_of_amounts(head))
         if len(marks := possible_marks(head)) == 1 and not may_be_codes(head):
@@ -151,7 +151,7 @@ def settle_decimal_mark(columns: Iterable[pa.ChunkedArray], sep: str) -> str | N
 
 def has_unproven_thousands(cells: pa.ChunkedArray, mark: str) -> bool:
     """Whether the first rows separate thousands, but would be numbers by the other mark too."""
-    head = cells[:ROWS_THAT_SETTLE_THE_MARK].combine_chunks()
+    head = cells[:ROWS_THAT_PROVE_THE_MARK].combine_chunks()
     if not pc.match_substring(head, _OTHER_MARK[mark]).true_count:
         return False
     head = pc.utf8_trim_whitespace(head.filter(pc.match_substring_regex(head, r"\d")))

@@ -1,18 +1,16 @@
-"""Typing a column of text: as declared, or as all of its cells allow."""
+"""Parsing a column of text: as declared, or as all of its cells allow."""
 
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright._utils.phrases import as_yaml, percent
 from gapwright.errors import DataError
 from gapwright.io.inference import near_misses, notation
-from gapwright.io.inference.ambiguity import settling_doubts
-from gapwright.io.inference.declarations import ColumnSettings, FittedSettings
-from gapwright.io.inference.markers import WORDS, blank_markers, blank_where, is_among
-from gapwright.io.inference.text_column import TextColumn
+from gapwright.io.inference.declarations import ColumnSettings
+from gapwright.io.inference.markers import WORDS, blank_where, is_among
+from gapwright.io.inference.text_column import ParsedColumn, TextColumn
 from gapwright.io.inference.text_dates import dates_in_format, respelled_dates
 from gapwright.io.inference.text_numbers import (
     NUMBERS,
@@ -20,12 +18,13 @@ from gapwright.io.inference.text_numbers import (
     plain_numbers,
     respelled_numbers,
 )
-from gapwright.table import Kind, Origin, parsing
+from gapwright.io.raw import RawColumn
+from gapwright.table import Kind, parsing
 from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, is_text, kind_of
 from gapwright.table.formatting import as_text
 from gapwright.table.keys import is_named_as_code
-from gapwright.table.origin import NumberFormat
 from gapwright.table.parsing import Parser, first_failure, first_parse, has_leading_zeros
+from gapwright.table.writer_hints import NumberFormat
 
 _DECLARED: dict[Kind, Parser] = {
     Kind.INTEGER: parsing.whole_numbers,
@@ -40,22 +39,17 @@ _OTHERS = (parsing.booleans, parsing.dates, parsing.datetimes)
 _SAMPLE = 2000
 
 
-def clean_numbers(
-    name: str, text: pa.ChunkedArray, settings: ColumnSettings, origin: Origin
-) -> pa.Array | None:
-    """The short way for most large columns: no copy of the text, and no search for markers."""
-    if (
-        settings.kind not in (None, *NUMERIC)
-        or settings.format
-        or name in origin.sheet_cells
-        or settings.missing
-        or settings.literal
-        or text.null_count == len(text)
-    ):
+def clean_numbers(raw: RawColumn, settings: ColumnSettings) -> pa.Array | None:
+    """Parse plain numbers without copying the text or looking for markers, if that is all it is."""
+    text, hints = raw.cells, raw.origin.hints
+    is_declared = settings.format or settings.missing or settings.literal
+    if raw.is_typed or is_declared or settings.kind not in (None, *NUMERIC):
+        return None
+    if raw.name in hints.sheet_cells or text.null_count == len(text):
         return None
     parts: list[pa.Array] = []
     for chunk in text.chunks:
-        part = plain_numbers(TextColumn(name, chunk, settings, origin), chunk)
+        part = plain_numbers(chunk, hints.layout)
         if (
             part is None
             or (pa.types.is_floating(part.type) and notation.may_be_exponent_codes(chunk))
@@ -67,28 +61,73 @@ def clean_numbers(
     return pa.concat_arrays(parts) if settings.kind in (None, kind_of(parts[0].type)) else None
 
 
-def typed_text(name: str, text: pa.Array, settings: ColumnSettings, origin: Origin) -> pa.Array:
-    """The values that a column of text stands for, with every missing one null."""
-    return settling_doubts(lambda own: _typed_text(name, text, own, origin), settings)
-
-
-def _typed_text(name: str, text: pa.Array, settings: ColumnSettings, origin: Origin) -> pa.Array:
-    cells = _Typing(name, text, settings, origin)
-    if len(pc.unique(text[:_SAMPLE])) > _SAMPLE / 2 or name in origin.sheet_cells:
-        values = cells.typed()
+def parse_text(column: TextColumn) -> ParsedColumn:
+    """The values that a column of text stands for. Repeated cells are parsed only once."""
+    text, raw = column.text, column.raw
+    if len(pc.unique(text[:_SAMPLE])) > _SAMPLE / 2 or raw.name in raw.origin.hints.sheet_cells:
+        parsed = column.with_fallback(_parse)
+        values = parsed.values
     else:
         encoded = text.dictionary_encode()
-        distinct = replace(cells, text=encoded.dictionary, codes=encoded.indices).typed()
-        values = text if distinct.equals(encoded.dictionary) else distinct.take(encoded.indices)
-    return keeping_quoted_spaces(name, text, values, origin)
+        distinct = encoded.dictionary
+        parsed = replace(column, text=distinct, codes=encoded.indices).with_fallback(_parse)
+        values = text if parsed.values.equals(distinct) else parsed.values.take(encoded.indices)
+    return replace(parsed, values=keeping_quoted_spaces(raw, text, values))
 
 
-def keeping_quoted_spaces(name: str, text: pa.Array, values: pa.Array, origin: Origin) -> pa.Array:
-    """Spaces around a cell are layout, unless they are inside its quotes."""
-    quoted = origin.spellings[name].quoted if name in origin.spellings else None
+def keeping_quoted_spaces(raw: RawColumn, text: pa.Array, values: pa.Array) -> pa.Array:
+    """Put back the spaces around strings that were quoted. Any others are only layout."""
+    quoted = raw.spelling.quoted if raw.spelling else None
     if quoted is None or values is text or not is_text(values.type):
         return values
     return pc.if_else(quoted & as_mask(values.is_valid()), text, values)
+
+
+def _parse(column: TextColumn) -> ParsedColumn:
+    blanked = column.without_markers(pc.utf8_trim_whitespace(column.text))
+    cells, kind = blanked.values, column.settings.kind
+    if column.settings.format:
+        parsed = dates_in_format(column, _without_words(column, cells), column.settings.format)
+    elif kind is None:
+        sheet_cells = column.raw.origin.hints.sheet_cells.get(column.name)
+        parsed = _infer(column, cells) if sheet_cells is None else _infer_in_sheet(column, cells)
+    elif kind in _DECLARED:
+        parsed = _parse_declared(column, _without_words(column, cells), kind)
+    else:
+        parsed = ParsedColumn(cells if kind is Kind.TEXT else _as_labels(column, cells))
+    return replace(parsed, ambiguities=blanked.ambiguities)
+
+
+def _without_words(column: TextColumn, cells: pa.Array) -> pa.Array:
+    return blank_where(cells, is_among(cells, WORDS - set(column.settings.literal)))
+
+
+def _parse_declared(column: TextColumn, cells: pa.Array, kind: Kind) -> ParsedColumn:
+    parse, claim = _DECLARED[kind], f"is declared as {kind}"
+    if column.has_fitted_type:
+        claim = f"was {kind} when the model was fitted"
+        if kind in NUMERIC and has_leading_zeros(cells):
+            raise _unlike_model(column, claim, first_failure(cells, _no_leading_zeros), Kind.TEXT)
+    parsed = ParsedColumn(cells)
+    if kind in NUMERIC and plain_numbers(cells, column.layout) is None:
+        respelled = respelled_numbers(column, cells)
+        if respelled is None and (column.layout.decimal == "," or _are_amounts(cells)):
+            position = pc.index(fit_one_rule(column, cells), False).as_py()
+            raise column.refusal(claim, max(position, 0))
+        parsed = respelled or parsed
+    cells = parsed.values
+    values = first_parse(cells, [parse])
+    if values is None and kind in TEMPORAL and (dates := respelled_dates(column, cells)):
+        parsed, values = dates, first_parse(as_text(dates.values), [parse])
+    if values is not None:
+        return replace(parsed, values=values)
+    position = first_failure(cells, parse)
+    if kind is not Kind.INTEGER or first_parse(cells, [parsing.numbers]) is None:
+        raise column.refusal(claim, position)
+    if column.has_fitted_type:
+        raise _unlike_model(column, claim, position, Kind.FLOAT)
+    fix = f"Correct the cell, or under columns write `{as_yaml(column.name)}: {{type: float}}`."
+    raise column.error(position, f"{claim}, but {{place}} is no whole number. {fix}")
 
 
 def _no_leading_zeros(text: pa.Array) -> pa.Array:
@@ -97,151 +136,98 @@ def _no_leading_zeros(text: pa.Array) -> pa.Array:
     return text
 
 
-class _Typing(TextColumn):
-    """The readings that a column is tried under, in their order."""
+def _unlike_model(column: TextColumn, claim: str, position: int, wider: Kind) -> DataError:
+    return column.error(
+        position,
+        f"{claim}, which would change the cell at {{place}}. Correct it; or under columns "
+        f"write `{as_yaml(column.name)}: {{type: {wider}}}`, and refit.",
+    )
 
-    def typed(self) -> pa.Array:
-        kind = self.settings.kind
-        cells = blank_markers(self.name, pc.utf8_trim_whitespace(self.text), self.settings)
-        if self.settings.format:
-            return dates_in_format(self, self._without_words(cells), self.settings.format)
-        if kind is None:
-            return self._of_sheet(cells) if self._has_text_cells else self._inferred(cells)
-        if kind in _DECLARED:
-            return self._declared(self._without_words(cells), kind)
-        return cells if kind is Kind.TEXT else self._as_labels(cells)
 
-    @property
-    def _has_text_cells(self) -> bool:
-        return self.name in self.origin.sheet_cells
+def _are_amounts(cells: pa.Array) -> bool:
+    return notation.format_of_amounts(cells) != NumberFormat()
 
-    def _of_sheet(self, cells: pa.Array) -> pa.Array:
-        """A sheet says which cells are text. Of those, only amounts are read as numbers unasked."""
-        plain = self._without_words(cells)
-        is_text_cell = np.array([type(each) is str for each in self.origin.sheet_cells[self.name]])
-        texts = blank_where(plain, pa.array(~is_text_cell, pa.bool_()))
-        if texts.null_count == len(texts) or notation.format_of_amounts(texts) != NumberFormat():
-            return self._inferred(cells)
-        is_all_text = texts.null_count == plain.null_count
-        are_numbers = not pc.match_substring_regex(plain, notation.LOOKS_LIKE_A_NUMBER).false_count
-        if not are_numbers and not is_all_text:
-            return self._inferred(cells)
-        if has_leading_zeros(plain) or is_named_as_code(self.name) or self._holds_literal(cells):
+
+def _as_labels(column: TextColumn, cells: pa.Array) -> pa.Array:
+    """Store labels as numbers if that keeps them all, and keeps them apart; else as text."""
+    levels = pa.array(column.settings.levels or (), cells.type)
+    values = plain_numbers(cells, column.layout)
+    if values is None or values.null_count > cells.null_count:
+        return cells
+    if len(levels):
+        numeric_levels = None if has_leading_zeros(levels) else first_parse(levels, NUMBERS)
+        if numeric_levels is None or len(pc.unique(numeric_levels)) < len(levels):
             return cells
-        if not are_numbers:
-            self._refuse_near_miss(plain, ["numbers"])
-            return cells
-        raise self.numbers_or_text(
-            pc.index(texts.is_valid(), True).as_py(),
-            "has numbers that are stored as text",
-            "the sheet stores its numbers as text",
+        return values.cast(pa.float64()) if pa.types.is_floating(numeric_levels.type) else values
+    stay_apart = pc.count_distinct(values) == pc.count_distinct(cells)
+    return values if stay_apart and values.null_count < len(values) else cells
+
+
+def _infer(column: TextColumn, cells: pa.Array) -> ParsedColumn:
+    """Try plain numbers, booleans, dates, and numbers as people write them; else keep strings."""
+    if cells.null_count == len(cells):
+        return ParsedColumn(pa.nulls(len(cells)))
+    plain = _without_words(column, cells)
+    if plain.null_count == len(plain) or _has_literal(column, cells):
+        return ParsedColumn(cells)
+    if notation.may_be_exponent_codes(plain) and not has_leading_zeros(plain):
+        raise column.numbers_or_text(
+            pc.index(pc.match_substring(plain, "E"), True).as_py(),
+            "could hold codes, or numbers with an exponent",
+            "it may hold codes, or numbers with an exponent",
             Kind.FLOAT,
         )
+    if (values := plain_numbers(plain, column.layout) or first_parse(plain, _OTHERS)) is not None:
+        return ParsedColumn(values)
+    if dates := respelled_dates(column, plain):
+        return dates
+    respelled = respelled_numbers(column, plain)
+    if respelled and (values := first_parse(respelled.values, NUMBERS)) is not None:
+        return replace(respelled, values=values)
+    return ParsedColumn(cells, may_be_near_miss=_check_near_miss(column, plain, "dates", "numbers"))
 
-    def _without_words(self, cells: pa.Array) -> pa.Array:
-        return blank_where(cells, is_among(cells, WORDS - set(self.settings.literal)))
 
-    def _declared(self, cells: pa.Array, kind: Kind) -> pa.Array:
-        parse, claim = _DECLARED[kind], f"is declared as {kind}"
-        if isinstance(self.settings, FittedSettings):
-            claim = f"was {kind} when the model was fitted"
-            if kind in NUMERIC and has_leading_zeros(cells):
-                raise self._unlike_model(claim, first_failure(cells, _no_leading_zeros), Kind.TEXT)
-        if kind in NUMERIC and plain_numbers(self, cells) is None:
-            plain = respelled_numbers(self, cells)
-            if plain is None and (self.origin.layout.decimal == "," or self._are_amounts(cells)):
-                raise self.refusal(
-                    claim, max(pc.index(fit_one_rule(self, cells), False).as_py(), 0)
-                )
-            cells = cells if plain is None else plain
-        values = first_parse(cells, [parse])
-        if (
-            values is None
-            and kind in TEMPORAL
-            and (dates := respelled_dates(self, cells)) is not None
-        ):
-            values = first_parse(as_text(dates), [parse])
-        if values is not None:
-            return values
-        position = first_failure(cells, parse)
-        is_fraction = kind is Kind.INTEGER and first_parse(cells, [parsing.numbers]) is not None
-        if is_fraction and isinstance(self.settings, FittedSettings):
-            raise self._unlike_model(claim, position, Kind.FLOAT)
-        if is_fraction:
-            fix = (
-                f"Correct the cell, or under columns write `{as_yaml(self.name)}: {{type: float}}`."
-            )
-            raise self.error(position, f"{claim}, but {{place}} is no whole number. {fix}")
-        raise self.refusal(claim, position)
+def _infer_in_sheet(column: TextColumn, cells: pa.Array) -> ParsedColumn:
+    """Infer a sheet's column that has text cells. Of those, only amounts become numbers unasked."""
+    plain, stored = _without_words(column, cells), column.raw.origin.hints.sheet_cells[column.name]
+    texts = blank_where(plain, pa.array([type(each) is not str for each in stored], pa.bool_()))
+    if texts.null_count == len(texts) or _are_amounts(texts):
+        return _infer(column, cells)
+    is_all_text = texts.null_count == plain.null_count
+    are_numbers = not pc.match_substring_regex(plain, notation.LOOKS_LIKE_A_NUMBER).false_count
+    if not are_numbers and not is_all_text:
+        return _infer(column, cells)
+    if has_leading_zeros(plain) or is_named_as_code(column.name) or _has_literal(column, cells):
+        return ParsedColumn(cells)
+    if not are_numbers:
+        return ParsedColumn(cells, may_be_near_miss=_check_near_miss(column, plain, "numbers"))
+    raise column.numbers_or_text(
+        pc.index(texts.is_valid(), True).as_py(),
+        "has numbers that are stored as text",
+        "the sheet stores its numbers as text",
+        Kind.FLOAT,
+    )
 
-    def _unlike_model(self, claim: str, position: int, wider: Kind) -> DataError:
-        return self.error(
-            position,
-            f"{claim}, which would change the cell at {{place}}. Correct it; or under columns "
-            f"write `{as_yaml(self.name)}: {{type: {wider}}}`, and refit.",
-        )
 
-    @staticmethod
-    def _are_amounts(cells: pa.Array) -> bool:
-        return notation.format_of_amounts(cells) != NumberFormat()
+def _has_literal(column: TextColumn, cells: pa.Array) -> bool:
+    literal = column.settings.literal
+    return bool(literal and is_among(cells, literal).true_count)
 
-    def _as_labels(self, cells: pa.Array) -> pa.Array:
-        """Labels are stored as numbers only if that keeps them all, and keeps them apart."""
-        levels = pa.array(self.settings.levels or (), cells.type)
-        values = plain_numbers(self, cells)
-        if values is None or values.null_count > cells.null_count:
-            return cells
-        if len(levels):
-            numeric_levels = None if has_leading_zeros(levels) else first_parse(levels, NUMBERS)
-            if numeric_levels is None or len(pc.unique(numeric_levels)) < len(levels):
-                return cells
-            is_fractional = pa.types.is_floating(numeric_levels.type)
-            return values.cast(pa.float64()) if is_fractional else values
-        stay_apart = pc.count_distinct(values) == pc.count_distinct(cells)
-        return values if stay_apart and values.null_count < len(values) else cells
 
-    def _inferred(self, cells: pa.Array) -> pa.Array:
-        if cells.null_count == len(cells):
-            return pa.nulls(len(cells))
-        plain = self._without_words(cells)
-        if plain.null_count == len(plain) or self._holds_literal(cells):
-            return cells
-        if notation.may_be_exponent_codes(plain) and not has_leading_zeros(plain):
-            raise self.numbers_or_text(
-                pc.index(pc.match_substring(plain, "E"), True).as_py(),
-                "could hold codes, or numbers with an exponent",
-                "it may hold codes, or numbers with an exponent",
-                Kind.FLOAT,
-            )
-        values = plain_numbers(self, plain)
-        if values is None:
-            values = first_parse(plain, _OTHERS)
-        if values is None:
-            values = respelled_dates(self, plain)
-        if values is None and (numbers := respelled_numbers(self, plain)) is not None:
-            values = first_parse(numbers, NUMBERS)
-        if values is None:
-            self.origin.number_formats.pop(self.name, None)
-            self._refuse_near_miss(plain, ["dates", "numbers"])
-        return cells if values is None else values
-
-    def _holds_literal(self, cells: pa.Array) -> bool:
-        literal = self.settings.literal
-        return bool(literal and pc.any(is_among(cells, literal)).as_py())
-
-    def _refuse_near_miss(self, cells: pa.Array, sorts: list[str]) -> None:
-        """Stop where odd cells would otherwise turn numbers or dates into strings."""
-        for what in sorts:
-            mix = near_misses.Mix.of(cells, what, self.rows_where)
-            if mix.may_grow_into_a_near_miss:
-                self.origin.near_misses.add(self.name)
-            if not mix.is_near_miss:
-                continue
-            alike = mix.alike
-            if what == "numbers" and not alike.false_count:
-                if self.origin.layout.sep == "," and notation.are_lists(cells):
-                    return
-                alike = fit_one_rule(self, cells)  # Each is a number, but not by the same rules.
-            share = percent(mix.rows, self.rows_where(cells.is_valid()))
-            claim = f"looks {share} like {what}" if mix.rows else "holds numbers with remarks"
-            raise self.misfits(claim, cells, alike)
+def _check_near_miss(column: TextColumn, cells: pa.Array, *candidates: str) -> bool:
+    """Stop where odd cells turn numbers or dates into strings. Returns whether more rows might."""
+    may_become_one = False
+    for what in candidates:
+        match = near_misses.TypeMatch.of(cells, what, column.count_rows)
+        may_become_one |= match.may_grow_into_a_near_miss
+        if not match.is_near_miss:
+            continue
+        alike = match.alike
+        if what == "numbers" and not alike.false_count:
+            if column.layout.sep == "," and notation.are_lists(cells):
+                break
+            alike = fit_one_rule(column, cells)  # Each is a number, but not by the same rules.
+        share = percent(match.rows, column.count_rows(cells.is_valid()))
+        claim = f"looks {share} like {what}" if match.rows else "holds numbers with remarks"
+        raise column.misfits(claim, cells, alike)
+    return may_become_one

@@ -1,38 +1,86 @@
-"""A column of text that is being typed, and the errors that point to one of its cells."""
+"""A column of text that is being parsed, the result, and the errors that point to a cell."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
-from gapwright.io.inference.ambiguity import Ambiguity, refusing
+from gapwright.io.inference.ambiguity import Ambiguity, AmbiguousColumnError
 from gapwright.io.inference.declarations import ColumnSettings
-from gapwright.table import Kind, Origin
+from gapwright.io.inference.markers import blank_markers
+from gapwright.io.raw import RawColumn
+from gapwright.table import Kind
 from gapwright.table.column import as_mask
+from gapwright.table.writer_hints import Layout, NumberFormat, Spelling
 
 _MOST_SENTINELS = 10
 
 
 @dataclass(frozen=True)
-class TextColumn:
-    """Text to be typed, with what is needed to explain a refusal."""
+class ParsedColumn:
+    """A column's typed values, and what was found out about its cells on the way."""
 
-    name: str
+    values: pa.Array
+    number_format: NumberFormat | None = None
+    date_format: str | None = None
+    originals: pa.Array | None = None
+    spelling: Spelling | None = None
+    """These four go to the table's `WriterHints`."""
+    may_be_near_miss: bool = False
+    """Whether it is strings that, with more rows, could be numbers or dates with a marker."""
+    ambiguities: tuple[Ambiguity, ...] = ()
+    """Those that a lenient parser passed."""
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """Text to be parsed, with what is needed to explain a refusal."""
+
+    raw: RawColumn
     text: pa.Array
     settings: ColumnSettings
-    origin: Origin
+    has_fitted_type: bool
+    """Whether the type in `settings` is a stored model's, which the config did not declare."""
+    is_lenient: bool
     codes: pa.Array | None = None
     """Each row's position in `text`, when that holds each spelling only once."""
 
-    def rows_where(self, mask: pa.Array) -> int:
-        needs_expanding = self.codes is not None and mask.true_count
-        rows, repeats = mask.take(self.codes) if needs_expanding else mask, self.origin.repeats
-        return int(
-            rows.true_count if repeats is None else repeats[np.flatnonzero(as_mask(rows))].sum()
+    @property
+    def name(self) -> str:
+        return self.raw.name
+
+    @property
+    def layout(self) -> Layout:
+        return self.raw.origin.hints.layout
+
+    def with_fallback(self, parse: Callable[[Self], ParsedColumn]) -> ParsedColumn:
+        """Call `parse`; if it is ambiguous and this is lenient, again with the fallback."""
+        try:
+            return parse(self)
+        except AmbiguousColumnError as error:
+            if not self.is_lenient:
+                raise
+            settings = self.settings.model_copy(update=error.ambiguity.fallback)
+            parsed = parse(replace(self, settings=settings))
+            return replace(parsed, ambiguities=(error.ambiguity, *parsed.ambiguities))
+
+    def without_markers(self, text: pa.Array) -> ParsedColumn:
+        """The text with every marker and sentinel null."""
+        return self.with_fallback(
+            lambda own: ParsedColumn(blank_markers(own.name, text, own.settings))
         )
+
+    def count_rows(self, mask: pa.Array) -> int:
+        """How many of the source's rows the chosen cells stand for."""
+        needs_expanding = self.codes is not None and mask.true_count
+        rows, counts = mask.take(self.codes) if needs_expanding else mask, self.raw.row_counts
+        if counts is None or not rows.true_count:
+            return int(rows.true_count)
+        return int(counts[as_mask(rows)].sum())
 
     def numbers_or_text(self, position: int, claim: str, reason: str, kind: Kind) -> DataError:
         key = as_yaml(self.name)
@@ -53,7 +101,7 @@ class TextColumn:
             Ambiguity.kept_as_text(f"it {claim}, but not every cell fits", *others),
         )
 
-    def refusal(self, claim: str, position: int, doubt: Ambiguity | None = None) -> DataError:
+    def refusal(self, claim: str, position: int, ambiguity: Ambiguity | None = None) -> DataError:
         key = as_yaml(self.name)
         return self.error(
             position,
@@ -61,14 +109,12 @@ class TextColumn:
             f"{' or the format' * bool(self.settings.format)}; or under columns "
             f"write `{key}: {{missing: [THE VALUE]}}` if it means a gap, or `{key}: {{type: "
             "text}` to keep the column as it is written.",
-            doubt,
+            ambiguity,
         )
 
-    def error(self, position: int, complaint: str, doubt: Ambiguity | None = None) -> DataError:
+    def error(self, position: int, complaint: str, ambiguity: Ambiguity | None = None) -> DataError:
         row = position if self.codes is None else pc.index(self.codes, position).as_py()
-        error = DataError(
-            f"Column '{self.name}' " + complaint.replace("{place}", self.origin.locate(row), 1),
-            f"The value is '{self.text[position].as_py()[:200]}'.",
-        )
+        message = f"Column '{self.name}' " + complaint.replace("{place}", self.raw.locate(row), 1)
         is_undeclared = self.settings.kind is None and not self.settings.format
-        return refusing(doubt, error) if doubt and is_undeclared else error
+        error = ambiguity.error if ambiguity and is_undeclared else DataError
+        return error(message, f"The value is '{self.text[position].as_py()[:200]}'.")

@@ -6,10 +6,10 @@ import pyarrow.compute as pc
 from gapwright._utils.phrases import as_yaml
 from gapwright.io.inference import dates as date_notation
 from gapwright.io.inference.ambiguity import Ambiguity
-from gapwright.io.inference.text_column import TextColumn
+from gapwright.io.inference.text_column import ParsedColumn, TextColumn
 
 
-def respelled_dates(column: TextColumn, cells: pa.Array) -> pa.Array | None:
+def respelled_dates(column: TextColumn, cells: pa.Array) -> ParsedColumn | None:
     """Dates in the one format that fits them all, if they all look like dates."""
     looks = (
         pc.match_substring_regex(some, date_notation.LOOKS_LIKE_A_DATE)
@@ -51,13 +51,11 @@ def respelled_dates(column: TextColumn, cells: pa.Array) -> pa.Array | None:
                     {"format": other_format},
                 ),
             )
-    column.origin.date_formats[column.name] = date_format
-    return dates
+    return ParsedColumn(dates, date_format=date_format)
 
 
-def dates_in_format(column: TextColumn, cells: pa.Array, date_format: str) -> pa.Array:
+def dates_in_format(column: TextColumn, cells: pa.Array, date_format: str) -> ParsedColumn:
     dates = date_notation.parse_dates(cells, date_format)
     if dates.null_count > cells.null_count:
         raise column.misfits(f"has dates in the format {date_format}", cells, dates.is_valid())
-    column.origin.date_formats[column.name] = date_format
-    return dates
+    return ParsedColumn(dates, date_format=date_format)

@@ -9,34 +9,30 @@ import pyarrow.compute as pc
 from gapwright._utils.phrases import as_yaml
 from gapwright.io.inference import notation
 from gapwright.io.inference.ambiguity import Ambiguity
-from gapwright.io.inference.text_column import TextColumn
+from gapwright.io.inference.text_column import ParsedColumn, TextColumn
 from gapwright.table import Kind, parsing
-from gapwright.table.origin import NumberFormat
 from gapwright.table.parsing import first_failure, first_parse, has_leading_zeros
+from gapwright.table.writer_hints import Layout, NumberFormat
 
 NUMBERS = (parsing.integers, parsing.numbers)
 
 
-def plain_numbers(column: TextColumn, cells: pa.Array) -> pa.Array | None:
+def plain_numbers(cells: pa.Array, layout: Layout) -> pa.Array | None:
     """Numbers with no thousands separator, and a point if the file may have one."""
-    layout = column.origin.layout
     # Files with semicolons mostly have decimal commas, so there 1.234 needs more thought.
     takes_points = layout.decimal == "." or (layout.decimal is None and layout.sep not in (";", ""))
     numbers = first_parse(cells, NUMBERS if takes_points else NUMBERS[:1])
     return None if numbers is None or has_leading_zeros(cells) else numbers
 
 
-def respelled_numbers(column: TextColumn, cells: pa.Array) -> pa.Array | None:
+def respelled_numbers(column: TextColumn, cells: pa.Array) -> ParsedColumn | None:
     """The cells with a point, and no separators or signs of a unit, if they are all numbers."""
     number_format = notation.format_of_amounts(cells)
     bare = notation.without_symbol(cells, number_format)
-    if column.settings.kind is None and has_leading_zeros(bare):
+    is_undeclared = column.settings.kind is None
+    if is_undeclared and has_leading_zeros(bare):
         return None
-    if (
-        column.settings.kind is None
-        and notation.may_be_codes(cells)
-        and notation.possible_marks(bare)
-    ):
+    if is_undeclared and notation.may_be_codes(cells) and notation.possible_marks(bare):
         raise column.numbers_or_text(
             pc.index(cells.is_valid(), True).as_py(),
             "could hold large numbers, or codes such as telephone numbers",
@@ -46,25 +42,25 @@ def respelled_numbers(column: TextColumn, cells: pa.Array) -> pa.Array | None:
     mark = _decimal_mark(column, bare, number_format)
     if mark is None:
         return None
-    column.origin.number_formats[column.name] = number_format = replace(number_format, mark=mark)
-    return notation.to_plain_numbers(cells, number_format)
+    number_format = replace(number_format, mark=mark)
+    return ParsedColumn(notation.to_plain_numbers(cells, number_format), number_format)
 
 
 def _decimal_mark(column: TextColumn, cells: pa.Array, number_format: NumberFormat) -> str | None:
     """The mark under which all the cells are numbers. It is never a guess."""
-    layout = column.origin.layout
+    layout = column.layout
     marks = [each for each in notation.possible_marks(cells) if layout.decimal in (None, each)]
     if layout.decimal or not marks:
         return marks[0] if marks else None
     is_in_dollars = layout.sep == "," and number_format.prefix.strip() in ("$", "£")
-    if "." in marks and (is_in_dollars or plain_numbers(column, cells) is not None):
+    if "." in marks and (is_in_dollars or plain_numbers(cells, layout) is not None):
         return "."
     # One file's cells say nothing of a file with another separator.
     if len(marks) > 1 or not layout.sep:
-        doubtful = pc.match_substring_regex(cells, notation.EITHER_WAY)
-        if doubtful.true_count:
+        ambiguous = pc.match_substring_regex(cells, notation.EITHER_WAY)
+        if ambiguous.true_count:
             raise column.error(
-                pc.index(doubtful, True).as_py(),
+                pc.index(ambiguous, True).as_py(),
                 "has a number at {place} whose mark could be a decimal one or separate "
                 'thousands. Add `decimal: "."` or `decimal: ","` to source'
                 + ("." if layout.sep else ", if that holds for all of its files."),
@@ -90,7 +86,7 @@ def _decimal_mark(column: TextColumn, cells: pa.Array, number_format: NumberForm
 def fit_one_rule(column: TextColumn, cells: pa.Array) -> pa.Array:
     """Which cells are numbers by the file's mark and the column's first sign of a unit."""
     bare = notation.without_symbol(cells, notation.format_of_amounts(cells))
-    fits = notation.fits(bare, column.origin.layout.decimal or ".")
+    fits = notation.fits(bare, column.layout.decimal or ".")
     if not fits.false_count and first_parse(bare, [parsing.numbers]) is None:
         return pa.array(np.arange(len(bare)) != first_failure(bare, parsing.numbers))
     return fits

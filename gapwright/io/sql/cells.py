@@ -1,12 +1,11 @@
 """How cells and partition values are written to a database as text."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.io.formats.held import held_text, with_markers
+from gapwright.io.restoring import original_text, with_markers
 from gapwright.table import Column, Table, parsing
 from gapwright.table.column import TEMPORAL, is_text, kind_of
 from gapwright.table.formatting import as_text
@@ -14,26 +13,30 @@ from gapwright.table.formatting import as_text
 
 def text_cells(column: Column, table: Table) -> pa.Array:
     """Each cell as text. Markers, times and JSON are as the source held them."""
-    if (held := held_text(column, table)) is None:
+    if (originals := original_text(column, table)) is None:
         return as_text(with_markers(table.only([column.name])).columns[column.name].values)
     text = as_text(column.values)
     if pa.types.is_timestamp(column.values.type):
-        first = held.filter(column.observed).drop_null()[:1]
+        first = originals.filter(column.observed).drop_null()[:1]
         if pc.match_substring(first, "T").true_count:
             text = pc.replace_substring(text, " ", "T")
-    return pc.coalesce(held.cast(text.type), text)
+    return pc.coalesce(originals.cast(text.type), text)
 
 
-def with_held(table: Table, held: Mapping[str, pa.Array | None]) -> Table:
-    """The table with these cells in place of `Origin.held`."""
-    kept = {name: cells for name, cells in held.items() if cells is not None}
-    return replace(table, origin=replace(table.origin, held=kept))
+def with_originals(table: Table, originals: Mapping[str, pa.Array | None]) -> Table:
+    """The table with these cells in place of `WriterHints.originals`."""
+    kept = {name: cells for name, cells in originals.items() if cells is not None}
+    return table.with_hints(originals=kept)
 
 
 def markers_in(column: Column, table: Table) -> list[str]:
     """The distinct markers of a column's unfilled gaps."""
-    held = held_text(column, table)
-    return [] if held is None else list(pc.unique(held.filter(column.nulls).drop_null()).tolist())
+    originals = original_text(column, table)
+    return (
+        []
+        if originals is None
+        else list(pc.unique(originals.filter(column.nulls).drop_null()).tolist())
+    )
 
 
 def as_timestamp(value: pa.Array, table: Table) -> pa.Array | None:

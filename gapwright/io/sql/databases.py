@@ -11,16 +11,17 @@ import pyarrow.compute as pc
 
 from gapwright._utils.phrases import counted, suggestion
 from gapwright.errors import ConfigError, DataError
-from gapwright.io.formats.unwritable import refuse_far_dates
 from gapwright.io.locations import Location, Output, Source
 from gapwright.io.proof import Proof
+from gapwright.io.raw import RawTable
 from gapwright.io.sql.output_tables import OutputTable, PartitionValues
 from gapwright.io.sql.proof import prove_rows
 from gapwright.io.sql.sqlite import reader as sqlite
 from gapwright.io.sql.sqlite.writer import open_sqlite_table
 from gapwright.io.storage.access import OWNER, Readers
 from gapwright.io.storage.source_files import SourceFiles
-from gapwright.table import Column, Origin, Table
+from gapwright.io.unwritable import refuse_far_dates
+from gapwright.table import Column, Table
 from gapwright.table.column import as_mask
 from gapwright.table.parsing import parse_values
 from gapwright.table.precision import Precision
@@ -28,17 +29,17 @@ from gapwright.table.precision import Precision
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
-def read_database(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
+def read_database(source: Source, params: Mapping[str, str]) -> RawTable:
     """Read a source's table or query, with `params` bound to its `:name` placeholders."""
     if _is_sqlite(source):
-        arrow, origin = sqlite.read(source, _Parameters(source, params))
+        raw = sqlite.read(source, _Parameters(source, params))
     else:
         from gapwright.io.sql.postgres import reader as postgres
 
-        arrow, origin = postgres.read(source, _Parameters(source, params))
-    if not arrow.num_columns:
+        raw = postgres.read(source, _Parameters(source, params))
+    if not raw.columns:
         raise source.address.error("The query gives no columns. Write a SELECT of one or more.")
-    return arrow, origin
+    return raw
 
 
 class _Parameters(dict[str, str]):

@@ -9,7 +9,8 @@ from typing import Self
 
 from gapwright._utils.phrases import counted, listed
 from gapwright.errors import ConfigError, GapwrightError, withholding
-from gapwright.io.locations import UNREAD_TABLES, Format, Source, format_of, suffix_of
+from gapwright.io.format_spec import FORMATS, Format
+from gapwright.io.locations import UNREAD_TABLES, Source, format_of, suffix_of
 from gapwright.io.storage.access import OWNER, Readers
 from gapwright.io.storage.files import File
 from gapwright.io.storage.listing import find_files
@@ -74,8 +75,8 @@ def readers_of(
 
 def _is_empty_part(file: File, file_format: Format) -> bool:
     """Whether it is Spark's file for a partition without rows, and no failed export."""
-    is_part = file_format == "jsonl" or posixpath.basename(file.path).startswith("part-")
-    return is_part and file.size == 0
+    is_part = posixpath.basename(file.path).startswith("part-")
+    return file.size == 0 and (is_part or not FORMATS.classes[file_format].has_header)
 
 
 def _table_files(found: list[File], source: Source) -> tuple[list[File], Format]:

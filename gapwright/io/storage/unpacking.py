@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import json
 import zlib
 from collections.abc import Iterable, Iterator
@@ -33,6 +34,11 @@ def unzipped_chunks(stream: BinaryIO, file: File) -> Iterator[bytes]:
             f"{file.label} is not a whole gzip file. Check the export that made it, "
             "or remove .gz from its name if it is not compressed."
         ) from None
+
+
+def unzipped(stream: BinaryIO, file: File) -> BinaryIO:
+    """The file's bytes as a stream that can seek. A zipped file is unpacked in memory."""
+    return io.BytesIO(b"".join(unzipped_chunks(stream, file))) if file.is_zipped else stream
 
 
 def text_chunks(stream: BinaryIO, file: File, encoding: str) -> Iterator[bytes]:

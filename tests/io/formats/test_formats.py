@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import Project, table
 
 from gapwright.io import Declarations, Source, read_source
-from gapwright.io.inference.tables import table_to_arrow
+from gapwright.io.restoring import table_to_arrow
 
 KEEP = '[impute: {"*": keep}]'
 WORDS = st.text("ab,\"'\\\n=é<&😀", max_size=6).map(lambda text: f"q{text}q")
@@ -56,7 +56,7 @@ def round_trip(arrow, name):
         project = Project(folder)
         project.run(arrow, KEEP, output=name)
         return table_to_arrow(
-            read_source(Source.parse({"path": str(project.output)}), Declarations())[0]
+            read_source(Source.parse({"path": str(project.output)}), Declarations()).table
         )
 
 

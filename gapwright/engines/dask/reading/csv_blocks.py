@@ -4,30 +4,28 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import BinaryIO
 
-import pyarrow as pa
-
 from gapwright._utils import limits
 from gapwright.engines.dask.executor import Executor
-from gapwright.engines.dask.reading.blocks import Block, Cells, Plan
+from gapwright.engines.dask.reading.blocks import SourceBlocks
 from gapwright.engines.dask.scratch import Scratch, new_name
 from gapwright.io import Declarations, Source
-from gapwright.io.formats import concatenation, footers, grid
+from gapwright.io.formats import concatenation, footers
 from gapwright.io.formats.csv import quoting
 from gapwright.io.formats.csv.head import Delimited, from_header_on, without_footer
 from gapwright.io.formats.csv.quoting import last_record_end, record_ends
 from gapwright.io.formats.csv.reader import escapes_by_backslash, split_rows, with_standard_quotes
-from gapwright.io.inference.notation import ROWS_THAT_SETTLE_THE_MARK
-from gapwright.io.reading import settled_layout
+from gapwright.io.formats.grid import FEWEST_ROWS_WITH_EXTRAS, Grid, refuse_second_header
+from gapwright.io.inference.notation import ROWS_THAT_PROVE_THE_MARK
+from gapwright.io.raw import RawTable
 from gapwright.io.storage.files import File
 from gapwright.io.storage.filesystem import opened
 from gapwright.io.storage.source_files import SourceFiles
 from gapwright.io.storage.unpacking import CHUNK_BYTES, encoding_of, overlong, text_chunks
-from gapwright.table import Origin
-from gapwright.table.origin import Layout
+from gapwright.table.writer_hints import Layout
 
 
 class _BackslashesError(Exception):
@@ -54,7 +52,7 @@ class CsvBlock:
     start: int
     length: int
     is_one_file: bool
-    layout: Layout | None = None
+    layout: Layout = field(default_factory=Layout)
     names: tuple[str, ...] = ()
     """Of all the files together."""
 
@@ -62,63 +60,44 @@ class CsvBlock:
     def file(self) -> File:
         return self.text.file
 
-    def read(self) -> Iterator[Cells]:
+    def read(self) -> Iterator[RawTable]:
+        yield replace(self._grid(), layout=self.layout).to_raw()
+
+    def _grid(self) -> Grid:
         with self.text.opened() as stream:
             stream.seek(self.start)
             rows = replace(self.header, content=self.header.content + stream.read(self.length))
-        origin = split_rows(rows, self.text.source)
-        del rows
-        assert origin.lines is not None
-        count = len(origin.lines)
-        if self.header.is_end_of_file and count:
-            footers.refuse_footer(origin, self.text.source, self.file.label)
-        if not self.is_one_file:
-            origin = concatenation.with_every_column(
-                concatenation.join_text([self.file], [origin], None), self.names
-            )
-        assert self.layout is not None
-        yield Cells(replace(origin, layout=self.layout), count)
+        grid = split_rows(rows, self.text.source)
+        if self.header.is_end_of_file and len(grid.lines):
+            footers.refuse_footer(grid, self.text.source, self.file.label)
+        if self.is_one_file:
+            return grid
+        joined = concatenation.join_grids([self.file], [grid], None)
+        return concatenation.with_every_column(joined, self.names)
 
 
-def plan_csv(executor: Executor, found: SourceFiles, declarations: Declarations) -> Plan:
-    source = found.source
-    planning = partial(
-        _plan, executor.scratch, executor.partition_size, source, found.is_one_file, declarations
-    )
-    blocks, heads, wanted = [], [], ROWS_THAT_SETTLE_THE_MARK
-    for own, head in executor.workers.map(planning, found.files):
+def csv_blocks(executor: Executor, found: SourceFiles, declarations: Declarations) -> SourceBlocks:
+    """Cut delimited files into blocks. The first rows give all of them their names and layout."""
+    size, source = executor.partition_size, found.source
+    cutting = partial(_cut_file, executor.scratch, size, source, found.is_one_file, declarations)
+    blocks, heads, wanted = [], [], ROWS_THAT_PROVE_THE_MARK
+    for own, head in executor.workers.map(cutting, found.files):
         blocks += own
-        heads.append(_first_rows(head, wanted))
-        wanted = max(wanted - len(head.lines if head.lines is not None else ()), 0)
-    head = (
-        heads[0]
-        if found.is_one_file
-        else concatenation.join_text(found.files, heads, source.union_by_name)
-    )
-    layout = settled_layout(head, source)
-    every: list[Block] = [replace(block, layout=layout, names=head.names) for block in blocks]
-    return Plan(every, Cells(replace(_first_rows(head, 0), layout=layout), 0))
+        heads.append(head.head(wanted))
+        wanted = max(wanted - len(head.lines), 0)
+    head = concatenation.source_grid(found, heads)
+    blocks = [replace(each, layout=head.layout, names=tuple(head.spellings)) for each in blocks]
+    return SourceBlocks(blocks, head.head(0).to_raw())
 
 
-def _first_rows(origin: Origin, count: int) -> Origin:
-    assert origin.lines is not None
-    lines = origin.lines[:count].copy()
-    rows = pa.array(range(len(lines)), pa.int64())
-    spellings = {
-        name: replace(each, cells=each.cells.take(rows), quoted=None)
-        for name, each in origin.spellings.items()
-    }
-    return replace(origin, lines=lines, spellings=spellings)
-
-
-def _plan(
+def _cut_file(
     scratch: Scratch,
     size: int,
     source: Source,
     is_one_file: bool,
     declarations: Declarations,
     file: File,
-) -> tuple[list[CsvBlock], Origin]:
+) -> tuple[list[CsvBlock], Grid]:
     with opened(source, file) as stream:
         is_plain = encoding_of(stream.read(4), source.encoding) == "utf-8" and not file.is_zipped
     if source.escape in (None, "double"):
@@ -132,7 +111,7 @@ def _plan(
 
 def _blocks(
     text: _PlainText, size: int, is_one_file: bool, declarations: Declarations
-) -> tuple[list[CsvBlock], Origin]:
+) -> tuple[list[CsvBlock], Grid]:
     source, file = text.source, text.file
     with text.opened() as stream:
         end, last_byte = _end_of_data(stream, source)
@@ -146,27 +125,24 @@ def _blocks(
         header = replace(head, content=head.content[: ends[0]], is_end_of_file=False)
         start = len(first_bytes) - (len(head.content) - int(ends[0]))
         blocks = []
-        for length, lines in _stretches(stream, start, end, size, head.sep, text):
+        for length, lines in _record_runs(stream, start, end, size, head.sep, text):
             blocks.append(CsvBlock(text, header, start, length, is_one_file))
-            start, header = (
-                start + length,
-                replace(header, lines_left_out=header.lines_left_out + lines),
-            )
+            header = replace(header, lines_left_out=header.lines_left_out + lines)
+            start += length
 
-    sampled = ends[: 2 * ROWS_THAT_SETTLE_THE_MARK][-1]
+    sampled = ends[: 2 * ROWS_THAT_PROVE_THE_MARK][-1]
     is_whole = len(first_bytes) == end and sampled == len(head.content)
-    origin = split_rows(
+    grid = split_rows(
         replace(head, content=head.content[:sampled], is_end_of_file=is_whole), source
     )
-    grid.refuse_second_header(origin, source, file.label, declarations)
-    assert origin.lines is not None
+    refuse_second_header(grid, source, file.label, declarations)
     if not is_whole:
         last = blocks[-1]
         blocks[-1] = replace(last, header=replace(last.header, is_end_of_file=True))
-    elif len(origin.lines) >= grid.FEWEST_ROWS_WITH_EXTRAS:
-        footers.refuse_footer(origin, source, file.label)
-    layout = replace(origin.layout, ends_with_newline=last_byte in (b"\n", b"\r"))
-    return blocks, _first_rows(replace(origin, layout=layout), ROWS_THAT_SETTLE_THE_MARK)
+    elif len(grid.lines) >= FEWEST_ROWS_WITH_EXTRAS:
+        footers.refuse_footer(grid, source, file.label)
+    layout = replace(grid.layout, ends_with_newline=last_byte in (b"\n", b"\r"))
+    return blocks, replace(grid, layout=layout).head(ROWS_THAT_PROVE_THE_MARK)
 
 
 def _end_of_data(stream: BinaryIO, source: Source) -> tuple[int, bytes]:
@@ -178,7 +154,7 @@ def _end_of_data(stream: BinaryIO, source: Source) -> tuple[int, bytes]:
     return tail_start + len(tail), tail[-1:]
 
 
-def _stretches(
+def _record_runs(
     stream: BinaryIO, start: int, end: int, size: int, sep: str, text: _PlainText
 ) -> Iterator[tuple[int, int]]:
     """The bytes and the lines in each run of whole records. The last has at least one with data."""

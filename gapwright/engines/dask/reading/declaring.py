@@ -1,8 +1,6 @@
 """Giving typed partitions their kinds, levels and bounds."""
 
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import pyarrow as pa
@@ -11,62 +9,39 @@ import pyarrow.compute as pc
 from gapwright.engines.dask.executor import Executor
 from gapwright.engines.dask.partitions import StoredTable
 from gapwright.io import Declarations
-from gapwright.io.inference.declarations import Cardinality, ColumnInMemory
-from gapwright.table import Table
-from gapwright.table.applicability import (
-    refuse_misspelled_conditions,
-    where_conditions_hold,
-    with_applicability,
-)
+from gapwright.io.inference.declarations import Cardinality, ColumnStatistics
+from gapwright.io.inference.tables import declare_columns
+from gapwright.table import Column, Table
+from gapwright.table.applicability import refuse_misspelled_conditions
 
 _FEW = 5000
 
 
 @dataclass(frozen=True)
-class _WholeColumn:
-    name: str
-    cardinalities: Mapping[str, Cardinality]
-    flags: Mapping[str, bool]
+class _GatheredStatistics(ColumnStatistics):
+    """Statistics over all the partitions. One that is asked for and absent is entered as wanted."""
 
-    def cardinality(self) -> Cardinality:
-        return self.cardinalities[self.name]
+    cardinalities: dict[str, Cardinality] = field(default_factory=dict)
+    flags: dict[str, bool] = field(default_factory=dict)
 
-    def is_zeros_and_ones(self) -> bool:
-        return self.flags[self.name]
+    def cardinality(self, column: Column) -> Cardinality:
+        return self.cardinalities.setdefault(column.name, Cardinality(0, 0))
+
+    def is_zeros_and_ones(self, column: Column) -> bool:
+        return self.flags.setdefault(column.name, False)
 
 
-def declared(executor: Executor, table: StoredTable, declarations: Declarations) -> StoredTable:
+def declare_partitions(
+    executor: Executor, table: StoredTable, declarations: Declarations
+) -> StoredTable:
+    """Run `declare_columns` on each partition, with the statistics of the whole table."""
     # Declaring the columns without their rows shows what must be found out about which.
-    cardinalities: dict[str, Cardinality] = defaultdict(lambda: Cardinality(0, 0))
-    flags: dict[str, bool] = defaultdict(bool)
-    _declare(declarations, cardinalities, flags, table.meta)
-    cardinalities, flags = (
-        _cardinalities(executor, table.only(cardinalities)),
-        _flags(executor, table.only(flags)),
-    )
-    table, holds = executor.rewrite(partial(_declare, declarations, cardinalities, flags), table)
+    declare_columns(declarations, wanted := _GatheredStatistics(), table.meta)
+    cardinalities = _cardinalities(executor, table.only(wanted.cardinalities))
+    statistics = _GatheredStatistics(cardinalities, _flags(executor, table.only(wanted.flags)))
+    table, holds = executor.rewrite(partial(declare_columns, declarations, statistics), table)
     refuse_misspelled_conditions(holds)
     return table
-
-
-def _declare(
-    declarations: Declarations,
-    cardinalities: Mapping[str, Cardinality],
-    flags: Mapping[str, bool],
-    table: Table,
-) -> tuple[Table, dict[str, bool]]:
-    columns = [
-        declarations.declare(
-            name,
-            table.columns[name].values,
-            settings,
-            table.origin,
-            _WholeColumn(name, cardinalities, flags),
-        )
-        for name, settings in declarations.by_name(table.origin).items()
-    ]
-    table = with_applicability(table.with_columns(columns))
-    return table, where_conditions_hold(table)
 
 
 def _flags(executor: Executor, table: StoredTable) -> dict[str, bool]:
@@ -78,7 +53,7 @@ def _flags(executor: Executor, table: StoredTable) -> dict[str, bool]:
 
 
 def _zeros_and_ones(table: Table) -> set[str]:
-    return {each.name for each in table if ColumnInMemory(each.values).is_zeros_and_ones()}
+    return {each.name for each in table if ColumnStatistics().is_zeros_and_ones(each)}
 
 
 def _cardinalities(executor: Executor, table: StoredTable) -> dict[str, Cardinality]:
@@ -91,13 +66,9 @@ def _cardinalities(executor: Executor, table: StoredTable) -> dict[str, Cardinal
                 few.pop(name, None)
             else:
                 few[name] = pc.unique(pa.concat_arrays([few[name], values]))
-    return {
-        name: Cardinality(
-            len(few[name]) if name in few else _count_many(executor, table.only([name])),
-            present[name],
-        )
-        for name in table.columns
-    }
+    distinct = {name: len(values) for name, values in few.items()}
+    distinct |= {name: _count_many(executor, table.only([name])) for name in present.keys() - few}
+    return {name: Cardinality(distinct[name], present[name]) for name in present}
 
 
 def _few_values(table: Table) -> dict[str, tuple[int, pa.Array | None]]:

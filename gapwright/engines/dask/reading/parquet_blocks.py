@@ -11,13 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gapwright.engines.dask.executor import Executor
-from gapwright.engines.dask.reading.blocks import Cells, Plan
-from gapwright.io import Source
+from gapwright.engines.dask.reading.blocks import SourceBlocks
+from gapwright.io import Declarations, Source
 from gapwright.io.formats import concatenation
-from gapwright.io.formats.arrow_extras import empty_columns, interval_columns, with_extras
-from gapwright.io.formats.arrow_files import explaining_damage, int96_unit
-from gapwright.io.formats.grid import refuse_unusable_names
-from gapwright.io.inference.tables import arrow_origin
+from gapwright.io.formats.arrow_format import validated
+from gapwright.io.formats.parquet import Parquet, empty_columns, int96_unit, with_intervals
+from gapwright.io.raw import RawTable
 from gapwright.io.storage.files import File
 from gapwright.io.storage.filesystem import opened
 from gapwright.io.storage.source_files import SourceFiles
@@ -25,9 +24,10 @@ from gapwright.io.storage.source_files import SourceFiles
 
 @dataclass(frozen=True)
 class ParquetBlock:
-    source: Source
-    file: File
-    is_one_file: bool
+    """Consecutive row groups of one file."""
+
+    found: SourceFiles
+    """With only that file."""
     row_groups: list[int]
     first_row: int
     rows_per_partition: int
@@ -35,67 +35,62 @@ class ParquetBlock:
     """Which all the files are brought to."""
     int96_unit: str
 
-    def read(self) -> Iterator[Cells]:
-        first_row = self.first_row
-        with _opened(self.source, self.file) as opening:
+    @property
+    def file(self) -> File:
+        return self.found.files[0]
+
+    def read(self) -> Iterator[RawTable]:
+        first_row, size = self.first_row, self.rows_per_partition
+        with _opened(self.found.source, self.file) as opening:
             parquet = opening(coerce_int96_timestamp_unit=self.int96_unit)
-            for batch in parquet.iter_batches(
-                self.rows_per_partition, self.row_groups, use_threads=False
-            ):
-                batch.validate(full=True)
-                arrow = with_extras(pa.table(batch), interval_columns(parquet.schema), first_row)
-                yield self.cells(arrow, first_row)
+            for batch in parquet.iter_batches(size, self.row_groups, use_threads=False):
+                arrow = with_intervals(validated(pa.table(batch), first_row), parquet.schema)
+                yield self.to_raw(arrow, first_row)
                 first_row += len(batch)
         if first_row == self.first_row:
-            yield self.cells(_without_rows(self.schema), first_row)
+            yield self.to_raw(pa.Table.from_batches([], self.schema), first_row)
 
-    def cells(self, arrow: pa.Table, first_row: int) -> Cells:
-        keys: list[str] = []
-        if not self.is_one_file:
-            arrow = concatenation.in_schema(arrow, self.schema, self.file)
-            arrow, keys = concatenation.with_partition_columns(arrow, [self.file], [len(arrow)])
-        place = (-first_row, "" if self.is_one_file else self.file.label)
-        return Cells(replace(arrow_origin(arrow), files=(place,)), len(arrow), arrow, keys)
+    def to_raw(self, arrow: pa.Table, first_row: int) -> RawTable:
+        """Rows of the file, in the joint schema and with its folders' columns."""
+        label = "" if self.found.is_one_file else self.file.label
+        arrow = concatenation.in_schema(arrow, self.schema, self.file) if label else arrow
+        return concatenation.raw_table(
+            arrow, self.found, [len(arrow)], files=((-first_row, label),)
+        )
 
 
 @contextmanager
 def _opened(source: Source, file: File) -> Iterator[Callable[..., pq.ParquetFile]]:
-    with opened(source, file) as stream, explaining_damage(file, "parquet"):
+    with opened(source, file) as stream, Parquet.explaining_damage(file):
         # Buffered, so that a row group larger than memory is read a little at a time.
         yield partial(pq.ParquetFile, stream, buffer_size=1 << 18, pre_buffer=False)
 
 
-def plan_parquet(executor: Executor, found: SourceFiles) -> Plan:
-    planning = partial(_blocks_of, found.source, found.is_one_file, executor.partition_size)
-    by_file = list(executor.workers.map(planning, found.files))
-    schemas = [blocks[0].schema for blocks in by_file]
+def parquet_blocks(executor: Executor, found: SourceFiles, _: Declarations) -> SourceBlocks:
+    """Cut Parquet files into blocks, by their metadata alone."""
+    alone = [replace(found, files=[file], notes=[], stand_ins={}) for file in found.files]
+    by_file = list(executor.workers.map(partial(_cut_file, executor.partition_size), alone))
 
-    def lacking_values(position: int) -> set[str]:
+    def empty_in(position: int) -> set[str]:
         with _opened(found.source, found.files[position]) as opening:
             return empty_columns(opening().metadata)
 
-    union = found.source.union_by_name
-    schema, notes = concatenation.joint_schema(found.files, schemas, union, lacking_values)
+    schema, notes = concatenation.joint_schema(found, [own[0].schema for own in by_file], empty_in)
     concatenation.partition_columns(found.files, [0] * len(found.files), schema.names)
-    blocks = [replace(block, schema=schema) for blocks in by_file for block in blocks]
-    empty = blocks[0].cells(_without_rows(schema), 0)
-    empty.origin.notes.extend(notes)
-    return Plan(list(blocks), empty)
+    blocks = [replace(block, schema=schema) for own in by_file for block in own]
+    meta = blocks[0].to_raw(pa.Table.from_batches([], schema), 0)
+    return SourceBlocks(blocks, replace(meta, notes=notes))
 
 
-def _without_rows(schema: pa.Schema) -> pa.Table:
-    return pa.Table.from_batches([], schema)
-
-
-def _blocks_of(source: Source, is_one_file: bool, size: int, file: File) -> list[ParquetBlock]:
+def _cut_file(size: int, found: SourceFiles) -> list[ParquetBlock]:
+    source, file = found.source, found.files[0]
     if file.is_zipped:
         raise source.address.error(f"Dask cannot read {file.label} while it is zipped. Unzip it.")
     with _opened(source, file) as opening:
         unit = int96_unit(opening, file)
         parquet = opening(coerce_int96_timestamp_unit=unit)
         schema, metadata = parquet.schema_arrow, parquet.metadata
-    refuse_unusable_names(schema.names)
-    schema = with_extras(_without_rows(schema), interval_columns(metadata.schema)).schema
+    schema = with_intervals(validated(pa.Table.from_batches([], schema)), metadata.schema).schema
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     stored = sum(group.total_byte_size for group in groups) // max(metadata.num_rows, 1)
     # Repeated values take more room in memory than in the file.
@@ -110,9 +105,7 @@ def _blocks_of(source: Source, is_one_file: bool, size: int, file: File) -> list
         ranges[-1].append(number)
         sizes[-1] += group.num_rows
     return [
-        ParquetBlock(
-            source, file, is_one_file, numbers, first, _evenly(rows, most_rows), schema, unit
-        )
+        ParquetBlock(found, numbers, first, _evenly(rows, most_rows), schema, unit)
         for numbers, rows, first in zip(ranges, sizes, accumulate([0, *sizes]), strict=False)
     ]
 

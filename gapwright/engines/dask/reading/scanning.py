@@ -1,115 +1,110 @@
-"""What workers do with a block of the source: type it, tally it, or type some of it again."""
+"""The passes that workers make over a block: to parse it, count its cells, or parse it again."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from gapwright.engines.dask.partitions import Partition, spelling_arrays
-from gapwright.engines.dask.reading.blocks import Block, Cells
-from gapwright.engines.dask.reading.type_unification import Reading, ValueMap, refused, tally
+from gapwright.engines.dask.partitions import Partition, hint_arrays
+from gapwright.engines.dask.reading.blocks import Block
+from gapwright.engines.dask.reading.type_unification import InferredType, ValueMap, value_counts
 from gapwright.engines.dask.scratch import Arrays, Scratch
 from gapwright.errors import DataError
-from gapwright.io import ColumnSettings, Declarations
-from gapwright.io.inference.tables import note_held, read_column, without_sentinels
+from gapwright.io import ColumnSettings
+from gapwright.io.inference.columns import ColumnParser
 from gapwright.io.inference.text import keeping_quoted_spaces
+from gapwright.io.inference.text_column import ParsedColumn
+from gapwright.io.raw import RawColumn, RawTable
+from gapwright.table.normalizing import normalized
 
 
 @dataclass(frozen=True)
-class Survey:
+class Scan:
+    """One partition as it was parsed alone."""
+
     partition: Partition
-    readings: dict[str, Reading]
+    types: dict[str, InferredType]
     blank_rows: int
     dictionaries: dict[str, pa.Array]
     """The levels of a typed source's dictionary columns."""
 
-    def reading(self, name: str) -> Reading:
-        return self.readings.get(name, Reading(pa.null(), has_values=False))
+    def type_of(self, name: str) -> InferredType:
+        return self.types.get(name, InferredType(pa.null(), has_values=False))
 
 
-Surveyed = tuple[Block, Sequence[Survey]]
+ScannedBlock = tuple[Block, Sequence[Scan]]
 
 
 @dataclass(frozen=True)
-class Surveyor:
+class Scanner:
+    """Parses blocks into partitions in the scratch folder."""
+
     scratch: Scratch
-    declarations: Declarations
-    keep_spelling: bool
+    parser: ColumnParser
 
-    def survey(self, block: Block) -> list[Survey]:
-        return list(map(self._survey, block.read()))
+    def scan(self, block: Block) -> list[Scan]:
+        """Parse each of the block's partitions alone."""
+        return list(map(self._scan, block.read()))
 
-    def _survey(self, cells: Cells) -> Survey:
-        origin, values_of = cells.origin, cells.reader(self.keep_spelling)
-        arrays = {} if origin.lines is None else {"lines": pa.array(origin.lines)}
-        readings = {}
-        for name, settings in self.declarations.by_name(origin).items():
-            head = cells.head(name)  # Reading the column lets go of its text.
+    def _scan(self, table: RawTable) -> Scan:
+        origin, types = table.origin, {}
+        arrays = {} if origin.locator.lines is None else {"lines": pa.array(origin.locator.lines)}
+        for name, settings in self.parser.declarations.by_name(origin.header).items():
+            raw = table.take(name)
             try:
-                values = read_column(values_of, name, settings, self.declarations)
-            except DataError:  # The other partitions may settle it.
-                readings[name] = refused(head)
+                parsed = self.parser.parse(raw, settings)
+            except DataError:  # Together with the other partitions it may have a type.
+                types[name] = InferredType.refused(raw)
+                arrays |= hint_arrays(
+                    name, raw.spelling if self.parser.keep_spelling else None, None
+                )
             else:
-                readings[name], arrays[f"values {name}"] = Reading.of(name, values, origin), values
-            if cells.typed is not None and name in origin.held:
-                arrays[f"held {name}"] = origin.held[name]
-            if self.keep_spelling and name in origin.spellings:
-                arrays |= spelling_arrays(name, origin.spellings[name])
-        dictionaries = {name: each.dictionary for name, each in origin.dictionaries.items()}
-        partition = Partition((self.scratch.write(arrays),), cells.rows)
-        return Survey(partition, readings, origin.blank_rows, dictionaries)
+                types[name] = InferredType.of(parsed)
+                arrays |= _arrays_of(raw, parsed)
+        dictionaries = {name: each.dictionary for name, each in origin.hints.dictionaries.items()}
+        partition = Partition((self.scratch.write(arrays),), table.rows)
+        return Scan(partition, types, table.blank_rows, dictionaries)
 
-    def tally(
-        self, names: Sequence[str], is_sampled: bool, surveyed: Surveyed
-    ) -> list[dict[str, pa.Table]]:
-        """If `is_sampled`, a few of a partition's plain numbers stand for them all."""
-        block, surveys = surveyed
-        return [
-            {
-                name: tally(
-                    cells.column(name),
-                    survey.partition.start,
-                    is_sampled and survey.reading(name).is_plain_numbers,
-                )
-                for name in names
-            }
-            for cells, survey in zip(block.read(), surveys, strict=True)
-        ]
-
-    def retype(self, ways: Mapping[str, ValueMap | str], surveyed: Surveyed) -> list[Partition]:
-        """Each of these columns, by a glossary or in a date format."""
-        block, surveys = surveyed
+    def rescan(self, fixes: Mapping[str, ValueMap | str], block: ScannedBlock) -> list[Partition]:
+        """Parse these columns again, each by the whole column's values or in its date format."""
         partitions = []
-        for cells, survey in zip(block.read(), surveys, strict=True):
+        for table, scan in zip(block[0].read(), block[1], strict=True):
             arrays: Arrays = {}
-            for name, settings in self.declarations.by_name(cells.origin).items():
-                if name in ways:
-                    arrays |= self._retyped(cells, name, settings, ways[name])
-            partitions.append(
-                replace(
-                    survey.partition, layers=(self.scratch.write(arrays), *survey.partition.layers)
-                )
-            )
+            for name, settings in self.parser.declarations.by_name(table.origin.header).items():
+                if name in fixes:
+                    raw = table.take(name)
+                    arrays |= _arrays_of(raw, self._reparse(raw, settings, fixes[name]))
+            layers = (self.scratch.write(arrays), *scan.partition.layers)
+            partitions.append(replace(scan.partition, layers=layers))
         return partitions
 
-    def _retyped(
-        self, cells: Cells, name: str, settings: ColumnSettings, way: ValueMap | str
-    ) -> Arrays:
-        if isinstance(way, str):
-            in_format = settings.model_copy(update={"format": way})
-            values = read_column(
-                cells.reader(keep_spelling=True), name, in_format, self.declarations
-            )
-        else:
-            raw = cells.column(name)
-            values = keeping_quoted_spaces(name, raw, way.look_up(raw), cells.origin)
-        if cells.typed is not None and name not in cells.untyped:
-            note_held(name, cells.column(name), values, settings, cells.origin)
-            if (held := cells.origin.held.get(name)) is not None:
-                return {f"values {name}": values, f"held {name}": held}
-        spelling = cells.origin.spellings.get(name)
-        if spelling and self.keep_spelling and settings.missing:
-            return {f"values {name}": values} | spelling_arrays(
-                name, without_sentinels(spelling, values)
-            )
-        return {f"values {name}": values}
+    def _reparse(
+        self, raw: RawColumn, settings: ColumnSettings, fix: ValueMap | str
+    ) -> ParsedColumn:
+        # Only sentinels change a spelling, which the first scan has stored.
+        parser = self.parser if settings.missing else replace(self.parser, keep_spelling=False)
+        if isinstance(fix, str):
+            return parser.parse(raw, settings.model_copy(update={"format": fix}))
+        cells = normalized(raw.cells)
+        values = keeping_quoted_spaces(raw, cells, fix.look_up(cells))
+        return parser.with_hints(replace(fix.parsed, values=values), raw, cells, settings)
+
+
+def _arrays_of(raw: RawColumn, parsed: ParsedColumn) -> Arrays:
+    originals = parsed.originals if raw.is_typed else None  # No output of Dask's uses the others.
+    return {f"values {raw.name}": parsed.values} | hint_arrays(raw.name, parsed.spelling, originals)
+
+
+def count_cells(
+    names: Sequence[str], is_sampled: bool, block: ScannedBlock
+) -> list[dict[str, pa.Table]]:
+    """Each partition's `value_counts`. If `is_sampled`, a few plain numbers stand for them all."""
+
+    def counts(table: RawTable, scan: Scan, name: str) -> pa.Table:
+        raw = table.columns.get(name)  # A column without a name is absent where it is empty.
+        cells = normalized(raw.cells) if raw else pa.nulls(table.rows, pa.large_string())
+        is_enough = is_sampled and scan.type_of(name).is_plain_numbers
+        return value_counts(cells, scan.partition.start, is_enough)
+
+    pairs = zip(block[0].read(), block[1], strict=True)
+    return [{name: counts(*pair, name) for name in names} for pair in pairs]

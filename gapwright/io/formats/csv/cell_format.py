@@ -22,11 +22,11 @@ class CellFormat:
 
     @classmethod
     def of(cls, column: Column, table: Table) -> Self:
-        spelling, observed = table.origin.spellings.get(column.name), column.observed
+        spelling, observed = table.hints.spellings.get(column.name), column.observed
         if spelling is None:
             return cls(column.values[:0], pa.array([], pa.large_string()))
         rows = np.flatnonzero(observed)[:_EXAMPLES]
-        places, quoted = table.row_ids - table.origin.first_row, spelling.quoted
+        places, quoted = table.row_ids - table.hints.first_row, spelling.quoted
         row_ids = places[rows]
         spelled = spelling.cells[: row_ids.max(initial=0) + 1].take(row_ids)
         return cls(

@@ -13,6 +13,7 @@ from gapwright.errors import DataError
 from gapwright.io.formats import grid, header
 from gapwright.io.formats.csv.quoting import SEPARATORS
 from gapwright.io.locations import Source, suffix_of
+from gapwright.io.raw import refuse_too_many_columns
 from gapwright.io.storage.files import File
 from gapwright.io.storage.unpacking import not_in_encoding, overlong
 
@@ -31,7 +32,7 @@ class Delimited:
     header_line: int
     label: str
     has_byte_order_mark: bool
-    sorts: list[header.Sort | None]
+    cell_types: list[header.CellType | None]
     """What each column's first cells look like."""
     has_certain_names: bool
     leaves_out_cells: bool
@@ -81,12 +82,12 @@ def from_header_on(content: bytes, source: Source, file: File) -> Delimited:
         content, line = _header_line(records[0], sep, content) + content, line - 1
     width = max(map(len, records))
     whole = [each for each in records[1:] if len(each) >= len(records[0])]
-    is_certain = bool(source.names) or not source.has_header or header.is_proven_header(records)
+    is_certain = header.has_certain_names(source, records)
     is_ragged = any(0 < len(each) < len(records[0]) for each in records[1:-1])
-    sorts = header.column_sorts(whole, width)
+    cell_types = header.column_types(whole, width)
     has_hash = any(each[0].startswith("#") for each in whole)
     return Delimited(
-        content, sep, line, file.label, has_mark, sorts, is_certain, is_ragged, has_hash
+        content, sep, line, file.label, has_mark, cell_types, is_certain, is_ragged, has_hash
     )
 
 
@@ -109,7 +110,7 @@ def records_of(content: bytes, sep: str) -> Iterator[tuple[int, list[str]]]:
     above = 0
     try:
         for record in reader:
-            grid.refuse_too_many_columns(len(record))
+            refuse_too_many_columns(len(record))
             yield above, record
             above = reader.line_num
     except csv.Error:  # A cell is longer than this module reads, though not too long for Arrow.

@@ -16,7 +16,6 @@ from gapwright._utils import limits
 from gapwright._utils.memory import pool_for_splitting
 from gapwright._utils.phrases import counted
 from gapwright.errors import DataError
-from gapwright.io.formats import grid
 from gapwright.io.formats.csv import quoting, short_rows
 from gapwright.io.formats.csv.head import (
     HEAD_BYTES,
@@ -27,6 +26,7 @@ from gapwright.io.formats.csv.head import (
     without_footer,
 )
 from gapwright.io.formats.csv.quoting import SEPARATORS
+from gapwright.io.formats.grid import Grid, grid_of
 from gapwright.io.formats.header import RECORDS_SAMPLED
 from gapwright.io.locations import Source
 from gapwright.io.storage.files import File
@@ -37,11 +37,11 @@ from gapwright.io.storage.unpacking import (
     overlong,
     text_chunks,
 )
-from gapwright.table import Origin, Rows
-from gapwright.table.origin import Layout
+from gapwright.table import Rows
+from gapwright.table.writer_hints import Layout
 
 
-def split_csv(content: bytes, source: Source, file: File) -> Origin:
+def split_csv(content: bytes, source: Source, file: File) -> Grid:
     """Find every cell's spelling and every row's line."""
     seps = source.sep or SEPARATORS
     if file.is_zipped or encoding_of(content[:4], source.encoding) != "utf-8":
@@ -73,7 +73,7 @@ def escapes_by_backslash(content: bytes, source: Source, is_whole: bool = True) 
     return quoting.uses_backslashes(content, source.sep or SEPARATORS, is_whole)
 
 
-def split_rows(text: Delimited, source: Source) -> Origin:
+def split_rows(text: Delimited, source: Source) -> Grid:
     label, first_line = text.label, text.header_line + text.lines_left_out
     # Tidying takes a slow pass over the file, so it waits until there is a sign of the need.
     head = text.content[:HEAD_BYTES]
@@ -84,11 +84,11 @@ def split_rows(text: Delimited, source: Source) -> Origin:
     try:
         cells = _split(text)
     except pa.ArrowInvalid:
-        text, widths = _evened(text, source)
+        text, widths = _padded(text, source)
         try:
             cells = _split(text)
         except pa.ArrowInvalid as error:
-            raise _misshapen(text, error) from None
+            raise _explain_split_error(text, error) from None
 
     lines, quoted = quoting.find_quotes(text.content, cells, first_line)
     if has_spaced_quotes and len(quoting.record_ends(text.content, text.sep)) + 1 < len(lines):
@@ -102,7 +102,7 @@ def split_rows(text: Delimited, source: Source) -> Origin:
             and (pc.max(pc.binary_length(column)).as_py() or 0) > limits.CELL_BYTES
         ):
             raise overlong(f"Column {position} of {label}")
-    comments = [] if widths is None else _judge_short_rows(text, cells, lines, widths, source)
+    comments = [] if widths is None else _check_short_rows(text, cells, lines, widths, source)
     first_break = LINE_BREAK.search(text.content)
     layout = Layout(
         sep=text.sep,
@@ -110,11 +110,11 @@ def split_rows(text: Delimited, source: Source) -> Origin:
         ends_with_newline=text.content.endswith((b"\n", b"\r")),
         byte_order_mark=text.has_byte_order_mark,
     )
-    origin, _ = grid.origin_of(cells, quoted, lines, source, label, comments)
-    return replace(origin, layout=layout, has_certain_names=text.has_certain_names)
+    grid, _ = grid_of(cells, quoted, lines, source, label, comments)
+    return replace(grid, layout=layout, has_certain_names=text.has_certain_names)
 
 
-def _evened(text: Delimited, source: Source) -> tuple[Delimited, Rows]:
+def _padded(text: Delimited, source: Source) -> tuple[Delimited, Rows]:
     """Tidied, and with short rows made whole. Also gives the cells that each record had."""
     try:
         text.content.decode()
@@ -127,7 +127,7 @@ def _evened(text: Delimited, source: Source) -> tuple[Delimited, Rows]:
     return replace(text, content=content), widths
 
 
-def _judge_short_rows(
+def _check_short_rows(
     text: Delimited, cells: list[pa.ChunkedArray], lines: Rows, widths: Rows, source: Source
 ) -> list[int]:
     """Stop at one that may be damaged, or no data. Returns the lines that are comments."""
@@ -139,7 +139,7 @@ def _judge_short_rows(
     )
     short = np.setdiff1d(short, comments)
     if source.short_rows is None:
-        if (row := short_rows.first_misfit(cells, short, text.sorts)) is not None:
+        if (row := short_rows.first_misfit(cells, short, text.cell_types)) is not None:
             raise short_rows.unlike_its_columns(lines[row], widths[row], text.label)
         last = len(lines) - 1
         while last and all(not column[last].is_valid for column in cells):
@@ -169,32 +169,38 @@ def _width(text: Delimited) -> int:
 
 def _split(text: Delimited) -> list[pa.ChunkedArray]:
     """The columns, header included."""
-    labels = [str(position) for position in range(_width(text))]
+    width = _width(text)
     # Even an empty line takes a cell in every column.
-    if len(labels) > 100 and limits.is_too_sparse(
-        len(labels) * text.content.count(b"\n"), len(text.content)
-    ):
+    if width > 100 and limits.is_too_sparse(width * text.content.count(b"\n"), len(text.content)):
         raise DataError(
             f"{text.label} is nearly all empty: its lines are far shorter than its header. Check "
             "the export that made it."
         )
+    return split_cells(text.content, text.sep, width, pa.string(), limits.ROW_BYTES)
+
+
+def split_cells(
+    content: bytes, sep: str, width: int, text_type: pa.DataType, block_size: int
+) -> list[pa.ChunkedArray]:
+    """Split records by the standard's rules alone. An empty cell is null."""
+    labels = list(map(str, range(width)))
     table = arrow_csv.read_csv(
-        pa.BufferReader(text.content),
-        arrow_csv.ReadOptions(column_names=labels, block_size=limits.ROW_BYTES),
+        pa.BufferReader(content),
+        arrow_csv.ReadOptions(column_names=labels, block_size=block_size),
         arrow_csv.ParseOptions(
-            delimiter=text.sep, newlines_in_values=b'"' in text.content, ignore_empty_lines=False
+            delimiter=sep, newlines_in_values=b'"' in content, ignore_empty_lines=False
         ),
         arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(labels, pa.string()),
+            column_types=dict.fromkeys(labels, text_type),
             null_values=[""],
             strings_can_be_null=True,
         ),
-        pool_for_splitting(len(labels)),
+        pool_for_splitting(width),
     )
     return list(table.columns)
 
 
-def _misshapen(text: Delimited, error: Exception) -> DataError:
+def _explain_split_error(text: Delimited, error: Exception) -> DataError:
     width = _width(text)
     for above, record in records_of(text.content, text.sep):
         if above == 1 and len(record) == width + 1 and not _has_row_as_wide_as_header(text):
@@ -210,7 +216,8 @@ def _misshapen(text: Delimited, error: Exception) -> DataError:
                 "quote any cell that holds the separator. If the header, the separator or a "
                 'footer is at fault, say so: `source: {path: ..., header: 3, sep: ";", footer: 1}`.'
             )
-    is_long = len(text.content) > limits.ROW_BYTES and "straddl" in str(error)
+    ends = quoting.record_ends(text.content, text.sep)
+    is_long = np.diff(ends, prepend=0, append=len(text.content)).max() > limits.ROW_BYTES
     return overlong(text.label) if is_long else _unreadable(text, str(error))
 
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from gapwright.errors import DataError
 from gapwright.io.formats.csv.quoting import record_ends, separators
-from gapwright.io.formats.header import Sort, sort_of
+from gapwright.io.formats.header import CellType, cell_type_of
 from gapwright.table import Rows
 from gapwright.table.column import as_mask
 
@@ -37,14 +37,14 @@ def comment_rows(cells: Sequence[pa.ChunkedArray], short: Rows, widths: Rows) ->
 
 
 def first_misfit(
-    cells: Sequence[pa.ChunkedArray], short: Rows, sorts: Sequence[Sort | None]
+    cells: Sequence[pa.ChunkedArray], short: Rows, cell_types: Sequence[CellType | None]
 ) -> int | None:
     """The first short row that has lost another cell than its last, or is half of a row."""
     misfits = []
-    for column, usual in zip(cells, sorts, strict=False):
+    for column, usual in zip(cells, cell_types, strict=False):
         own = column.take(short).combine_chunks().dictionary_encode()
         is_odd = [
-            usual is not None and sort_of(each) not in (usual, None)
+            usual is not None and cell_type_of(each) not in (usual, None)
             for each in own.dictionary.to_pylist()
         ]
         misfits += short[as_mask(pa.array(is_odd, pa.bool_()).take(own.indices))][:1].tolist()

@@ -15,15 +15,15 @@ from gapwright._utils.parallel import core_count, map_in_threads
 from gapwright._utils.phrases import listed
 from gapwright.errors import ConfigError
 from gapwright.io.formats.csv.cell_format import CellFormat
-from gapwright.io.formats.held import held_text
-from gapwright.io.formats.unwritable import refuse_far_dates
 from gapwright.io.inference.dates import write_dates
 from gapwright.io.inference.notation import with_point, write_amount
 from gapwright.io.locations import Output, suffix_of
-from gapwright.table import Column, Field, Kind, Mask, Origin, Schema, Table
+from gapwright.io.restoring import original_text
+from gapwright.io.unwritable import refuse_far_dates
+from gapwright.table import Column, Field, Kind, Mask, Schema, Table
 from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, kind_of, text_bytes
 from gapwright.table.formatting import as_text, joined, with_decimal_point
-from gapwright.table.origin import NumberFormat, Spelling
+from gapwright.table.writer_hints import NumberFormat, Spelling, WriterHints
 
 _CELLS_PER_BATCH = 1_000_000
 
@@ -34,37 +34,37 @@ Utf8 = bytes | memoryview
 class Dialect:
     sep: str = ","
     decimal: str = "."
-    encoding: str = "utf-8"
 
     @classmethod
     def of(cls, output: Output) -> "Dialect":
         sep = output.sep or ("\t" if suffix_of(output.resolved) == ".tsv" else ",")
-        return cls(sep, output.decimal or ".", output.encoding)
+        return cls(sep, output.decimal or ".")
 
 
 def spelled_cells(column: Column, table: Table) -> pa.Array | None:
     """The column's cells as the source spelled them, if those were kept."""
-    if (spelling := table.origin.spellings.get(column.name)) is None:
+    if (spelling := table.hints.spellings.get(column.name)) is None:
         return None
-    rows = table.row_ids - table.origin.first_row
+    rows = table.row_ids - table.hints.first_row
     first = rows.min(initial=len(spelling.cells))
     text = spelling.cells[first : rows.max(initial=0) + 1].cast(pa.large_string()).combine_chunks()
     return text.take(rows - first) if np.any(np.diff(rows) != 1) else text
 
 
-def is_translated(column: Field, origin: Origin, dialect: Dialect) -> bool:
+def is_translated(column: Field, hints: WriterHints, dialect: Dialect) -> bool:
     """Whether the column's numbers were read with another decimal mark than the output's."""
-    mark = origin.number_formats.get(column.name, NumberFormat()).mark
+    mark = hints.number_formats.get(column.name, NumberFormat()).mark
     return mark != dialect.decimal and kind_of(column.arrow_type) in NUMERIC
 
 
-def translation_notes(table: Schema[Field], dialect: Dialect) -> list[str]:
+def translation_notes(table: Schema[Field], output: Output) -> list[str]:
+    dialect = Dialect.of(output)
     names = [
         f"'{column.name}'"
         for column in table
-        if column.name in table.origin.spellings
-        and is_translated(column, table.origin, dialect)
-        and (column.name in table.origin.number_formats or column.kind is Kind.FLOAT)
+        if column.name in table.hints.spellings
+        and is_translated(column, table.hints, dialect)
+        and (column.name in table.hints.number_formats or column.kind is Kind.FLOAT)
     ]
     other = "," if dialect.decimal == "." else "."
     note = (
@@ -78,12 +78,12 @@ def translation_notes(table: Schema[Field], dialect: Dialect) -> list[str]:
 def write_csv(
     table: Table,
     sink: BinaryIO,
-    dialect: Dialect,
+    output: Output,
     rows: Iterable[Utf8] | None = None,
     has_gaps: bool = False,
 ) -> None:
     """Write the table; or its header above `rows`, which are `csv_rows` and may have gaps."""
-    layout, encoding = table.origin.layout, dialect.encoding
+    layout, dialect, encoding = table.hints.layout, Dialect.of(output), output.encoding
     if layout.byte_order_mark and encoding == "utf-8":
         sink.write(codecs.BOM_UTF8)
     encoder = codecs.getincrementalencoder(encoding)()
@@ -103,12 +103,12 @@ def write_csv(
 
 
 def csv_rows(
-    table: Table, dialect: Dialect, manners: Mapping[str, CellFormat] | None = None
+    table: Table, dialect: Dialect, formats: Mapping[str, CellFormat] | None = None
 ) -> Iterator[Utf8]:
     """Text in which each line break comes before its line, so that the last is optional."""
-    layout, sep = table.origin.layout, dialect.sep
+    layout, sep = table.hints.layout, dialect.sep
     writers = [
-        _ColumnWriter(each, table, dialect, (manners or {}).get(each.name)) for each in table
+        _ColumnWriter(each, table, dialect, (formats or {}).get(each.name)) for each in table
     ]
     for column in table:
         refuse_far_dates(column, table)
@@ -129,12 +129,12 @@ class _ColumnWriter:
     column: Column
     table: Table
     dialect: Dialect
-    manner_of_whole: CellFormat | None = None
+    format_of_whole: CellFormat | None = None
     """Where `table` is only a batch."""
 
     @property
     def _spelling(self) -> Spelling | None:
-        return self.table.origin.spellings.get(self.column.name)
+        return self.table.hints.spellings.get(self.column.name)
 
     @property
     def _is_fractional(self) -> bool:
@@ -152,57 +152,60 @@ class _ColumnWriter:
     def cells(self, batch: slice) -> pa.Array:
         table, column = self.table, self.column.take(batch)
         part = Table({column.name: column}, table.row_ids[batch], table.origin)
-        text, quoted = self._as_read(column, part) if self._spelling else self._anew(column, part)
-        origin = table.origin
+        text, quoted = (
+            self._as_read(column, part) if self._spelling else self._from_values(column, part)
+        )
         # Most readers would skip an empty line, unless the source had it too.
-        was_alone = self._spelling and len(origin.names) == 1 and origin.layout.sep
+        was_alone = self._spelling and len(table.header.names) == 1 and table.hints.layout.sep
         if len(table.columns) == 1 and not was_alone:
             quoted |= as_mask(text.is_null())
         return _quoted(text, quoted)
 
-    def _anew(self, column: Column, part: Table) -> tuple[pa.Array, Mask]:
-        text = self._written(column.values)
-        if (held := held_text(column, part)) is None:
+    def _from_values(self, column: Column, part: Table) -> tuple[pa.Array, Mask]:
+        text = self._spelled(column.values)
+        if (originals := original_text(column, part)) is None:
             return text, self._needs_quotes(text)
-        text = pc.coalesce(held, text)
-        return text, self._needs_quotes(text) | self._is_special(held)
+        text = pc.coalesce(originals, text)
+        return text, self._needs_quotes(text) | self._is_special(originals)
 
     def _as_read(self, column: Column, part: Table) -> tuple[pa.Array, Mask]:
-        origin, values, spelling = part.origin, column.values, self._spelling
+        hints, values, spelling = part.hints, column.values, self._spelling
         assert spelling is not None
-        text, rows = spelled_cells(column, part), part.row_ids - origin.first_row
+        text, rows = spelled_cells(column, part), part.row_ids - hints.first_row
         quoted = np.zeros(len(rows), bool) if spelling.quoted is None else spelling.quoted[rows]
-        if has_new_mark := is_translated(column, origin, self.dialect):
+        if has_new_mark := is_translated(column, hints, self.dialect):
             plain = with_point(text, self._number_format.mark)
             text = pc.if_else(
                 column.nulls, text, pc.replace_substring(plain, ".", self.dialect.decimal)
             )
-        if has_new_mark or origin.layout.sep != self.dialect.sep:
+        if has_new_mark or hints.layout.sep != self.dialect.sep:
             quoted |= self._is_special(text)
         if (filled := column.filled).any():
             distinct = values.take(np.flatnonzero(filled)).dictionary_encode()
-            written = self._written(distinct.dictionary)
+            written = self._spelled(distinct.dictionary)
             text = pc.replace_with_mask(text, filled, written.take(distinct.indices))
             quoted[filled] = (
-                self._manner.is_always_quoted | self._needs_quotes(written)[distinct.indices]
+                self._cell_format.is_always_quoted | self._needs_quotes(written)[distinct.indices]
             )
         return text, quoted
 
     @property
     def _number_format(self) -> NumberFormat:
-        return self.table.origin.number_formats.get(self.column.name, NumberFormat())
+        return self.table.hints.number_formats.get(self.column.name, NumberFormat())
 
-    def _written(self, values: pa.Array) -> pa.Array:
+    def _spelled(self, values: pa.Array) -> pa.Array:
         """Spell values that have no spelling yet, in the manner of the column's other cells."""
-        if self._spelling and (date_format := self.table.origin.date_formats.get(self.column.name)):
+        if self._spelling and (date_format := self.table.hints.date_formats.get(self.column.name)):
             return write_dates(values, date_format)
-        text, manner = as_text(values), self._manner
+        text, cell_format = as_text(values), self._cell_format
         if self._spelling and (self._number_format.prefix or self._number_format.suffix):
             style = replace(self._number_format, mark=self.dialect.decimal)
             return pa.array([write_amount(each, style) for each in text.to_pylist()], text.type)
         if pa.types.is_boolean(values.type):
-            return pc.coalesce(manner.spelled.take(pc.index_in(values, manner.values)), text)
-        if pa.types.is_timestamp(values.type) and manner.shows("T"):
+            return pc.coalesce(
+                cell_format.spelled.take(pc.index_in(values, cell_format.values)), text
+            )
+        if pa.types.is_timestamp(values.type) and cell_format.shows("T"):
             return pc.replace_substring(text, " ", "T")
         if pa.types.is_floating(values.type) and self._marks_whole_floats:
             text = with_decimal_point(text)
@@ -211,13 +214,13 @@ class _ColumnWriter:
         return text
 
     @cached_property
-    def _manner(self) -> CellFormat:
-        return self.manner_of_whole or CellFormat.of(self.column, self.table)
+    def _cell_format(self) -> CellFormat:
+        return self.format_of_whole or CellFormat.of(self.column, self.table)
 
     @cached_property
     def _marks_whole_floats(self) -> bool:
         """Write `28.0`, so that the column reads back as floats, unless the source writes `28`."""
-        return not self._manner.shows(r"^-?\d+$")
+        return not self._cell_format.shows(r"^-?\d+$")
 
     def _needs_quotes(self, text: pa.Array) -> Mask:
         is_plain = (
@@ -227,7 +230,7 @@ class _ColumnWriter:
         if (
             is_plain
             and self.dialect.sep != self.dialect.decimal
-            and not self.table.origin.date_formats
+            and not self.table.hints.date_formats
         ):
             return np.zeros(len(text), dtype=bool)
         is_padded = as_mask(pc.not_equal(text, pc.utf8_trim_whitespace(text)))

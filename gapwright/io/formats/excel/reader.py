@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Collection
 from dataclasses import replace
-from datetime import date, time, timedelta
+from datetime import date, time
 from itertools import repeat
 from typing import Any
 
@@ -14,21 +14,21 @@ import pyarrow.compute as pc
 
 from gapwright._utils.phrases import as_yaml, listed, suggestion
 from gapwright.errors import ConfigError, DataError, GapwrightError
-from gapwright.io.formats import grid, header
+from gapwright.io.formats import header
 from gapwright.io.formats.excel.markup import Markup
-from gapwright.io.formats.excel.size_limits import checked_parts
+from gapwright.io.formats.excel.size_limits import checked_parts, unzipped_workbook
+from gapwright.io.formats.grid import Grid, grid_of, stated_names
 from gapwright.io.locations import Source
 from gapwright.io.storage.files import File
-from gapwright.table import Origin
 from gapwright.table.column import as_mask
-from gapwright.table.origin import Layout
+from gapwright.table.writer_hints import Layout
 
-Cells = list[list[Any]]
+SheetRows = list[list[Any]]
 
 
-def split_sheet(content: bytes, source: Source, file: File) -> Origin:
+def split_sheet(content: bytes, source: Source, file: File) -> Grid:
     """Find every cell's text, and keep the cells themselves beside it."""
-    name, rows, merged, markup = _read_sheet(content, source, file)
+    name, rows, merged, markup = _read_sheet(unzipped_workbook(content, file), source, file)
     _cut_footer(rows, markup, source, file)
     _pad_codes(rows, markup)
     first = next((at for at, row in enumerate(rows) if any(cell != "" for cell in row)), 0)
@@ -47,39 +47,26 @@ def split_sheet(content: bytes, source: Source, file: File) -> Origin:
 
     columns = [each for each in zip(*rows[first:], strict=True) if any(cell != "" for cell in each)]
     if not source.has_header:
-        names = grid.stated_names(source, len(columns), file.label)
+        names = stated_names(source, len(columns), file.label)
         columns = [(name, *each) for name, each in zip(names, columns, strict=True)]
     mark = source.decimal or "."
     cells = [pa.chunked_array([as_cell_text(each, mark)]) for each in columns]
     # A sheet has no layout of spaces, so those around a cell are part of it, as if quoted.
     padded = [as_mask(pc.not_equal(each, pc.utf8_trim_whitespace(each))) for each in cells]
     quoted = [each if each.any() else None for each in padded]
-    origin, kept = grid.origin_of(cells, quoted, lines, source, file.label)
-    assert origin.lines is not None
+    grid, kept = grid_of(cells, quoted, lines, source, file.label)
+    own = [np.array(columns[at], object)[grid.lines - lines[0]] for at in kept]
     return replace(
-        origin,
-        has_certain_names=bool(source.names)
-        or not source.has_header
-        or header.is_proven_header(head),
+        grid,
+        has_certain_names=header.has_certain_names(source, head),
         layout=Layout(sep="", decimal=mark),
-        sheet_cells={
-            name: np.array(columns[at], object)[origin.lines - lines[0]]
-            for name, at in zip(origin.names, kept, strict=True)
-        },
+        sheet_cells=dict(zip(grid.spellings, own, strict=True)),
     )
 
 
-def without_plain_cells(origin: Origin) -> Origin:
-    """Keep the cells only of columns with text, times of day or durations, which text blurs."""
-    telling = {
-        name: cells
-        for name, cells in origin.sheet_cells.items()
-        if {str, time, timedelta} & set(map(type, cells[cells != ""]))
-    }
-    return replace(origin, sheet_cells=telling)
-
-
-def _read_sheet(content: bytes, source: Source, file: File) -> tuple[str, Cells, list[Any], Markup]:
+def _read_sheet(
+    content: bytes, source: Source, file: File
+) -> tuple[str, SheetRows, list[Any], Markup]:
     import python_calamine as calamine
 
     try:
@@ -100,7 +87,7 @@ def _read_sheet(content: bytes, source: Source, file: File) -> tuple[str, Cells,
     return f"The sheet is '{sheet.name}'.", rows, sheet.merged_cell_ranges or [], markup
 
 
-def _cut_footer(rows: Cells, markup: Markup, source: Source, file: File) -> None:
+def _cut_footer(rows: SheetRows, markup: Markup, source: Source, file: File) -> None:
     """Also stop at a formula without a result in any row that stays."""
     filled = {line for line, row in enumerate(rows, start=1) if row.count("") < len(row)}
     lines = sorted(filled | markup.uncalculated.keys())
@@ -115,7 +102,7 @@ def _cut_footer(rows: Cells, markup: Markup, source: Source, file: File) -> None
     del rows[int(min(end - 1, len(rows))) :]
 
 
-def _pad_codes(rows: Cells, markup: Markup) -> None:
+def _pad_codes(rows: SheetRows, markup: Markup) -> None:
     """A postcode is stored as 2134, and shown as 02134."""
     for (row, position), digits in markup.padded.items():
         cell = rows[row][position] if row < len(rows) and position < len(rows[row]) else None
@@ -124,7 +111,7 @@ def _pad_codes(rows: Cells, markup: Markup) -> None:
 
 
 def _refuse_merged_rows(
-    rows: Cells, ranges: list[Any], first_data_row: int, source: Source, file: File
+    rows: SheetRows, ranges: list[Any], first_data_row: int, source: Source, file: File
 ) -> None:
     """Text that is merged across the table's whole width is a heading or a note."""
     width = max((len(row) - row.count("") for row in rows), default=0) if ranges else 0
@@ -142,11 +129,11 @@ def _refuse_merged_rows(
         )
 
 
-def _head(rows: Cells) -> list[list[str]]:
-    return [[_written(cell, ".") or "" for cell in row] for row in rows[: header.RECORDS_SAMPLED]]
+def _head(rows: SheetRows) -> list[list[str]]:
+    return [[_spelled(cell, ".") or "" for cell in row] for row in rows[: header.RECORDS_SAMPLED]]
 
 
-def _spread_merged_cells(rows: Cells, ranges: list[Any], first_data_row: int) -> None:
+def _spread_merged_cells(rows: SheetRows, ranges: list[Any], first_data_row: int) -> None:
     """A sheet stores a merged cell's value in its corner, but shows it across the whole range."""
     for (top, left), (bottom, right) in ranges:
         if first_data_row <= top < len(rows) and left < len(rows[top]):
@@ -180,10 +167,10 @@ def _chosen_sheet(book: Any, source: Source, file: File) -> Any:
 
 def as_cell_text(cells: Collection[Any], mark: str = ".") -> pa.Array:
     """A sheet's cells as text, with null for an empty one."""
-    return pa.array(map(_written, cells, repeat(mark)), pa.string(), size=len(cells))
+    return pa.array(map(_spelled, cells, repeat(mark)), pa.string(), size=len(cells))
 
 
-def _written(cell: Any, mark: str) -> str | None:
+def _spelled(cell: Any, mark: str) -> str | None:
     if type(cell) is float:
         is_whole = cell.is_integer() and abs(cell) < 2**53
         return str(int(cell)) if is_whole else repr(cell).replace(".", mark)

@@ -3,9 +3,12 @@
 import io
 import re
 import zipfile
+from collections.abc import Iterator
 
 from gapwright._utils import limits
 from gapwright.errors import DataError
+from gapwright.io.storage.files import File
+from gapwright.io.storage.unpacking import gathered, unzipped_chunks
 
 _ROW = re.compile(rb"""<(?:\w+:)?row [^>]*?r=["'](\d+)""")
 _FAR_COLUMN = re.compile(rb""" r=["']([A-Z]{2,3})\d""")
@@ -14,12 +17,25 @@ _CELLS_PER_VALUE = 10
 """Stricter than for JSON, since each empty cell of a sheet takes fifty bytes."""
 
 
+def unzipped_workbook(content: bytes, file: File) -> bytes:
+    """The workbook itself, where the file is a gzipped one."""
+
+    def chunks() -> Iterator[bytes]:
+        size = 0
+        for chunk in unzipped_chunks(io.BytesIO(content), file):
+            if (size := size + len(chunk)) > limits.WORKBOOK_BYTES:
+                raise _too_large(file.label)
+            yield chunk
+
+    return gathered(chunks(), file) if file.is_zipped else content
+
+
 def checked_parts(content: bytes, label: str) -> dict[str, bytes]:
     """The workbook's XML by name, once it is known to be within the limits."""
     parts = {}
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
-            raise too_large_a_workbook(label)
+            raise _too_large(label)
         for member in archive.infolist():
             with archive.open(member) as stream:
                 # Reading to the stated size also checks, through the checksum, that it is true.
@@ -31,7 +47,7 @@ def checked_parts(content: bytes, label: str) -> dict[str, bytes]:
     return parts
 
 
-def too_large_a_workbook(label: str) -> DataError:
+def _too_large(label: str) -> DataError:
     return DataError(
         f"{label} unpacks to over {limits.megabytes(limits.WORKBOOK_BYTES)}, which is the "
         "limit. Export it as CSV or Parquet."

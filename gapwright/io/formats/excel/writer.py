@@ -17,13 +17,13 @@ import pyarrow.compute as pc
 from gapwright._utils.phrases import listed
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.formats.excel.reader import as_cell_text
-from gapwright.io.formats.held import held_text
-from gapwright.io.formats.unwritable import refuse_far_dates
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch
+from gapwright.io.restoring import original_text
 from gapwright.io.storage import filesystem
 from gapwright.io.storage.files import File
-from gapwright.io.storage.unpacking import unzipped_chunks
+from gapwright.io.storage.unpacking import unzipped
+from gapwright.io.unwritable import refuse_far_dates
 from gapwright.table import Column, Table
 from gapwright.table.column import as_mask, is_text
 from gapwright.table.formatting import as_text
@@ -82,8 +82,8 @@ def _write_sheet(book: Any, name: str | None, names: list[str], columns: list[li
             sheet.write_number(row, position, _Exact(cell))
 
     writers: dict[type, Callable[..., object]] = {
-        sort: partial(sheet.write_datetime, cell_format=book.add_format({"num_format": style}))
-        for sort, style in _TIME_FORMATS.items()
+        cell_type: partial(sheet.write_datetime, cell_format=book.add_format({"num_format": style}))
+        for cell_type, style in _TIME_FORMATS.items()
     }
     writers |= {
         str: partial(_write_text, sheet, plain=plain),
@@ -109,24 +109,24 @@ def _write_text(sheet: Any, row: int, position: int, text: str, plain: Any) -> N
 def _cells(column: Column, table: Table) -> list[Any]:
     """What a workbook's floats cannot hold exactly is written as text."""
     refuse_far_dates(column, table)
-    values, held = column.values, held_text(column, table)
-    if _survives(values):
+    values, originals = column.values, original_text(column, table)
+    if _fits_cells(values):
         if pa.types.is_timestamp(values.type):  # pandas would wrap nanoseconds.
             values = values.cast(pa.timestamp("s"))
         elif pa.types.is_float32(values.type):  # 0.1, rather than 0.10000000149.
             values = as_text(values).cast(pa.float64())
-        if held is None:
+        if originals is None:
             return list(values.to_pylist())
-        pairs = zip(values.to_pylist(), held.to_pylist(), strict=True)
+        pairs = zip(values.to_pylist(), originals.to_pylist(), strict=True)
         return [marker if value is None else value for value, marker in pairs]
-    text = as_text(values) if held is None else pc.coalesce(held, as_text(values))
+    text = as_text(values) if originals is None else pc.coalesce(originals, as_text(values))
     if (pc.max(pc.utf8_length(text)).as_py() or 0) > _LONGEST_TEXT:
         raise ConfigError(
             f"'{column.name}' has a cell longer than the {_LONGEST_TEXT:,} characters that a sheet "
             "can hold. Drop the column, or write CSV or Parquet."
         )
     cells = list(text.to_pylist())
-    if is_text(values.type) and (own := table.origin.sheet_cells.get(column.name)) is not None:
+    if is_text(values.type) and (own := table.hints.sheet_cells.get(column.name)) is not None:
         # Such as times of day, or numbers among words. A fill is like the cell that it repeats.
         spelled = as_cell_text(own).cast(values.type)
         is_as_read = as_mask(pc.equal(spelled.take(table.row_ids), values)) & column.observed
@@ -137,7 +137,7 @@ def _cells(column: Column, table: Table) -> list[Any]:
     return cells
 
 
-def _survives(values: pa.Array) -> bool:
+def _fits_cells(values: pa.Array) -> bool:
     arrow_type, present = values.type, values.drop_null()
     if not len(present) or pa.types.is_boolean(arrow_type) or pa.types.is_floating(arrow_type):
         return True
@@ -153,10 +153,12 @@ def _survives(values: pa.Array) -> bool:
     return bool(is_dated and pc.min(present).cast(pa.date32()).as_py() >= _FIRST_SAFE_DAY)
 
 
-def read_back_workbook(stream: BinaryIO) -> Iterator[Batch]:
+def read_back_workbook(
+    stream: BinaryIO, file: File, meta: Table, output: Output
+) -> Iterator[Batch]:
     import python_calamine as calamine
 
-    content = stream.read()
+    content = unzipped(stream, file).read()
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet = book.get_sheet_by_index(0, load_merged_cells=False)
@@ -188,7 +190,7 @@ def refuse_losing_other_sheets(output: Output) -> None:
         return
     with filesystem.reaching(output, "read") as (system, path), system.open(path) as stream:
         try:
-            content = b"".join(unzipped_chunks(stream, File(path, str(output))))
+            content = unzipped(stream, File(path, str(output))).read()
             names = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)).sheet_names
         except (calamine.CalamineError, DataError):
             return  # It is no workbook.

@@ -18,21 +18,27 @@ from pyarrow import json as arrow_json
 
 from gapwright._utils import limits
 from gapwright.errors import DataError
-from gapwright.io.formats.grid import refuse_too_many_columns
+from gapwright.io.formats.base import Contents
+from gapwright.io.formats.concatenation import raw_table
 from gapwright.io.formats.jsonl.values import NAN, column_of
+from gapwright.io.inference.declarations import Declarations
+from gapwright.io.raw import RawTable, refuse_too_many_columns
 from gapwright.io.storage.files import File
+from gapwright.io.storage.source_files import SourceFiles
 from gapwright.io.storage.unpacking import gathered, text_chunks
-from gapwright.table import Mask, Origin, parsing
+from gapwright.table import Mask, parsing
 from gapwright.table.column import as_mask
 
 Row = dict[str, Any]
+_Tabulated = tuple[pa.Table, list[int], dict[str, Any]]
+"""All the rows, how many each file has, and fields of `WriterHints`."""
 
-_LINES_THAT_SHOW_THE_SHAPE = 1000
+_SAMPLED_LINES = 1000
+_FLAT_TYPES = {pa.int64(), pa.float64(), pa.bool_(), pa.large_string(), pa.null()}
 _MAY_OUTGROW_A_FLOAT = r":\s*(-?[\d.]{16,}(?:[eE][+-]?\d+)?|-?[\d.]+[eE][+-]?\d{3,})"
 
 
-def json_text(content: bytes, file: File) -> bytes:
-    """The file's lines in UTF-8."""
+def _in_utf8(content: bytes, file: File) -> bytes:
     if file.is_zipped or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         chunks = text_chunks(io.BytesIO(content), file, "utf-8")
         content = gathered(whole_lines(chunks, file.label), file)
@@ -50,31 +56,23 @@ def whole_lines(chunks: Iterable[bytes], label: str | None = None) -> Iterator[b
     yield pending
 
 
-def read_json_lines(
-    files: Sequence[File], contents: Sequence[bytes]
-) -> tuple[pa.Table, Origin, list[int]]:
-    """The rows of all the files as one table, what else they held, and how many each had."""
-    if not any(each and not each.isspace() for each in contents):
-        raise DataError(f"{files[0].label} is empty. Check the export that made it.")
-    every = (objects(content, file.label) for file, content in zip(files, contents, strict=True))
-    head = list(islice((row for rows in every for row in rows), _LINES_THAT_SHOW_THE_SHAPE))
-    if len(head) == _LINES_THAT_SHOW_THE_SHAPE:
+def read_json_lines(contents: Contents, found: SourceFiles, declarations: Declarations) -> RawTable:
+    """The rows of all the files as one table."""
+    texts = [(_in_utf8(content, file), file.label) for file, content in contents]
+    if not any(text and not text.isspace() for text, _ in texts):
+        raise DataError(f"{found.files[0].label} is empty. Check the export that made it.")
+    head = list(islice((row for each in texts for row in objects(*each)), _SAMPLED_LINES))
+    read = None
+    if len(head) == _SAMPLED_LINES:
         with suppress(pa.ArrowException, ValueError):
-            return _through_arrow(contents, _tabulated([head])[0].schema)
-    return _tabulated(objects(each, file.label) for file, each in zip(files, contents, strict=True))
+            read = _through_arrow([text for text, _ in texts], _tabulated([head])[0].schema)
+    arrow, sizes, hints = read or _tabulated(objects(*each) for each in texts)
+    return raw_table(arrow, found, sizes, has_dates_as_text=True, **hints)
 
 
-def _through_arrow(
-    contents: Sequence[bytes], schema: pa.Schema
-) -> tuple[pa.Table, Origin, list[int]]:
-    """Ten times as fast, for flat rows like the first ones. Any others raise `ValueError`."""
-    if not set(schema.types) <= {
-        pa.int64(),
-        pa.float64(),
-        pa.bool_(),
-        pa.large_string(),
-        pa.null(),
-    }:
+def _through_arrow(contents: Sequence[bytes], schema: pa.Schema) -> _Tabulated:
+    """Read flat rows like the first ones, ten times as fast. Any others raise `ValueError`."""
+    if not set(schema.types) <= _FLAT_TYPES:
         raise ValueError("not flat")
     tables, absent = [], defaultdict(list)
     for content in contents:
@@ -92,10 +90,9 @@ def _through_arrow(
             raise ValueError("not exact")
         tables.append(table)
         for name, values in zip(schema.names, table.columns, strict=True):
-            absent[name].append(_lacking(name, as_mask(values.is_null()), lines))
+            absent[name].append(_lacks_key(name, as_mask(values.is_null()), lines))
     masks = {name: mask for name, own in absent.items() if (mask := np.concatenate(own)).any()}
-    origin = Origin((), absent=masks, has_dates_as_text=True)
-    return pa.concat_tables(tables), origin, list(map(len, tables))
+    return pa.concat_tables(tables), list(map(len, tables)), {"absent": masks}
 
 
 def _would_lose_digits(content: bytes, schema: pa.Schema) -> bool:
@@ -109,7 +106,7 @@ def _would_lose_digits(content: bytes, schema: pa.Schema) -> bool:
     return bool(parsing.numbers(long).type != pa.float64())
 
 
-def _lacking(name: str, is_null: Mask, lines: pa.Array) -> Mask:
+def _lacks_key(name: str, is_null: Mask, lines: pa.Array) -> Mask:
     """Which of the flat objects have no such key, rather than a null under it."""
     if is_null.any():
         keys = "|".join(re.escape(json.dumps(name, ensure_ascii=each)) for each in (True, False))
@@ -150,7 +147,7 @@ def objects(content: bytes, label: str, is_limited: bool = True) -> Iterator[Row
         yield row
 
 
-def _tabulated(files: Iterable[Iterable[Row]]) -> tuple[pa.Table, Origin, list[int]]:
+def _tabulated(files: Iterable[Iterable[Row]]) -> _Tabulated:
     """Rows with the same keys are kept together, so an absent key takes no room till the end."""
     shapes: dict[tuple[str, ...], tuple[list[int], list[Row]]] = {}
     names: dict[str, list[tuple[str, ...]]] = defaultdict(list)
@@ -169,22 +166,22 @@ def _tabulated(files: Iterable[Iterable[Row]]) -> tuple[pa.Table, Origin, list[i
         sizes.append(count - sum(sizes))
     _refuse_sparse(count, len(names), sum(len(keys) * len(at) for keys, (at, _) in shapes.items()))
 
-    columns, origin = {}, Origin((), has_dates_as_text=True)
+    columns, absent, originals = {}, {}, {}
     for name, own in names.items():
         positions = np.concatenate([shapes[keys][0] for keys in own])
         cells = [row[name] for keys in own for row in shapes[keys][1]]
-        values, held = column_of(name, cells, positions)
+        values, original = column_of(name, cells, positions)
         order = np.full(count, -1)
         order[positions] = np.arange(len(positions))
         if len(positions) < count:
-            origin.absent[name] = order < 0
+            absent[name] = order < 0
         indices = pa.array(order, mask=order < 0)
         columns[name] = values.take(indices)
-        if held is not None:
-            origin.held[name] = held.take(indices)
+        if original is not None:
+            originals[name] = original.take(indices)
     if not columns:
         raise DataError("The source's objects have no keys. Check the export that made it.")
-    return pa.table(columns), origin, sizes
+    return pa.table(columns), sizes, {"absent": absent, "originals": originals}
 
 
 def _refuse_sparse(rows: int, columns: int, values: int) -> None:

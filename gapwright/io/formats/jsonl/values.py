@@ -27,22 +27,24 @@ def column_of(name: str, cells: list[Any], rows: Rows) -> tuple[pa.Array, pa.Arr
     """
     try:
         name.encode()
-        held, sorts = None, set(map(type, cells)) - {type(None)}
-        if Fragment in sorts and len(sorts) > 1:  # Python writes a gap among strings as NaN.
+        originals, cell_types = None, set(map(type, cells)) - {type(None)}
+        if (
+            Fragment in cell_types and len(cell_types) > 1
+        ):  # Python writes a gap among strings as NaN.
             cells = [None if cell is NAN else cell for cell in cells]
-            sorts = set(map(type, cells)) - {type(None)}
-        if sorts & {list, dict}:
-            held = pa.ExtensionArray.from_storage(JSON, as_written(cells))
+            cell_types = set(map(type, cells)) - {type(None)}
+        if cell_types & {list, dict}:
+            originals = pa.ExtensionArray.from_storage(JSON, as_written(cells))
             try:
-                return _array_of(cells, _MOST_LEVELS), held
+                return _array_of(cells, _MOST_LEVELS), originals
             except ValueError:
-                return held, None
-        if str in sorts and len(sorts) > 1:
+                return originals, None
+        if str in cell_types and len(cell_types) > 1:
             markers = [c if type(c) is str and c.strip() in MARKERS else None for c in cells]
             cells = [c if m is None else None for c, m in zip(cells, markers, strict=True)]
-            held = pa.array(markers, pa.large_string())
+            originals = pa.array(markers, pa.large_string())
         _refuse_mixed(name, cells, rows)
-        return _array_of(cells, 1), held
+        return _array_of(cells, 1), originals
     except (ValueError, orjson.JSONEncodeError) as error:
         raise DataError(
             f"Column {name!r} holds what no table can: a number beyond any type, broken Unicode, "
@@ -62,10 +64,10 @@ def as_written(cells: list[Any]) -> pa.Array:
 
 
 def _refuse_mixed(name: str, cells: list[Any], rows: Rows) -> None:
-    sorts = Counter(map(type, cells))
-    del sorts[type(None)]
-    if len(sorts) > 1:
-        usual = (sorts.most_common(1)[0][0], type(None))
+    cell_types = Counter(map(type, cells))
+    del cell_types[type(None)]
+    if len(cell_types) > 1:
+        usual = (cell_types.most_common(1)[0][0], type(None))
         row, at = min((rows[at], at) for at, cell in enumerate(cells) if type(cell) not in usual)
         raise DataError(
             f"Column '{name}' mixes kinds of value, first in row {row + 1}. Give its cells one "
@@ -76,17 +78,17 @@ def _refuse_mixed(name: str, cells: list[Any], rows: Rows) -> None:
 
 def _array_of(cells: list[Any], levels: int) -> pa.Array:
     """Raises `ValueError` where the cells have no one type, or it would be mostly empty."""
-    sorts = set(map(type, cells)) - {type(None)}
-    if len(sorts) > 1 or not levels:
+    cell_types = set(map(type, cells)) - {type(None)}
+    if len(cell_types) > 1 or not levels:
         raise ValueError("no one type")
-    if sorts == {Fragment}:
+    if cell_types == {Fragment}:
         return _numbers(cells)
-    if not sorts & {list, dict}:
-        return pa.array(cells, pa.large_string() if sorts == {str} and levels == 1 else None)
+    if not cell_types & {list, dict}:
+        return pa.array(cells, pa.large_string() if cell_types == {str} and levels == 1 else None)
     is_null = pa.array([cell is None for cell in cells], pa.bool_())
     sizes = [len(cell or ()) for cell in cells]
     inside = chain.from_iterable(filter(None, cells))
-    if sorts == {list}:
+    if cell_types == {list}:
         offsets = pa.array(np.cumsum([0, *sizes]), pa.int32())
         return pa.ListArray.from_arrays(offsets, _array_of(list(inside), levels - 1), mask=is_null)
     keys = list(dict.fromkeys(inside))

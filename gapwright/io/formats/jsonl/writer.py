@@ -10,12 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.errors import DataError
-from gapwright.io.formats.held import held_text
 from gapwright.io.formats.jsonl.reader import objects, whole_lines
 from gapwright.io.formats.jsonl.values import as_written
-from gapwright.io.formats.unwritable import refuse_far_dates, unwritable
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch
+from gapwright.io.restoring import original_text
+from gapwright.io.storage.files import File
+from gapwright.io.storage.unpacking import unzipped_chunks
+from gapwright.io.unwritable import refuse_far_dates, unwritable
 from gapwright.table import Column, Table
 from gapwright.table.casting import leaves
 from gapwright.table.column import as_mask, is_json, text_bytes
@@ -37,13 +39,13 @@ def write_json_lines(table: Table, sink: BinaryIO, output: Output) -> None:
 def _members(column: Column, table: Table) -> pa.Array:
     """`,"name":value` for each row; or nothing, for a gap whose key the source lacked."""
     refuse_far_dates(column, table)
-    text, held = as_json(column.values), held_text(column, table)
+    text, originals = as_json(column.values), original_text(column, table)
     _refuse_non_finite(column, table, text)
-    if held is not None:
-        text = pc.coalesce(held if column.is_opaque else as_json(held), text)
+    if originals is not None:
+        text = pc.coalesce(originals if column.is_opaque else as_json(originals), text)
     key = json.dumps(column.name, ensure_ascii=False)
     members = joined([f",{key}:", text.fill_null("null")], "")
-    if (absent := table.origin.absent.get(column.name)) is None:
+    if (absent := table.hints.absent.get(column.name)) is None:
         return members
     return pc.if_else(absent[table.row_ids] & column.nulls, None, members)
 
@@ -57,10 +59,12 @@ def _refuse_non_finite(column: Column, table: Table, text: pa.Array) -> None:
         raise unwritable(column, table, int(np.argmax(rows)), "infinity or NaN", "JSON")
 
 
-def read_back_json_lines(chunks: Iterator[bytes], table: Table) -> Iterator[Batch]:
-    for lines in filter(None, whole_lines(chunks)):
+def read_back_json_lines(
+    stream: BinaryIO, file: File, meta: Table, output: Output
+) -> Iterator[Batch]:
+    for lines in filter(None, whole_lines(unzipped_chunks(stream, file))):
         rows = lines.count(b"\n") + (not lines.endswith(b"\n"))
-        yield Batch(rows, partial(_as_text, lines, table))
+        yield Batch(rows, partial(_as_text, lines, meta))
 
 
 def _as_text(lines: bytes, table: Table) -> pa.Table:

@@ -32,7 +32,7 @@ def comparable_cells(
 ) -> tuple[pa.Array, pa.Array]:
     """The expected and the found cells in one type, where `found` is PostgreSQL's text."""
     arrow_type = column.values.type
-    is_verbatim = is_text(arrow_type) or column.is_opaque or column.name in table.origin.held
+    is_verbatim = is_text(arrow_type) or column.is_opaque or column.name in table.hints.originals
     if pg_type.keeps_text and is_verbatim:
         expected = text_cells(column, table)
         # char(n) pads with spaces, which are no part of its value.

@@ -12,10 +12,11 @@ from gapwright._utils import limits
 from gapwright._utils.parallel import map_in_threads
 from gapwright.errors import DataError
 from gapwright.io.locations import Location, Source
+from gapwright.io.raw import RawTable
 from gapwright.io.sql.postgres.connection import Connection, connected
 from gapwright.io.sql.postgres.types import PostgresType, describe, parse_column
 from gapwright.io.sql.statements import quoted, with_placeholders
-from gapwright.table import Origin, parsing
+from gapwright.table import parsing
 
 
 def name_parts(location: Location) -> list[str]:
@@ -49,7 +50,7 @@ def bound_query(
     return written(lambda name: literal(connection, params[name])), columns
 
 
-def read(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
+def read(source: Source, params: Mapping[str, str]) -> RawTable:
     """Read a source's table or query in a read-only transaction."""
     with connected(source) as connection:
         query, columns = bound_query(connection, source, params)
@@ -57,14 +58,14 @@ def read(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
     pairs = list(zip(columns, texts, strict=True))
     rows = len(texts[0]) if texts else 0
     arrays = map_in_threads(lambda pair: _values(*pair[0], pair[1]), pairs, rows)
-    held = {
+    originals = {
         name: pc.if_else(values.is_null(), text, None)
         for ((name, _), text), values in zip(pairs, arrays, strict=True)
         if values.null_count > text.null_count  # Numeric NaN.
     }
     types = {name: pg_type.name for name, pg_type in columns if pg_type.is_portable}
     arrow = pa.table(arrays, [name for name, _ in columns])
-    return arrow, Origin((), held=held, database_types=types)
+    return RawTable.of_arrow(arrow, originals=originals, database_types=types)
 
 
 def _values(name: str, pg_type: PostgresType, text: pa.Array) -> pa.Array:

@@ -14,10 +14,15 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from gapwright.errors import DataError, GapwrightError, ResourceError
-from gapwright.io.formats.unwritable import unwritable
 from gapwright.io.inference.markers import blank_where, is_among
 from gapwright.io.locations import Output
-from gapwright.io.sql.cells import as_timestamp, equal_timestamps, markers_in, text_cells, with_held
+from gapwright.io.sql.cells import (
+    as_timestamp,
+    equal_timestamps,
+    markers_in,
+    text_cells,
+    with_originals,
+)
 from gapwright.io.sql.output_tables import OutputTable, PartitionValues, StoredColumn
 from gapwright.io.sql.postgres import guards
 from gapwright.io.sql.postgres.comparison import comparable_cells, selected_column
@@ -25,6 +30,7 @@ from gapwright.io.sql.postgres.connection import Connection, connected, scalar, 
 from gapwright.io.sql.postgres.reader import copy_out, literal, name_parts, table_name
 from gapwright.io.sql.postgres.types import PostgresType, declared_type, describe
 from gapwright.io.sql.statements import quoted
+from gapwright.io.unwritable import unwritable
 from gapwright.table import Column, Table
 from gapwright.table.casting import exact_cast
 from gapwright.table.column import as_mask, is_json, is_text, text_bytes
@@ -142,7 +148,7 @@ class PostgresTable:
 
     def _new_type(self, column: Column, table: Table) -> str:
         """The type for a new column: the source's, if it exists here and holds the fills."""
-        name = table.origin.database_types.get(column.name)
+        name = table.hints.database_types.get(column.name)
         if name and is_text(column.values.type):
             fills = column.values.filter(~column.observed).drop_null()
             casts = f"SELECT count(cell::{name}) FROM unnest($1::text[]) AS cell"
@@ -158,11 +164,13 @@ class PostgresTable:
         return None
 
     def storable(self, table: Table) -> Table:
-        return with_held(table, {column.name: self._held(column, table) for column in table})
+        return with_originals(
+            table, {column.name: self._originals(column, table) for column in table}
+        )
 
-    def _held(self, column: Column, table: Table) -> pa.Array | None:
+    def _originals(self, column: Column, table: Table) -> pa.Array | None:
         """The column's source text, with NULL for a marker that it would refuse or change."""
-        held, target = table.origin.held.get(column.name), self.columns[column.name]
+        originals, target = table.hints.originals.get(column.name), self.columns[column.name]
 
         def holds(marker: str) -> bool:
             back = self._try_scalar(f"SELECT format('%s', $1::text::{target.declared})", marker)
@@ -170,14 +178,14 @@ class PostgresTable:
                 target.type.base == "bpchar" and back == marker.ljust(len(back or ""))
             )
 
-        if held is None or is_json(held.type):
-            return held
-        if not is_text(held.type):
-            return held if target.type.category == "N" and holds("NaN") else None
+        if originals is None or is_json(originals.type):
+            return originals
+        if not is_text(originals.type):
+            return originals if target.type.category == "N" and holds("NaN") else None
         markers = markers_in(column, table)
         if target.type.keeps_text:
-            return blank_where(held, is_among(held, [m for m in markers if not holds(m)]))
-        return blank_where(held, pc.invert(is_among(held, filter(holds, markers))))
+            return blank_where(originals, is_among(originals, [m for m in markers if not holds(m)]))
+        return blank_where(originals, pc.invert(is_among(originals, filter(holds, markers))))
 
     def replace_rows(self, table: Table, partition: PartitionValues) -> None:
         run, triggers = self._connection.execute, self._triggers
@@ -265,7 +273,7 @@ class PostgresTable:
         if target.is_generated or _has_nanoseconds(column.values):
             return False
         is_as_read = is_text(arrow_type) and (column.filled is None or not column.filled.any())
-        at_source = table.origin.database_types.get(column.name) if is_as_read else None
+        at_source = table.hints.database_types.get(column.name) if is_as_read else None
         return target.declared in (declared_type(arrow_type), at_source)
 
     def advance_sequences(self, table: Table) -> None:

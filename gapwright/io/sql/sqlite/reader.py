@@ -5,24 +5,26 @@ from collections.abc import Mapping
 import pyarrow as pa
 
 from gapwright.io.locations import Output, Source
+from gapwright.io.raw import RawTable
 from gapwright.io.sql.sqlite.connection import connected, explain, fetch_columns
 from gapwright.io.sql.sqlite.values import unify_cells
 from gapwright.io.sql.statements import quoted
-from gapwright.table import Origin
 
 
 def _query(source: Source) -> str:
     return (source.query or f"SELECT * FROM {quoted(source.table or '')}").strip().rstrip(";")
 
 
-def read(source: Source, params: Mapping[str, str]) -> tuple[pa.Table, Origin]:
+def read(source: Source, params: Mapping[str, str]) -> RawTable:
     """Read a source's table or query, with the database opened read-only."""
     with connected(source, "ro") as connection:
         names, cells = fetch_columns(connection, _query(source), params)
     columns = [unify_cells(name, own) for name, own in zip(names, cells, strict=True)]
-    held = {name: own for name, (_, own) in zip(names, columns, strict=True) if own is not None}
+    originals = {
+        name: own for name, (_, own) in zip(names, columns, strict=True) if own is not None
+    }
     arrow = pa.table([values for values, _ in columns], names)
-    return arrow, Origin((), held=held, has_dates_as_text=True)
+    return RawTable.of_arrow(arrow, originals=originals, has_dates_as_text=True)
 
 
 def reads_table(source: Source, output: Output, params: Mapping[str, str]) -> bool:

@@ -15,16 +15,16 @@ _NUMBERS = {int, float}
 
 def unify_cells(name: str, cells: list[Any]) -> tuple[pa.Array, pa.Array | None]:
     """The cells as an array of one type, and any text markers that stood among other values."""
-    types, held = _types_of(cells), None
+    types, originals = _types_of(cells), None
     if str in types and len(types) > 1:
         markers = [c if type(c) is str and c.strip() in MARKERS else None for c in cells]
         cells = [c if m is None else None for c, m in zip(cells, markers, strict=True)]
-        types, held = _types_of(cells), pa.array(markers, pa.large_string())
+        types, originals = _types_of(cells), pa.array(markers, pa.large_string())
     if len(types) <= 1 or types == _NUMBERS:
         with suppress(pa.ArrowException):  # Arrow refuses an integer that no float holds.
-            return pa.array(cells), held
+            return pa.array(cells), originals
     if types == _NUMBERS and (exact := parsing.first_parse(_text(cells), [parsing.numbers])):
-        return exact, held
+        return exact, originals
     kinds = [None if cell is None else type(cell) in _NUMBERS or type(cell) for cell in cells]
     usual = max(dict.fromkeys(filter(None, kinds)), key=kinds.count)
     row = next((row for row, kind in enumerate(kinds) if kind not in (None, usual)), None)

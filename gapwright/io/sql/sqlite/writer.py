@@ -15,10 +15,16 @@ import pyarrow.compute as pc
 
 from gapwright.errors import DataError, ResourceError, explaining_os_errors
 from gapwright.io.cell_comparison import comparable
-from gapwright.io.formats.held import held_text
 from gapwright.io.inference.markers import blank_where, is_among
 from gapwright.io.locations import Output
-from gapwright.io.sql.cells import as_timestamp, equal_timestamps, markers_in, text_cells, with_held
+from gapwright.io.restoring import original_text
+from gapwright.io.sql.cells import (
+    as_timestamp,
+    equal_timestamps,
+    markers_in,
+    text_cells,
+    with_originals,
+)
 from gapwright.io.sql.output_tables import OutputTable, PartitionValues, StoredColumn, is_bytes
 from gapwright.io.sql.sqlite.connection import connected, fetch_columns
 from gapwright.io.sql.sqlite.guards import ChildRows, refuse_trigger_side_effects, trigger_error
@@ -145,14 +151,14 @@ class SqliteTable:
 
     def storable(self, table: Table) -> Table:
         def kept(column: Column) -> pa.Array | None:
-            if held_text(column, table) is None:  # SQLite has no NaN.
+            if original_text(column, table) is None:  # SQLite has no NaN.
                 return None
-            held = table.origin.held[column.name]
-            if self.columns[column.name].takes_text or not is_text(held.type):
-                return held
-            return blank_where(held, is_among(held, markers_in(column, table)))
+            originals = table.hints.originals[column.name]
+            if self.columns[column.name].takes_text or not is_text(originals.type):
+                return originals
+            return blank_where(originals, is_among(originals, markers_in(column, table)))
 
-        return with_held(table, {column.name: kept(column) for column in table})
+        return with_originals(table, {column.name: kept(column) for column in table})
 
     def replace_rows(self, table: Table, partition: PartitionValues) -> None:
         for name, value in partition.items():
@@ -224,7 +230,7 @@ class SqliteTable:
     def comparable(
         self, column: Column, table: Table, found: pa.Array
     ) -> tuple[pa.Array, pa.Array]:
-        is_verbatim = column.is_opaque or column.name in table.origin.held
+        is_verbatim = column.is_opaque or column.name in table.hints.originals
         if is_verbatim and _declared_type(column.values.type) == "TEXT":
             return text_cells(column, table), as_text(found)
         return comparable(column, table, found)
@@ -269,6 +275,6 @@ def _cells(column: Column, table: Table) -> list[Any]:
     if _declared_type(column.values.type) == "TEXT":
         return list(text_cells(column, table).to_pylist())
     cells: list[Any] = column.values.to_pylist()
-    if (held := held_text(column, table)) is None:
+    if (originals := original_text(column, table)) is None:
         return cells
-    return [c if m is None else m for c, m in zip(cells, held.to_pylist(), strict=True)]
+    return [c if m is None else m for c, m in zip(cells, originals.to_pylist(), strict=True)]

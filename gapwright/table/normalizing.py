@@ -12,21 +12,21 @@ _COMMON_TYPES = {
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
-def workable(cells: pa.ChunkedArray) -> pa.Array:
+def normalized(cells: pa.ChunkedArray) -> pa.Array:
     """Combine chunks into one array of a common type, with any dictionary decoded."""
     stored = cells.type
     if pa.types.is_dictionary(stored):
-        arrow_type = _workable_type(stored.value_type)
+        arrow_type = _normalized_type(stored.value_type)
         chunks = [each.dictionary.cast(arrow_type).take(each.indices) for each in cells.chunks]
         cells = pa.chunked_array(chunks, arrow_type)
-    elif (arrow_type := _workable_type(stored)) != stored:
+    elif (arrow_type := _normalized_type(stored)) != stored:
         cells = cells.cast(arrow_type)
     if not cells.num_chunks:
         return pa.nulls(0, arrow_type)
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
-def _workable_type(stored: pa.DataType) -> pa.DataType:
+def _normalized_type(stored: pa.DataType) -> pa.DataType:
     if pa.types.is_decimal(stored) and stored.bit_width < 128:
         return pa.decimal128(stored.precision, stored.scale)
     return (

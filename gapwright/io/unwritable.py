@@ -1,5 +1,6 @@
 """Values for which a format of text has no spelling at all."""
 
+from bisect import bisect_left
 from datetime import date
 
 import pyarrow as pa
@@ -22,12 +23,9 @@ def unwritable(column: Column, table: Table, row: int, what: str, kind: str) -> 
 
 def refuse_far_dates(column: Column, table: Table) -> None:
     """Other programs read no year before 1 or after 9999, nor an infinite date."""
-    if _has_far_date(column.values):
-        good, bad = 0, len(column)
-        while bad - good > 1:
-            middle = (good + bad) // 2
-            good, bad = (good, middle) if _has_far_date(column.values[:middle]) else (middle, bad)
-        raise unwritable(column, table, good, "a date outside the years 1 to 9999", "this output")
+    if _has_far_date(values := column.values):
+        row = bisect_left(range(len(column)), True, key=lambda n: _has_far_date(values[: n + 1]))
+        raise unwritable(column, table, row, "a date outside the years 1 to 9999", "this output")
 
 
 def _has_far_date(values: pa.Array) -> bool:

@@ -17,7 +17,7 @@ def test_an_ambiguous_column_stops_a_run_but_not_a_profile(project, cells, kind,
     project.refusal(table(x=cells))
     column = gapwright.profile(project.source).columns["x"]
     assert (column.type, column.missing) == (kind, cells.count("_"))
-    assert [doubt.others for doubt in column.ambiguities] == [others]
+    assert [ambiguity.others for ambiguity in column.ambiguities] == [others]
 
 
 def test_a_config_is_profiled_as_its_runs_read_it(project):

@@ -1,0 +1,30 @@
+"""The reading that delimited files and sheets share."""
+
+from abc import abstractmethod
+
+from gapwright.io.formats import concatenation, footers
+from gapwright.io.formats.base import Contents, FileFormat
+from gapwright.io.formats.grid import FEWEST_ROWS_WITH_EXTRAS, Grid, refuse_second_header
+from gapwright.io.inference.declarations import Declarations
+from gapwright.io.locations import Source
+from gapwright.io.raw import RawTable
+from gapwright.io.storage.files import File
+from gapwright.io.storage.source_files import SourceFiles
+
+
+class GridFormat(FileFormat):
+    """A format whose cells are text below a header. The files are joined before they are typed."""
+
+    @abstractmethod
+    def split(self, content: bytes, source: Source, file: File) -> Grid:
+        """Find every cell's text, and every row's line."""
+
+    def read(self, contents: Contents, found: SourceFiles, declarations: Declarations) -> RawTable:
+        def checked(file: File, content: bytes) -> Grid:
+            grid = self.split(content, found.source, file)
+            refuse_second_header(grid, found.source, file.label, declarations)
+            if len(grid.lines) >= FEWEST_ROWS_WITH_EXTRAS:
+                footers.refuse_footer(grid, found.source, file.label)
+            return grid
+
+        return concatenation.source_grid(found, [checked(*each) for each in contents]).to_raw()
