@@ -24,6 +24,7 @@ from gapwright.io.storage.access import OWNER, Readers
 from gapwright.io.storage.atomic import replacing
 from gapwright.methods import all_methods
 from gapwright.persistence.model import Model
+from gapwright.steps import all_steps
 from gapwright.storable import CLASS_OF_TAG, TAG_OF_CLASS
 
 FORMAT_VERSION = 2
@@ -97,7 +98,7 @@ def read_model(path: Path) -> Model:
     """
     if not path.is_file():
         raise ConfigError(f"There is no model at {path}. Make one with `gapwright fit`.")
-    all_methods()  # Their modules define the storable classes.
+    all_methods(), all_steps()  # Their modules define the storable classes.
     with explaining_os_errors(f"read {path}"), path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
