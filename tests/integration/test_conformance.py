@@ -6,8 +6,8 @@ from itertools import product
 from random import Random
 
 import pytest
-from support.awkward_tables import AMBIGUOUS, MARKERS, SORTS, awkward_table
-from support.other_programs import PROGRAMS
+from support.awkward_tables import AMBIGUOUS, SORTS, awkward_table
+from support.other_programs import PROGRAMS, assert_same_cells
 
 from gapwright import DataError
 
@@ -36,29 +36,6 @@ def route(project, request, source_format, output_format, engine):
         return source, output, clean
 
     return new
-
-
-def without_nulls(record):
-    """A record type has every key of the column, and null under those that one object lacks."""
-    return {key: value for key, value in record.items() if value is not None}
-
-
-def assert_same_cells(columns, sorts, source, output):
-    names, rows = output.read()
-    assert names == list(columns)
-    for name, sort, found in zip(columns, sorts, zip(*rows, strict=True), strict=True):
-        parse, types = SORTS[sort].parse, SORTS[sort].types
-        for wanted, cell in zip(columns[name], found, strict=True):
-            is_blank = wanted == "" and not (source.tells_empty_text and output.tells_empty_text)
-            # A delimited file has no other way to say null.
-            is_null = wanted in MARKERS and not source.has_types and output.has_types
-            if wanted is None or is_blank or is_null:
-                assert cell is None, name
-            elif isinstance(cell, dict) and output.has_records:
-                assert without_nulls(parse(cell)) == without_nulls(parse(wanted)), name
-            else:
-                assert cell is not None and parse(cell) == parse(wanted), name
-                assert not (output.has_types and types) or isinstance(cell, types), name
 
 
 @every_route

@@ -1,6 +1,6 @@
 """Every format as other programs write and read it. None of this goes through Gapwright.
 
-A format joins the conformance suite by an entry in `PROGRAMS`.
+A format joins the contract and conformance suites by an entry in `PROGRAMS`.
 """
 
 import csv
@@ -17,6 +17,7 @@ import psycopg
 from psycopg import sql
 from psycopg.types.json import Jsonb
 
+from support.awkward_tables import MARKERS, SORTS
 from support.services import PASSWORD
 
 PROGRAMS = {}
@@ -227,3 +228,26 @@ class Postgres(Program):
             )
             cursor = database.execute(sql.SQL("SELECT * FROM {} ORDER BY 1").format(self.table))
             return [each.name for each in cursor.description], cursor.fetchall()
+
+
+def without_nulls(record):
+    """A record type has every key of the column, and null under those that one object lacks."""
+    return {key: value for key, value in record.items() if value is not None}
+
+
+def assert_same_cells(columns, sorts, source, output):
+    names, rows = output.read()
+    assert names == list(columns)
+    for name, sort, found in zip(columns, sorts, zip(*rows, strict=True), strict=True):
+        parse, types = SORTS[sort].parse, SORTS[sort].types
+        for wanted, cell in zip(columns[name], found, strict=True):
+            is_blank = wanted == "" and not (source.tells_empty_text and output.tells_empty_text)
+            # A delimited file has no other way to say null.
+            is_null = wanted in MARKERS and not source.has_types and output.has_types
+            if wanted is None or is_blank or is_null:
+                assert cell is None, name
+            elif isinstance(cell, dict) and output.has_records:
+                assert without_nulls(parse(cell)) == without_nulls(parse(wanted)), name
+            else:
+                assert cell is not None and parse(cell) == parse(wanted), name
+                assert not (output.has_types and types) or isinstance(cell, types), name

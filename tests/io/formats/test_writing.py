@@ -1,4 +1,3 @@
-import gzip
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
@@ -89,14 +88,6 @@ def test_cells_that_csv_has_no_type_for(project):
 def test_a_lone_column_keeps_its_gaps(project):
     project.impute(pa.table({"x": [1, None, 3]}), "x: keep")
     assert len(pd.read_csv(project.output)) == 3
-
-
-def test_gzipped_output_is_the_same_every_time(project):
-    project.impute("x,y\n1,1\n,2\n", "x: mean", output="out.csv.gz")
-    first = project.output.read_bytes()
-    project.rerun()
-    assert project.output.read_bytes() == first
-    assert gzip.decompress(first) == b"x,y\n1,1\n1,2\n"
 
 
 def test_output_options(project):

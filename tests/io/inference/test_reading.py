@@ -194,13 +194,6 @@ def test_damaged_files_are_refused_with_the_cause(project, data, clues):
     assert all(clue in message for clue in clues), message
 
 
-@pytest.mark.parametrize("name", ["cut.csv.gz", "cut.parquet"])
-def test_truncated_files_are_refused(project, name):
-    path = project.folder / name
-    path.write_bytes(gzip.compress(b"a\n" + b"1\n" * 100)[:-6])
-    assert "not a whole" in project.refusal(path)
-
-
 def test_read_gives_nullable_columns(tmp_path):
     path = tmp_path / "t.CSV.GZ"
     path.write_bytes(gzip.compress(b"n,ok,size\n9007199254740993,true,L\n,,S\n"))
