@@ -26,7 +26,7 @@ class UnreadableCellError(ValueError):
 def first_difference(
     column: Column, table: Table, found: pa.Array, tells_empty_text: bool = True
 ) -> int | None:
-    """The first row in which `found` is not the column's value, or the marker that it held."""
+    """The first row in which `found` is neither the column's value nor its original marker."""
     try:
         expected, found = comparable(column, table, found)
     except UnreadableCellError as error:
@@ -68,7 +68,7 @@ def comparable(column: Column, table: Table, found: pa.Array) -> tuple[pa.Array,
 
 
 def _parsed(arrow_type: pa.DataType, text: pa.Array) -> pa.Array:
-    """Raises `ValueError` unless every cell is exactly a value of the type."""
+    """Parse text as the type. Raises `ValueError` unless every cell is exactly a value of it."""
     if text.null_count == len(text):
         return pa.nulls(len(text), arrow_type)
     if pa.types.is_boolean(arrow_type):

@@ -24,7 +24,7 @@ _NULLABLE = {
 
 
 def arrow_to_frame(arrow: pa.Table) -> pd.DataFrame:
-    """Every value as it is: a type that NumPy would alter gets one of pandas' own dtypes."""
+    """Convert without changing a value: a type that NumPy would alter gets one of pandas' own."""
 
     def dtype_of(arrow_type: pa.DataType) -> Any:
         is_altered = pa.types.is_nested(arrow_type) or pa.types.is_date(arrow_type)
@@ -35,6 +35,7 @@ def arrow_to_frame(arrow: pa.Table) -> pd.DataFrame:
 
 
 def table_to_frame(table: Table) -> pd.DataFrame:
+    """The table with nullable integers and booleans, and ordinals as ordered categories."""
     frame: pd.DataFrame = table_to_arrow(table).to_pandas(
         types_mapper=_NULLABLE.get, date_as_object=False
     )
@@ -46,7 +47,7 @@ def table_to_frame(table: Table) -> pd.DataFrame:
 
 
 def frame_to_arrow(frame: pd.DataFrame) -> pa.Table:
-    """Column labels become text. The index is left out."""
+    """Convert a DataFrame without its index. Column labels become text."""
     return pa.Table.from_arrays(
         [_to_arrow(series) for _, series in frame.items()], names=list(map(str, frame.columns))
     )
@@ -198,7 +199,7 @@ def _fit_floats(numbers: pd.Series) -> bool:
 
 
 def _are_same(before: pd.Series | pd.Index, after: pd.Series | pd.Index) -> bool:
-    """Compared in Python, since NumPy would round an integer to compare it with a float."""
+    """Whether the values are equal, in Python: NumPy would round an integer to compare it."""
     return before.dropna().tolist() == after.dropna().tolist()
 
 

@@ -32,7 +32,7 @@ _ANY_PARTITION = re.compile(r"(?<=/)([^/=]+)=[^/]*(?=/)")
 
 
 def sibling_schema(output: Output) -> pa.Schema | None:
-    """That of the last other file whose path differs only in its day or its partitions' values."""
+    """The schema of the last other file whose path differs only in its day or partition values."""
     file_format = format_named(output.file_format)
     if not file_format.has_schema or output.resolved.endswith(".gz"):
         return None
@@ -87,7 +87,7 @@ def _type_in(lake: pa.Schema, name: str) -> pa.DataType:
 
 
 def _are_alike(ours: pa.DataType, theirs: pa.DataType) -> bool:
-    """Readers widen integers, times and records by themselves, but never round."""
+    """Whether a reader can join the types. It widens integers, times and records, never rounds."""
     if pa.types.is_nested(ours) and pa.types.is_nested(theirs):
         inner, their_inner = (dict(leaves(pa.nulls(0, each))) for each in (ours, theirs))
         pairs = [(inner[at].type, their_inner[at].type) for at in inner.keys() & their_inner.keys()]
@@ -102,7 +102,7 @@ def _are_alike(ours: pa.DataType, theirs: pa.DataType) -> bool:
 
 
 def _named(arrow_type: pa.DataType, other: pa.DataType | None = None) -> str:
-    """Without the names inside it, which may be cells."""
+    """A type for a message, without the names inside it, which may be cells."""
     if is_opaque(arrow_type):
         return "nested otherwise" if other is not None and is_opaque(other) else "nested"
     return "empty" if pa.types.is_null(arrow_type) else str(arrow_type).removeprefix("large_")

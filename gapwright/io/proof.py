@@ -51,7 +51,7 @@ class ExpectedRows(NamedTuple):
 
 @dataclass
 class Proof:
-    """What has been compared so far, and whether there is time for more."""
+    """The comparison of a staged output with its table: its progress, and its time budget."""
 
     row_ids: int
     seed: int = 0
@@ -84,10 +84,9 @@ class Proof:
             while done < batch.rows:
                 number = bisect_right(starts, first + done) - 1
                 table = load(number).slice(first + done - starts[number], batch.rows - done)
-                for column, cells in zip(
-                    table, found[done : done + len(table)].columns, strict=True
-                ):
-                    if (row := difference(column, table, values := normalized(cells))) is not None:
+                for column, cells in zip(table, found.columns, strict=True):
+                    values = normalized(cells[done : done + len(table)])
+                    if (row := difference(column, table, values)) is not None:
                         raise changed_cell(column, table, row, values[row : row + 1])
                 self.note_compared(table)
                 done += len(table)
@@ -119,6 +118,7 @@ class Proof:
         return ((np.arange(count) + offsets) * rows / count).astype(np.intp)
 
     def refuse_other_count(self, found: int, expected: int, why: str = "") -> None:
+        """Record the output's number of rows, and stop unless it is the expected one."""
         self.rows = found
         if found != expected:
             raise DataError(
@@ -127,7 +127,7 @@ class Proof:
             )
 
     def note_compared(self, table: Table) -> None:
-        """These rows of the output are the table's, so their fills must be those on record."""
+        """Record that these rows of the output are the table's, and checksum their fills."""
         numbers = table.columns[".imp"].values.to_numpy() if self.imputations else 1
         places = table.row_ids + (numbers - 1) * self.row_ids
         if self._compared is None:
@@ -142,7 +142,7 @@ class Proof:
                 self._fills += _checksum(places[filled], names, values)
 
     def check_fills(self, record: Path) -> None:
-        """The fills in the compared rows must be exactly those that `fills.parquet` has there."""
+        """Stop unless the compared rows' fills are exactly those that `fills.parquet` has there."""
         if self._compared is None:
             return
         recorded = 0
@@ -166,7 +166,7 @@ class Proof:
 
 
 def _checksum(places: Rows, names: pa.Array, values: pa.Array) -> int:
-    """A sum over the fills, so that their order and their batches make no difference."""
+    """A sum of the fills' hashes, which neither their order nor their batches change."""
     product = pd.util.hash_array(places.astype(np.int64)) | np.uint64(1)
     for each in (names, values):
         encoded = each if pa.types.is_dictionary(each.type) else each.dictionary_encode()
@@ -216,7 +216,7 @@ def changed_cell(
     found: pa.Array | None = None,
     fix: str = "Write a format that can hold it, such as Parquet, or drop the column.",
 ) -> DataError:
-    """`found` is the one cell that came back in its place, where that is known."""
+    """The error for a cell that the output would change. `found` is what came back, if known."""
     was = "fill" if column.filled[row] else "cell"
     (ours,), (theirs,) = (
         [repr(cell)[:200] for cell in as_text(each).to_pylist()]

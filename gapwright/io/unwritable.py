@@ -15,6 +15,7 @@ _TICKS_PER_DAY = {"s": 86400, "ms": 86400 * 10**3, "us": 86400 * 10**6, "ns": 86
 
 
 def unwritable(column: Column, table: Table, row: int, what: str, kind: str) -> DataError:
+    """The error for a cell that holds `what`, for which this `kind` of output has no spelling."""
     return DataError(
         f"Column '{column.name}' holds {what} at {table.locate(row)}, which {kind} cannot. Write "
         "Parquet, or drop the column; or, if the value means a gap, list it under missing."
@@ -22,7 +23,7 @@ def unwritable(column: Column, table: Table, row: int, what: str, kind: str) -> 
 
 
 def refuse_far_dates(column: Column, table: Table) -> None:
-    """Other programs read no year before 1 or after 9999, nor an infinite date."""
+    """Stop at a date outside the years 1 to 9999, which other programs cannot read."""
     if _has_far_date(values := column.values):
         row = bisect_left(range(len(column)), True, key=lambda n: _has_far_date(values[: n + 1]))
         raise unwritable(column, table, row, "a date outside the years 1 to 9999", "this output")

@@ -1,4 +1,4 @@
-"""The one way out, for every kind of output. Nothing is committed before it is proven."""
+"""Publishing a table to any kind of output. Nothing is committed before it is proven."""
 
 import gzip
 from collections.abc import Callable, Iterator, Sequence
@@ -42,7 +42,7 @@ class Publication:
 
     @contextmanager
     def writing_file(self, meta: Table, partitions: Sequence[ExpectedRows]) -> Iterator[BinaryIO]:
-        """The block must write exactly these rows, which have the columns of `meta`."""
+        """Stage one file, in which the block must write these rows in the columns of `meta`."""
         prove = partial(self._prove, meta, partitions)
         with replacing_output(self.output, self.tag, self.readers, lambda f: prove([f])) as sink:
             if self._file.is_zipped:
@@ -71,7 +71,7 @@ class Publication:
 
 
 def publish_output(table: Table, publication: Publication) -> None:
-    """All or nothing."""
+    """Write a table, prove it, and commit it. If anything fails, the old output stays."""
     output, whole = publication.output, [ExpectedRows(len(table), lambda: table)]
     if output.url:
         write_database(

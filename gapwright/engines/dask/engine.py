@@ -53,7 +53,10 @@ class DaskEngine:
 
 
 def _size_for(workers: Workers) -> int:
-    """A partition size. A task needs several times it, the libraries 200 MB; Dask pauses at 80%."""
+    """Choose a partition size for the workers' memory.
+
+    A task needs several times that size, the libraries 200 MB, and Dask pauses at 80%.
+    """
     memory = workers.memory_per_thread
     if memory is None:
         return 32_000_000

@@ -23,7 +23,7 @@ _HINTS = ("spelled", "quoted", "originals")
 
 @dataclass(frozen=True)
 class Partition:
-    """Consecutive rows. A step adds a layer with only the arrays that it changed."""
+    """Consecutive rows in the scratch folder. A step adds a layer with the arrays it changed."""
 
     layers: tuple[str, ...]
     """Newest first."""
@@ -32,6 +32,7 @@ class Partition:
     """Where it began among the source's rows."""
 
     def read(self, scratch: Scratch, wanted: set[str]) -> Arrays:
+        """The newest version of each wanted array that any layer has."""
         found: Arrays = {}
         for layer in self.layers:
             if absent := wanted - found.keys():
@@ -39,12 +40,13 @@ class Partition:
         return found
 
     def load(self, scratch: Scratch, meta: Table) -> Table:
+        """The partition's rows, in the columns of `meta`."""
         arrays = self.read(scratch, array_names(meta))
         arrays.setdefault("rows", np.arange(self.start, self.start + self.rows))
         return from_arrays(arrays, meta)
 
     def load_as_written(self, scratch: Scratch, meta: Table) -> Table:
-        """With the source's spellings, and what its cells held."""
+        """The partition's rows with their spellings and original cells, which a writer needs."""
         wanted = {f"{what} {name}" for name in meta.columns for what in _HINTS}
         arrays, spellings, originals = self.read(scratch, wanted), {}, {}
         for name in meta.columns:
@@ -70,6 +72,7 @@ def hint_arrays(name: str, spelling: Spelling | None, originals: pa.Array | None
 
 
 def array_names(meta: Table) -> set[str]:
+    """The names under which a table's arrays are stored."""
     return {"rows", *(name for column in meta for name, _ in _arrays_of(column))}
 
 
@@ -93,6 +96,7 @@ def to_arrays(table: Table, before: Table | None = None) -> Arrays:
 
 
 def from_arrays(arrays: Arrays, meta: Table) -> Table:
+    """The table that `to_arrays` stored, in the columns and types of `meta`."""
     rows, columns = np.asarray(arrays["rows"]), {}
     for name, column in meta.columns.items():
         # A partition may have no values to tell the type by, or only whole numbers among floats.
@@ -107,12 +111,12 @@ def from_arrays(arrays: Arrays, meta: Table) -> Table:
 
 
 def meta_of(table: Table) -> Table:
-    """Its columns without any row, and without the source's facts, so that it is small to send."""
+    """The table without any row or `Origin`, so that it is small to send."""
     return replace(table.take(NO_ROWS), origin=Origin())
 
 
 class Counts(NamedTuple):
-    """How many of a column's cells are of each sort."""
+    """A column's numbers of gaps, of cells to learn from, and of nulls."""
 
     gaps: int
     usable: int
@@ -162,6 +166,7 @@ class StoredTable(Schema[StoredField]):
         return sum(partition.rows for partition in self.partitions)
 
     def only(self, names: Iterable[str]) -> "StoredTable":
+        """The table with only these columns, so that no other is loaded."""
         return StoredTable(self.meta.only(names), self.partitions, self.counts)
 
 

@@ -31,10 +31,12 @@ def publish_partitions(executor: Executor, table: StoredTable, publication: Publ
             list(executor.workers.map(writing, enumerate(partitions)))
         return
     with publication.writing_file(meta, expected) as sink:
-        _WRITERS[publication.file_format.name](executor, table, partitions, sink, output)
+        write = _WRITERS[publication.file_format.name]
+        write(executor, StoredTable(meta, partitions, table.counts), sink, output)
 
 
 def _schema(table: StoredTable) -> pa.Schema:
+    """The stored types, in which a column is nullable if any partition has a null."""
     fields = table_to_arrow(table.meta).schema
     return pa.schema(
         each.with_nullable(each.nullable or table.columns[each.name].counts.nulls > 0)
@@ -50,32 +52,19 @@ def _write_part(
         write_parquet([as_stored(partition.load_as_written(scratch, meta))], schema, sink)
 
 
-def _write_parquet(
-    executor: Executor,
-    table: StoredTable,
-    partitions: Sequence[Partition],
-    sink: BinaryIO,
-    _: Output,
-) -> None:
-    loaded = (each.load_as_written(executor.scratch, table.meta) for each in partitions)
+def _write_parquet(executor: Executor, table: StoredTable, sink: BinaryIO, _: Output) -> None:
+    loaded = (each.load_as_written(executor.scratch, table.meta) for each in table.partitions)
     write_parquet(map(as_stored, loaded), _schema(table), sink)
 
 
-def _write_csv(
-    executor: Executor,
-    table: StoredTable,
-    partitions: Sequence[Partition],
-    sink: BinaryIO,
-    output: Output,
-) -> None:
-    """The workers spell their partitions' rows, and this process joins them."""
-    scratch, meta = executor.scratch, table.meta
+def _write_csv(executor: Executor, table: StoredTable, sink: BinaryIO, output: Output) -> None:
+    """Write delimited text, whose rows the workers spell and this process joins."""
+    scratch, meta, partitions = executor.scratch, table.meta, table.partitions
     filled = meta.only(c.name for c in meta if c.is_covered and c.name in meta.hints.spellings)
     formats = reduce(
         lambda ours, later: {name: each.followed_by(later[name]) for name, each in ours.items()},
         executor.workers.map(partial(_cell_formats, scratch, filled), partitions),
     )
-
     spool = partial(_spool_rows, scratch, meta, Dialect.of(output), formats)
 
     def rows() -> Iterator[bytes]:
@@ -105,6 +94,7 @@ _WRITERS = {"csv": _write_csv, "parquet": _write_parquet}
 
 
 def hash_partitions(executor: Executor, table: StoredTable) -> str:
+    """The SHA-256 of the values, as `hash_values` gives it. Each task takes a few columns."""
     names = list(table.columns)
     step = -(-len(names) // (2 * executor.workers.threads))
     metas = [table.meta.only(names[at : at + step]) for at in range(0, len(names), step)]

@@ -34,12 +34,15 @@ _DEFAULTS = {"<numeric>": ("median", NUMERIC), "<categorical>": ("mode", CATEGOR
 
 @dataclass(frozen=True)
 class Draft:
+    """A first config for a dataset, from what its profile shows."""
+
     dataset: Dataset
     source: Mapping[str, Any]
     """Its path, and the options that it was read with."""
     output: str
 
     def text(self) -> str:
+        """The config as YAML, with comments."""
         body = "\n\n".join(
             "\n".join(part) for part in (self._places(), self._columns(), self._steps())
         )
@@ -55,11 +58,12 @@ class Draft:
 
     @cached_property
     def _drop_above(self) -> int:
-        """In percent. Some column must remain."""
+        """The percentage of gaps above which a column is dropped. Some column must remain."""
         return 100 if len(self._emptier_than(50)) == len(self.dataset.table.columns) else 50
 
     @cached_property
     def dropped(self) -> list[str]:
+        """The columns that the config would drop today."""
         return self._emptier_than(self._drop_above)
 
     def _emptier_than(self, limit: int) -> list[str]:
@@ -68,13 +72,14 @@ class Draft:
 
     @cached_property
     def sentinels(self) -> dict[str, dict[str, int]]:
+        """By column, the values that look like sentinels, with their counts."""
         table = self.dataset.table
         found = zip(table.columns, map_in_threads(find_anomalies, table, len(table)), strict=True)
         return {name: each.sentinels for name, each in found if each.sentinels}
 
     @cached_property
     def advice(self) -> dict[str, Suggestion]:
-        """For each column that has gaps, and stays."""
+        """The rule for each column that has gaps, and stays."""
         dropped = set(self.dropped)
         suggester = MethodSuggester(self.dataset, dropped)
         return {
@@ -218,7 +223,7 @@ def _line(code: str, remark: str) -> str:
 
 
 def _would_turn_into_numbers(column: Column) -> bool:
-    """Digits that a sheet holds as text would be stored as numbers, were they called labels."""
+    """Whether it is digits as text, which `type: category` would store as numbers."""
     values = column.values
     return (
         is_text(values.type)
@@ -228,7 +233,8 @@ def _would_turn_into_numbers(column: Column) -> bool:
 
 
 def _about_half(rows: int) -> int:
-    """
+    """Half the rows, rounded down to one significant digit.
+
     >>> [_about_half(rows) for rows in (0, 1, 7, 891, 2_000_000)]
     [0, 1, 3, 400, 1000000]
     """

@@ -74,7 +74,7 @@ class Dataset:
 
     @cached_property
     def sample(self) -> Table:
-        """Enough rows to tell how columns relate, and few enough to be quick about it."""
+        """A seeded sample of enough rows to tell how columns relate, and few enough to be quick."""
         affordable = _SAMPLED_CELLS // max(len(self.table.columns), 1)
         wanted = min(max(affordable, _FEWEST_SAMPLED_ROWS), _MOST_SAMPLED_ROWS)
         if len(self.table) <= wanted:
@@ -84,4 +84,5 @@ class Dataset:
 
 
 def is_config(path: str) -> bool:
+    """Whether a path names a config rather than data."""
     return PurePath(path).suffix.lower() in (".yaml", ".yml")

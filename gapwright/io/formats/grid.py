@@ -65,7 +65,7 @@ class Grid:
         return replace(self, layout=replace(self.layout, decimal=mark), notes=notes)
 
     def to_raw(self) -> RawTable:
-        """Keeps a sheet's own cells only where their text blurs them: strings, times, durations."""
+        """The grid for typing. It keeps a sheet's own cells only where their text blurs them."""
         sheet_cells = {
             name: cells
             for name, cells in self.sheet_cells.items()
@@ -107,7 +107,10 @@ def grid_of(
     label: str,
     comment_lines: Sequence[int] = (),
 ) -> tuple[Grid, list[int]]:
-    """From columns whose first row is the header. Also gives the positions of those that stay."""
+    """Name the columns by their first row, and drop the rows that are no data.
+
+    Also gives the positions of the columns that stay.
+    """
     blank = _rows_like([""] * len(cells), cells) if len(cells) > 1 else np.empty(0, np.intp)
     headings = [column[0].as_py() or "" for column in cells]
     is_unwanted = np.isin(lines, [*source.skipped_lines, *comment_lines])

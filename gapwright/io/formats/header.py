@@ -39,7 +39,7 @@ _MOST_ROWS_OF_LABELS = 3
 
 
 def cell_type_of(cell: str) -> CellType | None:
-    """None for a cell that is missing, or may be."""
+    """What a cell looks like; None if it is missing, or may be."""
     text = cell.strip()
     if len(text) > _LONGEST_VALUE:
         return CellType.WORD
@@ -51,7 +51,7 @@ def cell_type_of(cell: str) -> CellType | None:
 
 
 def column_types(rows: Sequence[Record], width: int) -> list[CellType | None]:
-    """Each column's commonest sort. Words must outnumber the others, since labels may head them."""
+    """Each column's commonest type. Words must outnumber the others, since labels may head them."""
     cell_types: list[CellType | None] = []
     rows = rows[: max(100_000 // max(width, 1), 2 * _MOST_ROWS_OF_LABELS)]
     for position in range(width):
@@ -77,9 +77,8 @@ def _count_names_and_values(records: Sequence[Record]) -> tuple[int, int]:
     """How many of the first record's cells must be names, and how many look like values."""
     first, rows = records[0], records[1:]
     names, values, numbers = 0, 0, []
-    for position, (cell, usual) in enumerate(
-        zip(first, column_types(rows, len(first)), strict=True)
-    ):
+    usual_types = column_types(rows, len(first))
+    for position, (cell, usual) in enumerate(zip(first, usual_types, strict=True)):
         text, own = cell.strip(), cell_type_of(cell)
         if usual in (None, CellType.WORD) or not text:
             continue
@@ -140,7 +139,7 @@ def find_header(records: Sequence[Record]) -> int:
 
 
 def _holds_numbers(cells: Sequence[str]) -> bool:
-    """Names may be years, but a record with other numbers is data."""
+    """Whether a cell is a number other than a year, which no name is."""
     return any(
         cell_type_of(cell) is CellType.NUMBER and not _YEAR.fullmatch(cell) for cell in cells
     )

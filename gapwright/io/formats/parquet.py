@@ -94,7 +94,7 @@ def with_intervals(table: pa.Table, stored: pq.ParquetSchema) -> pa.Table:
 
 
 def _interval(cell: bytes) -> str:
-    """As DuckDB and PostgreSQL read it.
+    """Spell an interval as DuckDB and PostgreSQL read it.
 
     >>> _interval(struct.pack("<3I", 1, 2, 90_000_500))
     '1 months 2 days 25:00:00.500'
@@ -106,7 +106,7 @@ def _interval(cell: bytes) -> str:
 
 
 def empty_columns(metadata: pq.FileMetaData) -> set[str]:
-    """Those that have no value, by the file's statistics."""
+    """The columns that have no value, by the file's statistics."""
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     return {
         column.path
@@ -119,6 +119,7 @@ def empty_columns(metadata: pq.FileMetaData) -> set[str]:
 
 
 def write_parquet(batches: Iterable[pa.Table], schema: pa.Schema, sink: BinaryIO) -> None:
+    """Write batches of one schema as one file."""
     schema = pa.schema(map(_for_parquet, schema))
     # Floats seldom repeat, so a dictionary would only cost time.
     repeating = [each.name for each in schema if not pa.types.is_floating(each.type)]
@@ -133,7 +134,7 @@ def write_parquet(batches: Iterable[pa.Table], schema: pa.Schema, sink: BinaryIO
 
 
 def _for_parquet(column: pa.Field) -> pa.Field:
-    """Its writer takes no dictionary of views, which is how Polars stores categories."""
+    """The field in a type that the writer takes, which Polars' dictionaries of views are not."""
     stored = column.type
     if pa.types.is_dictionary(stored) and pa.types.is_string_view(stored.value_type):
         return column.with_type(pa.dictionary(stored.index_type, pa.large_string(), stored.ordered))

@@ -30,7 +30,7 @@ def date_formats(cells: pa.Array) -> list[str]:
 
 
 def proves_format(values: pa.Array, date_format: str) -> bool:
-    """False where another would fit as well: for dates such as 01/01/2027, or all in May."""
+    """Whether no other format fits these dates, as one would 01/01/2027, or any all in May."""
     if values.null_count == len(values) or date_format.startswith("%Y"):
         return True
     month = pc.month(values)
@@ -39,7 +39,10 @@ def proves_format(values: pa.Array, date_format: str) -> bool:
 
 
 def parse_dates(cells: pa.Array, date_format: str) -> pa.Array:
-    """Null where a cell does not fit. pandas refuses 30 February, which Arrow would roll over."""
+    """Parse dates in a `strftime` format, with null where a cell does not fit.
+
+    pandas does it, since it refuses 30 February, which Arrow would roll over.
+    """
     # pandas would read `now` and `today` as the clock's time, and cut digits past nanoseconds.
     is_readable = pc.invert(pc.match_substring_regex(cells, r"^\D*$|\.\d{9}0*[1-9]"))
     times = pd.to_datetime(
@@ -54,6 +57,7 @@ def parse_dates(cells: pa.Array, date_format: str) -> pa.Array:
 
 
 def write_dates(values: pa.Array, date_format: str) -> pa.Array:
+    """Spell dates in a `strftime` format."""
     written = values.to_pandas(date_as_object=False).dt.strftime(date_format)
     return pa.array(written.tolist(), pa.large_string(), from_pandas=True)
 

@@ -72,9 +72,8 @@ class ColumnSettings(Settings):
             raise ValueError("Only an ordinal has levels. Write type: ordinal, or remove them.")
         if self.levels and len(set(self.levels)) < len(self.levels):
             raise ValueError("A level is listed twice. Remove one.")
-        if self.format and (
-            self.kind not in (None, Kind.DATE, Kind.DATETIME) or not _is_a_date_format(self.format)
-        ):
+        may_be_dates = self.kind in (None, Kind.DATE, Kind.DATETIME)
+        if self.format and not (may_be_dates and _is_a_date_format(self.format)):
             raise ValueError(
                 'A format is for dates, and needs a year and a month, as in "%d/%m/%Y".'
             )
@@ -84,6 +83,7 @@ class ColumnSettings(Settings):
 
     @property
     def kind(self) -> Kind | None:
+        """The declared type, which `levels` implies to be ordinal."""
         return Kind.ORDINAL if self.levels else self.type
 
 
@@ -107,7 +107,7 @@ class ColumnType:
     storage: pa.Array
     """Empty: it is here for its Arrow type, which is null if that is not to be fixed."""
     date_format: str | None = None
-    """A single row could not tell day from month."""
+    """Stored, since a single row could not tell day from month."""
 
     @classmethod
     def of(cls, column: Field, date_format: str | None) -> Self:
@@ -118,6 +118,7 @@ class ColumnType:
         )
 
     def for_reading(self, settings: ColumnSettings) -> ColumnSettings:
+        """The settings under which a column's cells parse to the fitted Arrow type."""
         kind = Kind.TEXT if is_text(self.storage.type) else kind_of(self.storage.type)
         markers_as_levels = (
             (*settings.literal, *(self.levels or ())) if kind is Kind.TEXT else settings.literal
@@ -131,10 +132,12 @@ class ColumnType:
         return self.kind == Kind.FLOAT and self.levels is not None
 
     def for_declaring(self, settings: ColumnSettings) -> ColumnSettings:
+        """The settings that give a parsed column its fitted kind and levels."""
         levels = tuple(map(Text, self.levels)) if self.levels and not self.is_flag else None
         return settings.model_copy(update={"type": Kind(self.kind), "levels": levels})
 
     def conform(self, name: str, values: pa.Array) -> pa.Array:
+        """Cast values to the fitted Arrow type, or stop if that would change one."""
         try:
             return exact_cast(values, self.storage.type)
         except ValueError as error:
@@ -158,6 +161,8 @@ def columns_proving_date_format(table: Table) -> set[str]:
 
 
 class Cardinality(NamedTuple):
+    """A column's numbers of distinct values, and of cells with a value."""
+
     distinct: int
     present: int
 
@@ -186,7 +191,7 @@ class Declarations(Settings):
     _fixed: dict[str, ColumnType] | None = None
 
     def fixing(self, types: dict[str, ColumnType]) -> Self:
-        """Read with a stored model's types, and do without the columns that are absent."""
+        """A copy that reads with a stored model's types, and does without absent columns."""
         fixed = self.model_copy()
         fixed._fixed = {
             name: each for name, each in types.items() if not pa.types.is_null(each.storage.type)
@@ -195,9 +200,11 @@ class Declarations(Settings):
 
     @property
     def sentinels(self) -> list[str]:
+        """Every value that is declared to mean "missing", in any column."""
         return [*self.missing, *(word for each in self.columns.values() for word in each.missing)]
 
     def fixed_type(self, name: str) -> ColumnType | None:
+        """The type that a stored model gives a column, if any."""
         return (self._fixed or {}).get(name)
 
     def by_name(self, header: Header) -> dict[str, ColumnSettings]:

@@ -32,12 +32,14 @@ _SIGNS = {"infinity": 1, "-infinity": -1}
 
 
 def is_among(text: pa.Array, words: Iterable[str] | pa.Array) -> pa.Array:
+    """Which cells are one of the words."""
     return pc.is_in(
         text, words if isinstance(words, pa.Array) else pa.array(list(words), text.type)
     )
 
 
 def blank_where(values: pa.Array, mask: pa.Array) -> pa.Array:
+    """The values with null where the mask is true; the same array if it never is."""
     return pc.if_else(mask, None, values) if pc.any(mask).as_py() else values
 
 

@@ -38,6 +38,7 @@ class TypeMatch:
 
     @classmethod
     def of(cls, cells: pa.Array, what: str, count_rows: Callable[[pa.Array], int]) -> Self:
+        """Weigh cells against `what`: "numbers" or "dates"."""
         alike = pc.match_substring_regex(cells, _LOOKS[what])
         head = cells[:200]
         is_annotated = pc.match_substring_regex(head, ANNOTATED_NUMBER)
@@ -61,10 +62,11 @@ class TypeMatch:
 
     @property
     def is_near_miss(self) -> bool:
+        """Whether at least 95% of the column, by weight, is numbers or dates."""
         enough = _ROWS_PER_MISFIT * (self.weight_of_words + self.other_rows)
         return bool(self.rows or self.has_measurements) and self.rows >= enough
 
     @property
     def may_grow_into_a_near_miss(self) -> bool:
-        """With more rows like these, as the other partitions of a table may hold."""
+        """Whether it would be one with more rows like these, as other partitions may hold."""
         return self.rows > 0 and self.rows >= _ROWS_PER_MISFIT * self.other_rows

@@ -87,7 +87,7 @@ def format_of_amounts(cells: pa.Array) -> NumberFormat:
 
 
 def without_symbol(cells: pa.Array, number_format: NumberFormat) -> pa.Array:
-    """Without the format's own sign. Among percentages, a bare number but 0 is left unreadable."""
+    """Strip the format's sign. Among percentages, a bare number but 0 is made unreadable."""
     if number_format.is_percentage:
         is_bare = pc.match_substring_regex(cells, "^[^%]*[1-9][^%]*$")
         cells = pc.if_else(is_bare, joined([cells, "?"], ""), cells)
@@ -105,7 +105,7 @@ def with_point(cells: pa.Array, mark: str) -> pa.Array:
 
 
 def to_plain_numbers(cells: pa.Array, number_format: NumberFormat) -> pa.Array:
-    """As a program writes them.
+    """Respell numbers as a program writes them.
 
     >>> to_plain_numbers(pa.array(["1.250,5 %"], pa.large_string()), NumberFormat(",", "", " %"))[0]
     <pyarrow.LargeStringScalar: '1250.5e-2'>

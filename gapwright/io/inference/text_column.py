@@ -83,6 +83,7 @@ class TextColumn:
         return int(counts[as_mask(rows)].sum())
 
     def numbers_or_text(self, position: int, claim: str, reason: str, kind: Kind) -> DataError:
+        """The error for a column that could be numbers of this kind, or text."""
         key = as_yaml(self.name)
         return self.error(
             position,
@@ -92,6 +93,7 @@ class TextColumn:
         )
 
     def misfits(self, claim: str, cells: pa.Array, fits: pa.Array) -> DataError:
+        """The error for a column of which only some cells fit what it seems to be."""
         is_odd = pc.and_(cells.is_valid(), pc.invert(fits))
         odd = pc.unique(cells.filter(is_odd)).to_pylist()
         others = [{"missing": odd}] if 0 < len(odd) <= _MOST_SENTINELS else []
@@ -102,6 +104,7 @@ class TextColumn:
         )
 
     def refusal(self, claim: str, position: int, ambiguity: Ambiguity | None = None) -> DataError:
+        """The error for a cell that does not fit the column's type, with the usual fixes."""
         key = as_yaml(self.name)
         return self.error(
             position,
@@ -113,6 +116,10 @@ class TextColumn:
         )
 
     def error(self, position: int, complaint: str, ambiguity: Ambiguity | None = None) -> DataError:
+        """An error about one cell, whose row replaces `{place}` in the complaint.
+
+        It carries the ambiguity only if the config has not declared how to read the column.
+        """
         row = position if self.codes is None else pc.index(self.codes, position).as_py()
         message = f"Column '{self.name}' " + complaint.replace("{place}", self.raw.locate(row), 1)
         is_undeclared = self.settings.kind is None and not self.settings.format

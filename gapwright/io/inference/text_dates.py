@@ -4,36 +4,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright._utils.phrases import as_yaml
-from gapwright.io.inference import dates as date_notation
 from gapwright.io.inference.ambiguity import Ambiguity
+from gapwright.io.inference.dates import LOOKS_LIKE_A_DATE, date_formats, parse_dates
 from gapwright.io.inference.text_column import ParsedColumn, TextColumn
 
 
 def respelled_dates(column: TextColumn, cells: pa.Array) -> ParsedColumn | None:
     """Dates in the one format that fits them all, if they all look like dates."""
-    looks = (
-        pc.match_substring_regex(some, date_notation.LOOKS_LIKE_A_DATE)
-        for some in (cells[:200], cells)
-    )
+    looks = (pc.match_substring_regex(some, LOOKS_LIKE_A_DATE) for some in (cells[:200], cells))
     if any(each.false_count for each in looks):
         return None
-    readings = {
-        each: date_notation.parse_dates(cells, each) for each in date_notation.date_formats(cells)
-    }
-    whole = {
-        each: dates for each, dates in readings.items() if dates.null_count == cells.null_count
-    }
-    if not whole and readings:
-        return dates_in_format(
-            column, cells, min(readings, key=lambda each: readings[each].null_count)
-        )
-    key, first = as_yaml(column.name), pc.index(cells.is_valid(), True).as_py()
+    tried = {each: parse_dates(cells, each) for each in date_formats(cells)}
+    whole = {each: dates for each, dates in tried.items() if dates.null_count == cells.null_count}
+    if not whole and tried:
+        return dates_in_format(column, cells, min(tried, key=lambda each: tried[each].null_count))
+    key = as_yaml(column.name)
     if not whole:
         raise column.error(
-            first,
-            "has dates, as at {place}, whose century or layout cannot be told. Under "
-            "columns, write "
-            f'`{key}: {{format: "%d/%m/%y"}}` to match them, or `{key}: {{type: text}}`.',
+            pc.index(cells.is_valid(), True).as_py(),
+            "has dates, as at {place}, whose century or layout cannot be told. Under columns, "
+            f'write `{key}: {{format: "%d/%m/%y"}}` to match them, or `{key}: {{type: text}}`.',
             Ambiguity.kept_as_text("its dates' layout is unclear", {"format": "%d/%m/%y"}),
         )
     (date_format, dates), *others = whole.items()
@@ -41,8 +31,7 @@ def respelled_dates(column: TextColumn, cells: pa.Array) -> ParsedColumn | None:
         if not other.equals(dates):
             raise column.error(
                 pc.index(pc.not_equal(dates, other), True).as_py(),
-                "has dates that fit both day first and month first, as at {place}. Under "
-                "columns, "
+                "has dates that fit both day first and month first, as at {place}. Under columns, "
                 f'write `{key}: {{format: "{date_format}"}}` or '
                 f'`{key}: {{format: "{other_format}"}}`.',
                 Ambiguity.kept_as_text(
@@ -55,7 +44,8 @@ def respelled_dates(column: TextColumn, cells: pa.Array) -> ParsedColumn | None:
 
 
 def dates_in_format(column: TextColumn, cells: pa.Array, date_format: str) -> ParsedColumn:
-    dates = date_notation.parse_dates(cells, date_format)
+    """Parse dates in this format, or stop at a cell that does not fit."""
+    dates = parse_dates(cells, date_format)
     if dates.null_count > cells.null_count:
         raise column.misfits(f"has dates in the format {date_format}", cells, dates.is_valid())
     return ParsedColumn(dates, date_format=date_format)

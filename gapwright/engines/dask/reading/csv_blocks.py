@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from gapwright._utils import limits
 from gapwright.engines.dask.executor import Executor
-from gapwright.engines.dask.reading.blocks import SourceBlocks
+from gapwright.engines.dask.reading.scanning import SourceBlocks
 from gapwright.engines.dask.scratch import Scratch, new_name
 from gapwright.io import Declarations, Source
 from gapwright.io.formats import concatenation, footers
@@ -47,6 +47,8 @@ class _PlainText:
 
 @dataclass(frozen=True)
 class CsvBlock:
+    """A range of a file's bytes that holds whole records, and is parsed below its header."""
+
     text: _PlainText
     header: Delimited
     start: int
@@ -87,7 +89,7 @@ def csv_blocks(executor: Executor, found: SourceFiles, declarations: Declaration
         wanted = max(wanted - len(head.lines), 0)
     head = concatenation.source_grid(found, heads)
     blocks = [replace(each, layout=head.layout, names=tuple(head.spellings)) for each in blocks]
-    return SourceBlocks(blocks, head.head(0).to_raw())
+    return blocks, head.head(0).to_raw()
 
 
 def _cut_file(
@@ -98,6 +100,7 @@ def _cut_file(
     declarations: Declarations,
     file: File,
 ) -> tuple[list[CsvBlock], Grid]:
+    """One file's blocks and first rows. It is unpacked first if a task could not seek in it."""
     with opened(source, file) as stream:
         is_plain = encoding_of(stream.read(4), source.encoding) == "utf-8" and not file.is_zipped
     if source.escape in (None, "double"):
@@ -112,6 +115,7 @@ def _cut_file(
 def _blocks(
     text: _PlainText, size: int, is_one_file: bool, declarations: Declarations
 ) -> tuple[list[CsvBlock], Grid]:
+    """Cut plain text into blocks of about `size` bytes. Also gives its first rows."""
     source, file = text.source, text.file
     with text.opened() as stream:
         end, last_byte = _end_of_data(stream, source)

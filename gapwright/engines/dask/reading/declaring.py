@@ -45,7 +45,7 @@ def declare_partitions(
 
 
 def _flags(executor: Executor, table: StoredTable) -> dict[str, bool]:
-    """The first partition rules out nearly every column, which spares a pass over the others."""
+    """Whether each column is all zeros and ones. The first partition rules out nearly all."""
     names = _zeros_and_ones(table.partitions[0].load(executor.scratch, table.meta))
     if names:
         names.intersection_update(*executor.map(_zeros_and_ones, table.only(names)))
@@ -57,6 +57,7 @@ def _zeros_and_ones(table: Table) -> set[str]:
 
 
 def _cardinalities(executor: Executor, table: StoredTable) -> dict[str, Cardinality]:
+    """Count each column's distinct values: by merging sets if they are few, else by a shuffle."""
     present = dict.fromkeys(table.columns, 0)
     few = {column.name: column.values for column in table.meta}
     for found in executor.map(_few_values, table) if table.columns else ():

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gapwright.engines.dask.executor import Executor
-from gapwright.engines.dask.reading.blocks import SourceBlocks
+from gapwright.engines.dask.reading.scanning import SourceBlocks
 from gapwright.io import Declarations, Source
 from gapwright.io.formats import concatenation
 from gapwright.io.formats.arrow_format import validated
@@ -79,7 +79,7 @@ def parquet_blocks(executor: Executor, found: SourceFiles, _: Declarations) -> S
     concatenation.partition_columns(found.files, [0] * len(found.files), schema.names)
     blocks = [replace(block, schema=schema) for own in by_file for block in own]
     meta = blocks[0].to_raw(pa.Table.from_batches([], schema), 0)
-    return SourceBlocks(blocks, replace(meta, notes=notes))
+    return blocks, replace(meta, notes=notes)
 
 
 def _cut_file(size: int, found: SourceFiles) -> list[ParquetBlock]:

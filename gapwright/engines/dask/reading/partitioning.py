@@ -11,11 +11,10 @@ import pyarrow as pa
 
 from gapwright.engines.dask.executor import Executor
 from gapwright.engines.dask.partitions import StoredLines, StoredTable
-from gapwright.engines.dask.reading.blocks import Block
 from gapwright.engines.dask.reading.csv_blocks import csv_blocks
 from gapwright.engines.dask.reading.declaring import declare_partitions
 from gapwright.engines.dask.reading.parquet_blocks import parquet_blocks
-from gapwright.engines.dask.reading.scanning import ScannedBlock, Scanner, count_cells
+from gapwright.engines.dask.reading.scanning import Block, ScannedBlock, Scanner, count_cells
 from gapwright.engines.dask.reading.type_unification import (
     InferredType,
     ValueMap,
@@ -56,9 +55,8 @@ def read_partitions(
                 refuse_unlabelled_totals(
                     table, found.source, lambda name: executor.gather(table.only([name]))[name]
                 )
-            return ReadResult(
-                table, digest.result()[0], (*meta.notes, *found.notes), meta.blank_rows
-            )
+            notes = (*meta.notes, *found.notes)
+            return ReadResult(table, digest.result()[0], notes, meta.blank_rows)
         finally:
             if file := found.first_changed():
                 raise changed_while_read(file)

@@ -1,12 +1,12 @@
 """The passes that workers make over a block: to parse it, count its cells, or parse it again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import pyarrow as pa
 
 from gapwright.engines.dask.partitions import Partition, hint_arrays
-from gapwright.engines.dask.reading.blocks import Block
 from gapwright.engines.dask.reading.type_unification import InferredType, ValueMap, value_counts
 from gapwright.engines.dask.scratch import Arrays, Scratch
 from gapwright.errors import DataError
@@ -15,7 +15,22 @@ from gapwright.io.inference.columns import ColumnParser
 from gapwright.io.inference.text import keeping_quoted_spaces
 from gapwright.io.inference.text_column import ParsedColumn
 from gapwright.io.raw import RawColumn, RawTable
+from gapwright.io.storage.files import File
 from gapwright.table.normalizing import normalized
+
+
+class Block(Protocol):
+    """As many consecutive rows of one file as one task reads."""
+
+    @property
+    def file(self) -> File: ...
+
+    def read(self) -> Iterator[RawTable]:
+        """The cells of each partition that it makes."""
+
+
+SourceBlocks = tuple[Sequence[Block], RawTable]
+"""A source's blocks; and its columns, layout and notes, without any row."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,7 @@ class Scan:
     """The levels of a typed source's dictionary columns."""
 
     def type_of(self, name: str) -> InferredType:
+        """A column's type here. One that is absent has no values."""
         return self.types.get(name, InferredType(pa.null(), has_values=False))
 
 
@@ -55,9 +71,8 @@ class Scanner:
                 parsed = self.parser.parse(raw, settings)
             except DataError:  # Together with the other partitions it may have a type.
                 types[name] = InferredType.refused(raw)
-                arrays |= hint_arrays(
-                    name, raw.spelling if self.parser.keep_spelling else None, None
-                )
+                if self.parser.keep_spelling:
+                    arrays |= hint_arrays(name, raw.spelling, None)
             else:
                 types[name] = InferredType.of(parsed)
                 arrays |= _arrays_of(raw, parsed)

@@ -1,4 +1,4 @@
-"""One type for each column, the same that reading the source whole would give.
+"""Finding one type for each column: the same that reading the source whole would give.
 
 Each partition is first typed alone. Nearly always they agree. Where they do not, the column's
 distinct cells are brought together and typed as a whole, by the same reader.
@@ -38,7 +38,7 @@ class InferredType:
     has_values: bool = True
     is_refused: bool = False
     proves_format: bool = False
-    """Only a day past the 12th cannot be a month."""
+    """Whether a date has a day past the 12th, which cannot be a month."""
     exceeds_floats: bool = False
     needs_all_cells: bool = False
     """Whether other partitions could show its strings to be numbers, or their NA to be a code."""
@@ -136,6 +136,7 @@ def value_counts(cells: pa.Array, start: int, is_sampled: bool) -> pa.Table:
 
 
 def merge_counts(counts: Sequence[pa.Table]) -> pa.Table:
+    """Combine several results of `value_counts` into one."""
     # Concatenating also aligns arrays that were sent, of which Arrow would complain aloud.
     whole = {
         name: pa.concat_arrays([each[name].combine_chunks() for each in counts])
@@ -163,4 +164,5 @@ class ValueMap(NamedTuple):
         return cls(cells.combine_chunks(), replace(parser.parse(raw, settings), originals=None))
 
     def look_up(self, cells: pa.Array) -> pa.Array:
+        """The value of each of a partition's cells."""
         return self.parsed.values.take(pc.index_in(cells, self.cells))

@@ -14,6 +14,8 @@ _EXAMPLES = 10_000
 
 @dataclass(frozen=True)
 class CellFormat:
+    """Examples of how a column's observed cells are spelled, and whether they are quoted."""
+
     values: pa.Array
     spelled: pa.Array
     """The first observed values, and how they were written."""
@@ -22,6 +24,7 @@ class CellFormat:
 
     @classmethod
     def of(cls, column: Column, table: Table) -> Self:
+        """From the column's first observed cells. It is empty if no spelling was kept."""
         spelling, observed = table.hints.spellings.get(column.name), column.observed
         if spelling is None:
             return cls(column.values[:0], pa.array([], pa.large_string()))
@@ -37,6 +40,7 @@ class CellFormat:
         )
 
     def followed_by(self, later: Self) -> Self:
+        """Combine with that of the next partition."""
         room = _EXAMPLES - len(self.values)
         return type(self)(
             pa.concat_arrays([self.values, later.values[:room]]),
@@ -50,4 +54,5 @@ class CellFormat:
         return self.has_quotes and not self.has_bare_values
 
     def shows(self, pattern: str) -> bool:
+        """Whether any example matches the regular expression."""
         return bool(pc.any(pc.match_substring_regex(self.spelled, pattern)).as_py())

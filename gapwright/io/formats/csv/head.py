@@ -25,7 +25,7 @@ HEAD_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class Delimited:
-    """A file from its header on."""
+    """Delimited text from its header on, with what its first lines show."""
 
     content: bytes
     sep: str
@@ -45,6 +45,10 @@ class Delimited:
 
 
 def from_header_on(content: bytes, source: Source, file: File) -> Delimited:
+    """Find the separator and the header, and cut off what is above it.
+
+    A file without a header is given one, so that the rest is parsed in one way.
+    """
     has_mark = content.startswith(codecs.BOM_UTF8)
     content = content.removeprefix(codecs.BOM_UTF8)
     stated = _SEP_LINE.match(content)
@@ -66,13 +70,10 @@ def from_header_on(content: bytes, source: Source, file: File) -> Delimited:
         if len(content) > HEAD_BYTES and not records:
             raise overlong(f"The header of {file.label}")
         raise DataError(f"{file.label} is empty: it has no header. Check the export that made it.")
+    line = 1 + skipped + above[at]
     if "\0" in "".join(records[at]):  # As UTF-16 has, which only its byte-order mark gives away.
-        raise not_in_encoding(file.label, source.encoding, 1 + skipped + above[at])
-    content, records, line = (
-        _without_lines(content, above[at]),
-        records[at:],
-        1 + skipped + above[at],
-    )
+        raise not_in_encoding(file.label, source.encoding, line)
+    content, records = _without_lines(content, above[at]), records[at:]
     if source.has_header:
         if source.header is None:
             header.refuse_data_as_header(records, line, file.label)
@@ -92,6 +93,7 @@ def from_header_on(content: bytes, source: Source, file: File) -> Delimited:
 
 
 def without_footer(content: bytes, source: Source) -> bytes:
+    """Cut off the last lines that `footer` counts."""
     for _ in range(source.footer or 0):
         content = content.rstrip(b"\r\n\t ,;|")
         content = content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
@@ -123,6 +125,7 @@ def _head(content: bytes, sep: str) -> tuple[list[int], list[list[str]]]:
 
 
 def _find_sep(content: bytes, file: File) -> str:
+    """The separator that splits the first records evenly. CleverCSV decides among several."""
     usual = "\t" if suffix_of(file.path) == ".tsv" else ","
     records = _head(content, usual)[1]
     if records and len(records[0]) == header.usual_width(records) > 1:
@@ -174,11 +177,14 @@ def _count_comments(comments: bytes, below: bytes, sep: str, source: Source) -> 
 
 
 def _header_line(names: list[str], sep: str, content: bytes) -> bytes:
-    text, first_break = io.StringIO(), LINE_BREAK.search(content)
+    text = io.StringIO()
     csv.writer(text, delimiter=sep).writerow(names)
-    return text.getvalue().removesuffix("\r\n").encode() + (
-        first_break[0] if first_break else b"\n"
-    )
+    return (text.getvalue().removesuffix("\r\n") + first_line_break(content)).encode()
+
+
+def first_line_break(content: bytes) -> str:
+    """The way in which the first line ends; a line feed if it does not."""
+    return found[0].decode() if (found := LINE_BREAK.search(content)) else "\n"
 
 
 def _without_lines(content: bytes, count: int) -> bytes:

@@ -26,6 +26,7 @@ from gapwright.table.writer_hints import NumberFormat
 
 
 def read_back_csv(stream: BinaryIO, file: File, meta: Table, output: Output) -> Iterator[Batch]:
+    """A staged file's records in batches, which are counted without being split."""
     header, sep, chunks = None, Dialect.of(output).sep, text_chunks(stream, file, output.encoding)
     for records in filter(None, whole_records(chunks, sep, None, "double")):
         if header is None:
@@ -49,7 +50,7 @@ def _split(header: bytes, records: bytes, width: int, sep: str) -> pa.Table:
 
 
 def first_difference(output: Output, column: Column, table: Table, found: pa.Array) -> int | None:
-    """A cell that has a spelling must have kept it. Any other must read as its value."""
+    """The first cell that has lost its spelling; or, having none, does not read as its value."""
     hints, dialect, rows = table.hints, Dialect.of(output), np.arange(len(table))
     if (spelled := spelled_cells(column, table)) is not None:
         is_new = ~column.nulls if is_translated(column, hints, dialect) else column.filled

@@ -19,8 +19,8 @@ from gapwright.errors import DataError
 from gapwright.io.formats.csv import quoting, short_rows
 from gapwright.io.formats.csv.head import (
     HEAD_BYTES,
-    LINE_BREAK,
     Delimited,
+    first_line_break,
     from_header_on,
     records_of,
     without_footer,
@@ -42,7 +42,7 @@ from gapwright.table.writer_hints import Layout
 
 
 def split_csv(content: bytes, source: Source, file: File) -> Grid:
-    """Find every cell's spelling and every row's line."""
+    """Decode a file, bring its quotes to the standard's form, and split it into cells."""
     seps = source.sep or SEPARATORS
     if file.is_zipped or encoding_of(content[:4], source.encoding) != "utf-8":
         chunks = text_chunks(io.BytesIO(content), file, source.encoding)
@@ -55,6 +55,7 @@ def split_csv(content: bytes, source: Source, file: File) -> Grid:
 def with_standard_quotes(
     records: Iterable[bytes], escape: str | None, source: Source, file: File
 ) -> Iterator[bytes]:
+    """Rewrite runs of whole records so that their quotes are doubled, as in RFC 4180."""
     sep = source.sep
     for each in records:
         if escape == "none":
@@ -67,6 +68,7 @@ def with_standard_quotes(
 
 
 def escapes_by_backslash(content: bytes, source: Source, is_whole: bool = True) -> bool:
+    """Whether backslashes escape the quotes: as stated, or else as the content shows."""
     if source.escape:
         return source.escape == "backslash"
     content = content.removeprefix(codecs.BOM_UTF8)
@@ -74,6 +76,7 @@ def escapes_by_backslash(content: bytes, source: Source, is_whole: bool = True) 
 
 
 def split_rows(text: Delimited, source: Source) -> Grid:
+    """Split text into cells, with each row's line. Stops at a row that is damaged."""
     label, first_line = text.label, text.header_line + text.lines_left_out
     # Tidying takes a slow pass over the file, so it waits until there is a sign of the need.
     head = text.content[:HEAD_BYTES]
@@ -97,16 +100,13 @@ def split_rows(text: Delimited, source: Source) -> Grid:
         quoting.refuse_swallowed_rows(cells, lines, text.sep)
     lines[0] = text.header_line
     for position, column in enumerate(cells, start=1):
-        if (
-            column.nbytes > limits.CELL_BYTES
-            and (pc.max(pc.binary_length(column)).as_py() or 0) > limits.CELL_BYTES
-        ):
+        longest = column.nbytes > limits.CELL_BYTES and pc.max(pc.binary_length(column)).as_py()
+        if (longest or 0) > limits.CELL_BYTES:
             raise overlong(f"Column {position} of {label}")
     comments = [] if widths is None else _check_short_rows(text, cells, lines, widths, source)
-    first_break = LINE_BREAK.search(text.content)
     layout = Layout(
         sep=text.sep,
-        newline=first_break[0].decode() if first_break else "\n",
+        newline=first_line_break(text.content),
         ends_with_newline=text.content.endswith((b"\n", b"\r")),
         byte_order_mark=text.has_byte_order_mark,
     )
@@ -115,7 +115,7 @@ def split_rows(text: Delimited, source: Source) -> Grid:
 
 
 def _padded(text: Delimited, source: Source) -> tuple[Delimited, Rows]:
-    """Tidied, and with short rows made whole. Also gives the cells that each record had."""
+    """Tidy the text, and make short rows whole. Also gives how many cells each record had."""
     try:
         text.content.decode()
     except UnicodeDecodeError as error:
@@ -130,7 +130,7 @@ def _padded(text: Delimited, source: Source) -> tuple[Delimited, Rows]:
 def _check_short_rows(
     text: Delimited, cells: list[pa.ChunkedArray], lines: Rows, widths: Rows, source: Source
 ) -> list[int]:
-    """Stop at one that may be damaged, or no data. Returns the lines that are comments."""
+    """Stop at a short row that may be damaged, or no data. Returns the lines of comments."""
     if len(widths) != len(lines):
         raise _unreadable(text)
     short = np.flatnonzero((widths < len(cells)) & ~np.isin(lines, source.skipped_lines))
@@ -201,6 +201,7 @@ def split_cells(
 
 
 def _explain_split_error(text: Delimited, error: Exception) -> DataError:
+    """The error for text that Arrow could not split, with the cause found in the text itself."""
     width = _width(text)
     for above, record in records_of(text.content, text.sep):
         if above == 1 and len(record) == width + 1 and not _has_row_as_wide_as_header(text):

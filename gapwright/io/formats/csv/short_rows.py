@@ -52,6 +52,7 @@ def first_misfit(
 
 
 def unlike_its_columns(line: int, width: int, label: str) -> DataError:
+    """The error for a short row whose cells do not look like their columns'."""
     return DataError(
         f"Line {line} of {label} has only {width} of its cells, and they do not look like the "
         "first columns'. Complete the row, or quote any cell that holds a line break. If the line "
@@ -61,6 +62,7 @@ def unlike_its_columns(line: int, width: int, label: str) -> DataError:
 
 
 def may_be_cut_off(line: int, label: str) -> DataError:
+    """The error for a short last row."""
     return DataError(
         f"Line {line} of {label} is short, and may be a footer or have been cut off. Check the "
         "export that made it. Add `footer: 1` to source to leave it out, or `footer: 0` if it is "

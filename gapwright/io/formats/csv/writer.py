@@ -15,6 +15,7 @@ from gapwright._utils.parallel import core_count, map_in_threads
 from gapwright._utils.phrases import listed
 from gapwright.errors import ConfigError
 from gapwright.io.formats.csv.cell_format import CellFormat
+from gapwright.io.formats.csv.quoting import SEPARATORS
 from gapwright.io.inference.dates import write_dates
 from gapwright.io.inference.notation import with_point, write_amount
 from gapwright.io.locations import Output, suffix_of
@@ -26,12 +27,15 @@ from gapwright.table.formatting import as_text, joined, with_decimal_point
 from gapwright.table.writer_hints import NumberFormat, Spelling, WriterHints
 
 _CELLS_PER_BATCH = 1_000_000
+_PLAIN_KINDS = {*NUMERIC, *TEMPORAL, Kind.BOOLEAN}
 
 Utf8 = bytes | memoryview
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """An output's separator and decimal mark."""
+
     sep: str = ","
     decimal: str = "."
 
@@ -58,6 +62,7 @@ def is_translated(column: Field, hints: WriterHints, dialect: Dialect) -> bool:
 
 
 def translation_notes(table: Schema[Field], output: Output) -> list[str]:
+    """A note of the columns whose numbers were respelled with another decimal mark, if any."""
     dialect = Dialect.of(output)
     names = [
         f"'{column.name}'"
@@ -105,7 +110,10 @@ def write_csv(
 def csv_rows(
     table: Table, dialect: Dialect, formats: Mapping[str, CellFormat] | None = None
 ) -> Iterator[Utf8]:
-    """Text in which each line break comes before its line, so that the last is optional."""
+    """The rows as text, with each line break before its line so that the last is optional.
+
+    `formats` are those of the whole columns, where the table is one partition.
+    """
     layout, sep = table.hints.layout, dialect.sep
     writers = [
         _ColumnWriter(each, table, dialect, (formats or {}).get(each.name)) for each in table
@@ -126,6 +134,8 @@ def csv_rows(
 
 @dataclass(frozen=True)
 class _ColumnWriter:
+    """Spells one column: observed cells as they were read, and the others like them."""
+
     column: Column
     table: Table
     dialect: Dialect
@@ -135,11 +145,6 @@ class _ColumnWriter:
     @property
     def _spelling(self) -> Spelling | None:
         return self.table.hints.spellings.get(self.column.name)
-
-    @property
-    def _is_fractional(self) -> bool:
-        arrow_type = self.column.values.type
-        return bool(pa.types.is_floating(arrow_type) or pa.types.is_decimal(arrow_type))
 
     def heading(self) -> str:
         spelling = self._spelling
@@ -194,7 +199,7 @@ class _ColumnWriter:
         return self.table.hints.number_formats.get(self.column.name, NumberFormat())
 
     def _spelled(self, values: pa.Array) -> pa.Array:
-        """Spell values that have no spelling yet, in the manner of the column's other cells."""
+        """Spell values that have no spelling yet, as the column's other cells are."""
         if self._spelling and (date_format := self.table.hints.date_formats.get(self.column.name)):
             return write_dates(values, date_format)
         text, cell_format = as_text(values), self._cell_format
@@ -209,7 +214,7 @@ class _ColumnWriter:
             return pc.replace_substring(text, " ", "T")
         if pa.types.is_floating(values.type) and self._marks_whole_floats:
             text = with_decimal_point(text)
-        if self._is_fractional and self.dialect.decimal != ".":
+        if kind_of(values.type) is Kind.FLOAT and self.dialect.decimal != ".":
             return pc.replace_substring(text, ".", self.dialect.decimal)
         return text
 
@@ -219,19 +224,13 @@ class _ColumnWriter:
 
     @cached_property
     def _marks_whole_floats(self) -> bool:
-        """Write `28.0`, so that the column reads back as floats, unless the source writes `28`."""
+        """Whether to write `28.0`, which reads back as a float. Not if the source writes `28`."""
         return not self._cell_format.shows(r"^-?\d+$")
 
     def _needs_quotes(self, text: pa.Array) -> Mask:
-        is_plain = (
-            kind_of(self.column.values.type) in {*NUMERIC, *TEMPORAL, Kind.BOOLEAN}
-            and self.dialect.sep in ",;\t|"
-        )
-        if (
-            is_plain
-            and self.dialect.sep != self.dialect.decimal
-            and not self.table.hints.date_formats
-        ):
+        sep, is_plain = self.dialect.sep, kind_of(self.column.arrow_type) in _PLAIN_KINDS
+        is_safe_sep = sep in SEPARATORS and sep != self.dialect.decimal
+        if is_plain and is_safe_sep and not self.table.hints.date_formats:
             return np.zeros(len(text), dtype=bool)
         is_padded = as_mask(pc.not_equal(text, pc.utf8_trim_whitespace(text)))
         return is_padded | as_mask(pc.equal(text, "")) | self._is_special(text)

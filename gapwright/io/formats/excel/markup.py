@@ -16,6 +16,8 @@ _ZEROS = re.compile(rb'formatCode="000+"')
 
 @dataclass(frozen=True)
 class Markup:
+    """A sheet's formulas without results, and its cells that are shown with leading zeros."""
+
     uncalculated: dict[int, str] = field(default_factory=dict)
     """By line, a cell whose formula has no result."""
     padded: dict[tuple[int, int], int] = field(default_factory=dict)
@@ -23,6 +25,7 @@ class Markup:
 
     @classmethod
     def of(cls, parts: Mapping[str, bytes], sheet: str) -> Self:
+        """From the workbook's XML parts by name."""
         book, styles = parts.get("xl/workbook.xml", b""), parts.get("xl/styles.xml", b"")
         if not book:
             return cls()

@@ -88,7 +88,7 @@ def _read_sheet(
 
 
 def _cut_footer(rows: SheetRows, markup: Markup, source: Source, file: File) -> None:
-    """Also stop at a formula without a result in any row that stays."""
+    """Remove the footer's rows, and stop at a formula without a result in any that stays."""
     filled = {line for line, row in enumerate(rows, start=1) if row.count("") < len(row)}
     lines = sorted(filled | markup.uncalculated.keys())
     end = lines[-source.footer :][0] if source.footer and lines else math.inf
@@ -103,7 +103,7 @@ def _cut_footer(rows: SheetRows, markup: Markup, source: Source, file: File) -> 
 
 
 def _pad_codes(rows: SheetRows, markup: Markup) -> None:
-    """A postcode is stored as 2134, and shown as 02134."""
+    """Give numbers the leading zeros that they are shown with, as 02134 for the postcode 2134."""
     for (row, position), digits in markup.padded.items():
         cell = rows[row][position] if row < len(rows) and position < len(rows[row]) else None
         if type(cell) is float and cell.is_integer() and cell >= 0 and len(f"{cell:.0f}") < digits:
@@ -113,7 +113,7 @@ def _pad_codes(rows: SheetRows, markup: Markup) -> None:
 def _refuse_merged_rows(
     rows: SheetRows, ranges: list[Any], first_data_row: int, source: Source, file: File
 ) -> None:
-    """Text that is merged across the table's whole width is a heading or a note."""
+    """Stop at text that is merged across the table's whole width, as a heading or a note is."""
     width = max((len(row) - row.count("") for row in rows), default=0) if ranges else 0
     lines = {
         top + 1
@@ -134,7 +134,7 @@ def _head(rows: SheetRows) -> list[list[str]]:
 
 
 def _spread_merged_cells(rows: SheetRows, ranges: list[Any], first_data_row: int) -> None:
-    """A sheet stores a merged cell's value in its corner, but shows it across the whole range."""
+    """Copy a merged cell's value, which is stored in its corner, across its whole range."""
     for (top, left), (bottom, right) in ranges:
         if first_data_row <= top < len(rows) and left < len(rows[top]):
             width = len(rows[top][left : right + 1])

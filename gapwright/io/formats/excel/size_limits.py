@@ -74,4 +74,5 @@ def _refuse_far_cells(xml: bytes, label: str) -> None:
 
 
 def column_number(letters: bytes) -> int:
+    """The position of a column such as AB, from 1."""
     return int(sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters))))

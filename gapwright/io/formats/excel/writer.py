@@ -40,13 +40,14 @@ _TIME_FORMATS = {
 
 
 class _Exact(float):
-    """XlsxWriter would keep only 16 of a float's 17 digits."""
+    """A float that is formatted with all 17 digits, of which XlsxWriter would keep 16."""
 
     def __format__(self, specification: str) -> str:
         return float.__repr__(self)
 
 
 def write_workbook(table: Table, sink: BinaryIO, output: Output) -> None:
+    """Write the table as a workbook's only sheet."""
     import xlsxwriter
 
     if len(table) > _MOST_ROWS or len(table.columns) > _MOST_COLUMNS:
@@ -107,7 +108,7 @@ def _write_text(sheet: Any, row: int, position: int, text: str, plain: Any) -> N
 
 
 def _cells(column: Column, table: Table) -> list[Any]:
-    """What a workbook's floats cannot hold exactly is written as text."""
+    """A column's cells as Python objects; as text, where a workbook's floats cannot hold them."""
     refuse_far_dates(column, table)
     values, originals = column.values, original_text(column, table)
     if _fits_cells(values):
@@ -138,6 +139,7 @@ def _cells(column: Column, table: Table) -> list[Any]:
 
 
 def _fits_cells(values: pa.Array) -> bool:
+    """Whether a workbook's numbers and dates hold every value exactly."""
     arrow_type, present = values.type, values.drop_null()
     if not len(present) or pa.types.is_boolean(arrow_type) or pa.types.is_floating(arrow_type):
         return True
@@ -156,6 +158,7 @@ def _fits_cells(values: pa.Array) -> bool:
 def read_back_workbook(
     stream: BinaryIO, file: File, meta: Table, output: Output
 ) -> Iterator[Batch]:
+    """A staged workbook's cells as text, in batches."""
     import python_calamine as calamine
 
     content = unzipped(stream, file).read()
@@ -183,7 +186,7 @@ def read_back_workbook(
 
 
 def refuse_losing_other_sheets(output: Output) -> None:
-    """A workbook is replaced whole, so it may hold no sheet but the one that is written."""
+    """Stop if the workbook, which is replaced whole, has a sheet besides the one to write."""
     import python_calamine as calamine
 
     if not filesystem.exists(output):

@@ -97,10 +97,9 @@ def _through_arrow(contents: Sequence[bytes], schema: pa.Schema) -> _Tabulated:
 
 def _would_lose_digits(content: bytes, schema: pa.Schema) -> bool:
     whole = pa.array([content], pa.large_binary())
-    if (
-        pa.float64() not in schema.types
-        or not pc.match_substring_regex(whole, _MAY_OUTGROW_A_FLOAT)[0].as_py()
-    ):
+    if pa.float64() not in schema.types:
+        return False
+    if not pc.match_substring_regex(whole, _MAY_OUTGROW_A_FLOAT).true_count:
         return False
     long = pa.array(re.findall(_MAY_OUTGROW_A_FLOAT.encode(), content), pa.large_string())
     return bool(parsing.numbers(long).type != pa.float64())
@@ -148,7 +147,7 @@ def objects(content: bytes, label: str, is_limited: bool = True) -> Iterator[Row
 
 
 def _tabulated(files: Iterable[Iterable[Row]]) -> _Tabulated:
-    """Rows with the same keys are kept together, so an absent key takes no room till the end."""
+    """Turn objects into columns. They are grouped by their keys, so absent ones take no room."""
     shapes: dict[tuple[str, ...], tuple[list[int], list[Row]]] = {}
     names: dict[str, list[tuple[str, ...]]] = defaultdict(list)
     sizes: list[int] = []

@@ -21,7 +21,7 @@ _FEW_CELLS, _CELLS_PER_VALUE = 100_000, 20
 
 
 def column_of(name: str, cells: list[Any], rows: Rows) -> tuple[pa.Array, pa.Array | None]:
-    """The values, and what the cells held where those do not tell it: markers, or nested JSON.
+    """A key's values; and its original cells where those do not tell them: markers, nested JSON.
 
     Lists and objects that no one type holds exactly are kept as JSON.
     """
@@ -77,7 +77,7 @@ def _refuse_mixed(name: str, cells: list[Any], rows: Rows) -> None:
 
 
 def _array_of(cells: list[Any], levels: int) -> pa.Array:
-    """Raises `ValueError` where the cells have no one type, or it would be mostly empty."""
+    """The cells in one Arrow type. Raises `ValueError` if there is none, or only a sparse one."""
     cell_types = set(map(type, cells)) - {type(None)}
     if len(cell_types) > 1 or not levels:
         raise ValueError("no one type")

@@ -29,6 +29,7 @@ _NOT_FINITE = r'^(?:"(?:[^"\\]|\\.)*"|[^"NI])*[NI]'
 
 
 def write_json_lines(table: Table, sink: BinaryIO, output: Output) -> None:
+    """Write each row as one object. A gap whose key the source lacked stays without it."""
     for first in range(0, len(table), _ROWS_PER_BATCH):
         batch = table.slice(first, _ROWS_PER_BATCH)
         members = [_members(column, batch) for column in batch]
@@ -62,6 +63,7 @@ def _refuse_non_finite(column: Column, table: Table, text: pa.Array) -> None:
 def read_back_json_lines(
     stream: BinaryIO, file: File, meta: Table, output: Output
 ) -> Iterator[Batch]:
+    """A staged file's lines in batches, which are counted without being parsed."""
     for lines in filter(None, whole_lines(unzipped_chunks(stream, file))):
         rows = lines.count(b"\n") + (not lines.endswith(b"\n"))
         yield Batch(rows, partial(_as_text, lines, meta))
