@@ -18,7 +18,7 @@ from measuring import measure_process, print_heading, print_row
 from synthetic import make_table
 
 import gapwright
-from gapwright._utils.telemetry import SWITCHES
+from gapwright._utils.telemetry import TELEMETRY_OFF
 from gapwright.io import Declarations, Output, Publication, publish_output
 from gapwright.io.frames import frame_to_arrow
 from gapwright.io.inference.tables import table_from_arrow
@@ -113,7 +113,7 @@ def formats(frames: dict[str, pd.DataFrame], folder: Path) -> None:
 def commands(frames: dict[str, pd.DataFrame], folder: Path) -> None:
     """Whole processes, on a CSV file and the config that `init` drafts for it."""
     os.environ.pop("PREFECT_API_URL", None)
-    os.environ.update(SWITCHES, PREFECT_HOME=str(folder / "prefect"))
+    os.environ.update(TELEMETRY_OFF, PREFECT_HOME=str(folder / "prefect"))
     command = [sys.executable, "-m", "gapwright"]
     measure_process([*command, "demo", folder / "demo"])
     times: dict[str, list[str]] = {}

@@ -15,14 +15,14 @@ from measuring import measure_process, print_heading, print_row, reference_folde
 from synthetic import make_table, write_sales
 from whole_process import CONFIG, PYTHON
 
-from gapwright._utils.telemetry import SWITCHES
+from gapwright._utils.telemetry import TELEMETRY_OFF
 
 ROOT = Path(__file__).parents[1]
 TUNINGS = {
     # Name: the job that it is for, its file, its text, and what turns it off.
     "Seldom collecting garbage": ("small", "cli/process.py", "gc.set_threshold(5_000_000)", ""),
     "Exiting without teardown": ("small", "cli/process.py", '"prefect" not in sys.modules', "True"),
-    "No collection during imports": ("Python", "_utils/startup.py", "gc.disable()", ""),
+    "No collection during imports": ("Python", "_utils/garbage_collector.py", "gc.disable()", ""),
     "Starting the server early": (
         "small",
         "flows/server.py",
@@ -105,7 +105,7 @@ def main() -> None:
         os.chdir(folder := Path(scratch))
         for name in ("PREFECT_API_URL", "PYTHONDONTWRITEBYTECODE"):
             os.environ.pop(name, None)
-        os.environ.update(SWITCHES, PREFECT_HOME=str(folder / "prefect"))
+        os.environ.update(TELEMETRY_OFF, PREFECT_HOME=str(folder / "prefect"))
         jobs, tuned = write_jobs(folder), copy_of_package(folder / "tuned")
 
         def cost(package: Path, job: str):

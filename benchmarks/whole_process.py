@@ -14,7 +14,7 @@ import pandas as pd
 from measuring import measure_process, print_heading, print_row, reference_folder
 from synthetic import write_sales
 
-from gapwright._utils.telemetry import SWITCHES
+from gapwright._utils.telemetry import TELEMETRY_OFF
 
 CONFIG = """
 source: {source}
@@ -71,7 +71,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder, titanic = Path(scratch), reference_folder() / "titanic.csv"
         os.environ.pop("PREFECT_API_URL", None)
-        os.environ.update(SWITCHES, PREFECT_HOME=str(folder / "prefect"))
+        os.environ.update(TELEMETRY_OFF, PREFECT_HOME=str(folder / "prefect"))
         # Both sides then find Prefect's database made, and their bytecode compiled.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         measure_process([sys.executable, "-m", "gapwright", "demo", folder / "demo"])

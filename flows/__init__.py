@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 import gapwright._utils.telemetry  # noqa: F401
-from gapwright._utils.startup import collector_paused
+from gapwright._utils.garbage_collector import gc_paused
 
 from .server import start_server
 
@@ -36,5 +36,5 @@ def __getattr__(name: str) -> Any:
     """Import a name's module on first use, so that `start_server` can run before Prefect loads."""
     if name not in _MODULE_OF:
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    with collector_paused():
+    with gc_paused():
         return getattr(importlib.import_module(f".{_MODULE_OF[name]}", __name__), name)

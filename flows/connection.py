@@ -24,8 +24,8 @@ from prefect.settings import (
     temporary_settings,
 )
 
+from gapwright._utils.garbage_collector import gc_paused
 from gapwright._utils.reference_counting import reference_counted
-from gapwright._utils.startup import collector_paused
 from gapwright.errors import ResourceError
 
 from .password import read_password
@@ -52,7 +52,7 @@ def connected(start_server: Callable[[], ChildServer] = embedded_server) -> Iter
     else:
         server = start_server()
         if start_server is embedded_server:
-            with collector_paused():  # Load GX while the server starts.
+            with gc_paused():  # Load GX while the server starts.
                 importlib.import_module("gapwright.checks.gx.validator")
         with _using_server(server.url, server.password):
             yield

@@ -17,7 +17,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.types.entrypoint import EntrypointType
 from tzlocal import get_localzone_name
 
-from gapwright._utils.telemetry import SWITCHES
+from gapwright._utils.telemetry import TELEMETRY_OFF
 from gapwright.config.loader import declared_params
 from gapwright.config.schedule import Schedule
 from gapwright.errors import ConfigError, GapwrightError, ResourceError
@@ -48,7 +48,9 @@ def deploy(jobs: Sequence[Job], pool: str, reporting: JobReporter) -> None:
         takes_env = "env" in template.get("variables", {}).get("properties", {})
         for job in jobs:
             with reporting(job):
-                register(job, RunnerDeployment.apply, pool, {"env": SWITCHES} if takes_env else {})
+                register(
+                    job, RunnerDeployment.apply, pool, {"env": TELEMETRY_OFF} if takes_env else {}
+                )
 
 
 def _refuse_no_server() -> NoReturn:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
-from gapwright._utils.startup import collector_paused
+from gapwright._utils.garbage_collector import gc_paused
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +44,7 @@ def run(
 
     start_server()  # First, so that it starts while the libraries below load.
 
-    with collector_paused():
+    with gc_paused():
         from gapwright.flows import run_through_prefect
         from gapwright.runs import Job, Run
 

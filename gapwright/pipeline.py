@@ -15,7 +15,7 @@ import pyarrow as pa
 from gapwright._utils.memory import release_freed_memory
 from gapwright.checks import FinalGate, verify_observed_cells
 from gapwright.checks.drift import Snapshot
-from gapwright.checks.unchanged import broken_promise
+from gapwright.checks.unchanged import unrecorded_change_error
 from gapwright.config import Config
 from gapwright.engines import InMemoryTable
 from gapwright.errors import DataError
@@ -124,7 +124,7 @@ class Pipeline:
             table, title = self.tables[index], context.titled(FINAL_GATE)
             context.validate(table, FinalGate.of(table, title, self.key, self.allows_no_rows).suite)
             if len(table) + dropped != len(self.source):
-                raise broken_promise("the number of rows without a record")
+                raise unrecorded_change_error("the number of rows without a record")
             table.map_with_source(verify_observed_cells, self.source)
         if len(self.tables) > 1:
             self.tables = [InMemoryTable(_stacked([each.collect() for each in self.tables]))]

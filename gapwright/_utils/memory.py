@@ -14,7 +14,7 @@ _INITIAL_POOL = pa.default_memory_pool()
 
 @reference_counted
 @contextmanager
-def sharing_one_heap() -> Iterator[None]:
+def using_system_allocator() -> Iterator[None]:
     """Make Arrow use the system allocator, so that it and NumPy reuse each other's freed memory.
 
     That saves a fifth of the peak, and makes the work about a fifth slower.
@@ -27,7 +27,7 @@ def sharing_one_heap() -> Iterator[None]:
         pa.set_memory_pool(previous)
 
 
-def pool_for_splitting(columns: int) -> pa.MemoryPool:
+def csv_memory_pool(columns: int) -> pa.MemoryPool:
     """Return the memory pool in which to parse a CSV file of this many columns.
 
     Arrow reserves a whole block of text for each column, and the system allocator keeps it all.

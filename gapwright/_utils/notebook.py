@@ -3,7 +3,7 @@
 import html
 
 
-def for_notebook(page: str) -> str:
+def as_iframe(page: str) -> str:
     """Wrap an HTML page in a sandboxed iframe, which keeps its styles and the notebook's apart."""
     return (
         f'<iframe sandbox title="Gapwright" srcdoc="{html.escape(page)}" '

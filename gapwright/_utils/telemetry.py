@@ -2,7 +2,7 @@
 
 import os
 
-SWITCHES = {
+TELEMETRY_OFF = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
@@ -10,4 +10,4 @@ SWITCHES = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
 }
 
-os.environ.update(SWITCHES)
+os.environ.update(TELEMETRY_OFF)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from gapwright._utils.startup import collector_paused
+from gapwright._utils.garbage_collector import gc_paused
 from gapwright.checks.compiled import CompiledExpectation, Metrics, Scope
 from gapwright.errors import DataError
 from gapwright.table import Rows, Table
@@ -67,7 +67,7 @@ class Suite:
         return self.summarise(self.expectations, self.evaluate(), self.failing_rows)
 
     def evaluate(self) -> list[GxResult]:
-        with collector_paused():
+        with gc_paused():
             from gapwright.checks.gx import validator  # GX takes seconds to import.
 
         return validator.evaluate(self.expectations, self.table, self.severity)

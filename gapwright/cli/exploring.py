@@ -16,8 +16,8 @@ from gapwright.config.paths import refuse_url
 from gapwright.errors import ConfigError, DataError, explaining_os_errors
 from gapwright.explore.drafting.saving import default_config, write_draft
 from gapwright.explore.profiling import Dataset, Profile
-from gapwright.io.storage.access import OWNER
-from gapwright.io.storage.atomic import write_whole
+from gapwright.io.storage.atomic import write_atomically
+from gapwright.io.storage.permissions import OWNER
 from gapwright.io.storage.source_files import readers_of
 from gapwright.report.sampling import top_by_count
 
@@ -44,7 +44,7 @@ def show_profile(
     if html:
         with explaining_os_errors(f"write {html}"):
             readers = dataset.source and readers_of(dataset.source)  # The page shows cells.
-            write_whole(html, profile.to_html(), readers or OWNER)
+            write_atomically(html, profile.to_html(), readers or OWNER)
     if terminal.as_json:
         print(profile.to_json(indent=None))
         return

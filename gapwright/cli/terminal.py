@@ -114,10 +114,10 @@ class Terminal:
 
             lines = without_known_secrets("".join(traceback.format_exception(error)))
             self._err.print(_plain(lines), end="")
-        explained = as_gapwright_error(error)
-        self.exit_status = max(self.exit_status, explained.exit_status)
+        with_error_message = as_gapwright_error(error)
+        self.exit_status = max(self.exit_status, with_error_message.exit_status)
         self._err.print(_plain(f"{heading}:", "bold red"))
-        for line in str(explained).splitlines():
+        for line in str(with_error_message).splitlines():
             self._err.print(_plain(f"  {line}"))
 
     def _show_record(self, record: "RunRecord") -> None:

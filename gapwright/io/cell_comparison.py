@@ -72,7 +72,7 @@ def _parsed(arrow_type: pa.DataType, text: pa.Array) -> pa.Array:
     if text.null_count == len(text):
         return pa.nulls(len(text), arrow_type)
     if pa.types.is_boolean(arrow_type):
-        return parsing.yes_or_no(text)
+        return parsing.lenient_booleans(text)
     if pa.types.is_floating(arrow_type):
         return parsing.without_nan(text.cast(arrow_type))
     if pa.types.is_decimal(arrow_type):

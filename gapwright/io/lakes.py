@@ -12,7 +12,7 @@ from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
 from gapwright.io.formats.base import format_named
 from gapwright.io.locations import Output
-from gapwright.io.storage.filesystem import reaching
+from gapwright.io.storage.filesystem import open_filesystem
 from gapwright.table import Field, Schema, Table
 from gapwright.table.casting import leaves
 from gapwright.table.column import (
@@ -36,7 +36,7 @@ def sibling_schema(output: Output) -> pa.Schema | None:
     file_format = format_named(output.file_format)
     if not file_format.has_schema or output.resolved.endswith(".gz"):
         return None
-    with reaching(output, "reach") as (system, path):
+    with open_filesystem(output, "reach") as (system, path):
         own = path.rstrip("/") + "/" * output.parts
         pattern = _ANY_PARTITION.sub(r"\1=*", re.sub(_ANY_DAY, _ANY_DAY, glob.escape(own)))
         if pattern == glob.escape(own):

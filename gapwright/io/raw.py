@@ -9,7 +9,7 @@ import pyarrow as pa
 from gapwright._utils import limits
 from gapwright.errors import DataError
 from gapwright.table import Header, Origin, Rows
-from gapwright.table.levels import joint_levels
+from gapwright.table.levels import unify_dictionaries
 from gapwright.table.normalizing import normalized
 from gapwright.table.row_locator import RowLocator
 from gapwright.table.writer_hints import Spelling, WriterHints
@@ -82,7 +82,7 @@ class RawTable:
 
 def _levels_of(encoded: pa.ChunkedArray) -> pa.Array:
     own = [each.dictionary for each in encoded.chunks] or [pa.nulls(0, encoded.type.value_type)]
-    return joint_levels(
+    return unify_dictionaries(
         [normalized(pa.chunked_array([each])) for each in own], encoded.type.ordered
     )
 

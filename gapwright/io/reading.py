@@ -78,7 +78,7 @@ def read_source(
 
         def hashed(file: File) -> tuple[File, bytes]:
             content = read_bytes(found.source, file)
-            background.submit(digest.update, found.hashed_before(file))
+            background.submit(digest.update, found.hash_prefix(file))
             background.submit(digest.update, content)
             return file, content
 

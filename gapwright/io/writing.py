@@ -12,10 +12,10 @@ from gapwright.io.formats.base import FileFormat, format_named
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch, ExpectedRows, Proof
 from gapwright.io.sql.databases import write_database
-from gapwright.io.storage.access import ANYONE, Readers
 from gapwright.io.storage.files import File
 from gapwright.io.storage.filesystem import replacing_output
 from gapwright.io.storage.part_folders import Draft, replacing_parts
+from gapwright.io.storage.permissions import ANYONE, Readers
 from gapwright.table import Table
 
 
@@ -45,7 +45,7 @@ class Publication:
         """Stage one file, in which the block must write these rows in the columns of `meta`."""
         prove = partial(self._prove, meta, partitions)
         with replacing_output(self.output, self.tag, self.readers, lambda f: prove([f])) as sink:
-            if self._file.is_zipped:
+            if self._file.is_gzipped:
                 # No name or time in the header, so that the same table gives the same bytes.
                 with gzip.GzipFile("", "wb", compresslevel=3, fileobj=sink, mtime=0) as zipped:
                     yield cast(BinaryIO, zipped)

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from gapwright._utils.parallel import map_in_threads
-from gapwright._utils.settings import ColumnName, OneOrMore, explained
+from gapwright._utils.settings import ColumnName, OneOrMore, with_error_message
 from gapwright.methods.base import Fills, Method, Request, Training
 from gapwright.methods.randomness import Hashes, RandomStream, bottom_k
 from gapwright.numeric.encoding import DesignMatrix, Feature
@@ -31,7 +31,7 @@ class Predictor(Selector, ColumnName):
 
 RowLimit = Annotated[
     PositiveInt | Literal["all"],
-    explained("a number of rows or the word all"),
+    with_error_message("a number of rows or the word all"),
     Field(description="Beyond this many rows, learn from a seeded sample; `all` lifts the limit."),
 ]
 

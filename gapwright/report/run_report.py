@@ -9,7 +9,7 @@ from pathlib import PurePath
 from gapwright._utils.phrases import counted, percent
 from gapwright._utils.settings import find_all
 from gapwright.io.locations import Location
-from gapwright.io.storage.atomic import write_whole
+from gapwright.io.storage.atomic import write_atomically
 from gapwright.report.checks import SuiteSummary
 from gapwright.report.figures import axis_limit
 from gapwright.report.fills import FillSummary
@@ -32,7 +32,7 @@ def write_report(run: Run) -> list[str]:
     with _note_failure("The report has no pictures", notes):
         sample = _sample_table(run)
     with _note_failure("The report could not be written", notes):
-        write_whole(run.record.report, _render_page(run, sample, notes), run.readers)
+        write_atomically(run.record.report, _render_page(run, sample, notes), run.readers)
     return notes
 
 

@@ -12,7 +12,7 @@ from gapwright.engines import Engine, MemoryEngine
 from gapwright.errors import ConfigError
 from gapwright.io import Source
 from gapwright.io.format_spec import FORMATS
-from gapwright.io.storage.access import Readers
+from gapwright.io.storage.permissions import Readers
 from gapwright.io.storage.source_files import readers_of
 from gapwright.runs.state import StateStore, short_hash
 from gapwright.table.precision import Precision

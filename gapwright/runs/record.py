@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from gapwright._utils.notebook import for_notebook
+from gapwright._utils.notebook import as_iframe
 from gapwright._utils.phrases import counted
 from gapwright.errors import ConfigError
 from gapwright.steps.events import (
@@ -127,7 +127,7 @@ class RunRecord:
 
     def _repr_html_(self) -> str | None:
         """The report, for a notebook; None, which shows plain text, once its folder is pruned."""
-        return for_notebook(self.report.read_text("utf-8")) if self.report.exists() else None
+        return as_iframe(self.report.read_text("utf-8")) if self.report.exists() else None
 
     @property
     def report(self) -> Path:

@@ -14,8 +14,8 @@ from filelock import Timeout
 
 from gapwright.engines import InMemoryTable
 from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors, redacted
-from gapwright.io.storage.access import OWNER
-from gapwright.io.storage.atomic import replacing, write_whole
+from gapwright.io.storage.atomic import replacing, write_atomically
+from gapwright.io.storage.permissions import OWNER
 from gapwright.io.storage.source_files import SourceFiles
 from gapwright.persistence import Model
 from gapwright.pipeline import Pipeline
@@ -47,7 +47,7 @@ class Run:
         self.stand_ins: dict[str, str] = {}
         """What Prefect and notices are told in place of phrases that may be cells."""
         self.started = time.perf_counter()
-        self._has_saved_evidence = False
+        self._has_saved_fills = False
         now = datetime.now(UTC)
         run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{secrets.token_hex(2)}"
         self.folder = job.dataset_folder / run_id
@@ -79,7 +79,7 @@ class Run:
         """Take the dataset's turn, and leave a run folder however the block ends."""
         with ExitStack() as stack:
             with self._writing_folder():
-                stack.enter_context(self._turn())
+                stack.enter_context(self._lock())
                 stack.callback(self.engine.close)
                 self.readers = self.job.readers() or OWNER
                 self.folder.parent.mkdir(parents=True, exist_ok=True)
@@ -101,7 +101,7 @@ class Run:
             self._finish(report)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _lock(self) -> Iterator[None]:
         lock = self.job.state.lock
         try:
             held = lock.acquire(timeout=0)
@@ -118,7 +118,7 @@ class Run:
             yield
 
     def _write(self, name: str, text: str) -> None:
-        write_whole(self.folder / name, text, self.readers)
+        write_atomically(self.folder / name, text, self.readers)
 
     @property
     def fills_file(self) -> Path:
@@ -128,9 +128,9 @@ class Run:
     def validations(self) -> list[dict[str, Any]]:
         return [event.result.report for event in events_of(Validated, self.events)]
 
-    def save_evidence(self) -> None:
+    def save_fills_and_checks(self) -> None:
         """Write the fills and the checks' results. No output is published before they are safe."""
-        if self._has_saved_evidence:
+        if self._has_saved_fills:
             return
         fills = events_of(CellsFilled, self.events)
         with self._writing_folder():
@@ -139,7 +139,7 @@ class Run:
                 write_fills(lines, sink, bool(self.config.imputations))
             report = {"suites": self.validations}
             self._write("validation.json", json.dumps(report, indent=1, default=str))
-        self._has_saved_evidence = True
+        self._has_saved_fills = True
 
     def _finish(self, report: "Reporter | None") -> None:
         record = self.record
@@ -157,7 +157,7 @@ class Run:
                 self.history.append(PastRun.of(record))
                 if self.job.makes_history:
                     self.job.state.write_history(self.history)
-        self.save_evidence()
+        self.save_fills_and_checks()
         if report and (troubles := report(self)):
             record.notes += troubles
             with suppress(OSError):

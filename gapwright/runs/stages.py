@@ -7,13 +7,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from gapwright._utils.memory import sharing_one_heap
+from gapwright._utils.memory import using_system_allocator
 from gapwright.errors import explaining_os_errors, withholding
 from gapwright.io import Publication, lakes
 from gapwright.io.formats.base import format_named
 from gapwright.io.proof import Proof
-from gapwright.io.sql.databases import refuse_misfits
-from gapwright.io.storage.access import ANYONE
+from gapwright.io.sql.databases import rehearse_writing
+from gapwright.io.storage.permissions import ANYONE
 from gapwright.persistence import Model, Recipe, write_model
 from gapwright.pipeline import FINAL_GATE, Pipeline
 from gapwright.runs import guards
@@ -53,7 +53,10 @@ def execute(
 ) -> None:
     """Run every stage through `call`, which is how the flow makes each a task."""
     # Spellings double the table, and memory then matters more than the last second.
-    with run.recorded(report), sharing_one_heap() if run.job.keeps_spelling else nullcontext():
+    with (
+        run.recorded(report),
+        using_system_allocator() if run.job.keeps_spelling else nullcontext(),
+    ):
         call(_LOAD, run)
         run.pipeline.run_steps(lambda title, work: call(Stage(title, lambda _: work()), run))
         for stage in _last_stages(run.job):
@@ -81,7 +84,7 @@ def _gate(run: Run) -> None:
     if run.job.dry_run and run.job.looks_at_output:
         _fit_to_lake(run)
         if run.config.output.url:
-            refuse_misfits(table.collect(), run.config.output)
+            rehearse_writing(table.collect(), run.config.output)
 
 
 def _store_model(run: Run) -> None:
@@ -113,11 +116,14 @@ def _publish(run: Run) -> None:
     output, table = run.config.output, _fit_to_lake(run)
     proof = Proof(len(run.pipeline.source), run.config.seed, run.config.imputations, run.started)
     with ThreadPoolExecutor(1) as background:
-        chores = [background.submit(run.save_evidence), background.submit(_hash_output, run)]
+        pending = [
+            background.submit(run.save_fills_and_checks),
+            background.submit(_hash_output, run),
+        ]
 
         def before_commit() -> None:
-            for chore in chores:
-                chore.result()
+            for each in pending:
+                each.result()
             with explaining_os_errors(f"read {run.fills_file}"):
                 proof.check_fills(run.fills_file)
             if run.files:

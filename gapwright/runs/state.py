@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from gapwright.checks.drift import MOST_RUNS
 from gapwright.errors import ResourceError, explaining_os_errors
 from gapwright.io import Output
-from gapwright.io.storage.atomic import write_whole
+from gapwright.io.storage.atomic import write_atomically
 from gapwright.runs.history import RUNS_IN_TREND, PastRun, baseline_runs
 
 FORMAT_VERSION = 1
@@ -67,7 +67,9 @@ class StateStore:
     def write_history(self, runs: Sequence[PastRun]) -> None:
         wanted = [*runs[-RUNS_IN_TREND:], *baseline_runs(runs)[-MOST_RUNS:]]
         kept = [asdict(each) for each in runs if each in wanted]
-        write_whole(self.history_file, json.dumps({"format_version": FORMAT_VERSION, "runs": kept}))
+        write_atomically(
+            self.history_file, json.dumps({"format_version": FORMAT_VERSION, "runs": kept})
+        )
 
     def day_file(self, output: Output) -> Path:
         place = str(output.real_file) if output.is_local else output.identity
@@ -88,7 +90,7 @@ class StateStore:
 
     def write_published_day(self, output: Output, day: date) -> None:
         with explaining_os_errors(f"write in {self.folder}"):
-            write_whole(self.day_file(output), json.dumps({"run_date": day.isoformat()}))
+            write_atomically(self.day_file(output), json.dumps({"run_date": day.isoformat()}))
 
 
 def _is_consistent(run: PastRun) -> bool:

@@ -133,13 +133,13 @@ class _ColumnAssignment:
                 for column in columns:
                     if by_name.setdefault(column.name, rule) is not rule:
                         problems.append(selector.problem(_named_twice(column.name)))
-                    problems += map(selector.problem, _misfits(rule, column, table))
+                    problems += map(selector.problem, _type_mismatches(rule, column, table))
         if problems:
             raise ConfigError.listing(problems)
         return by_pattern | by_name
 
 
-def _misfits(rule: Rule, column: Field, table: PartitionedTable) -> Iterator[str]:
+def _type_mismatches(rule: Rule, column: Field, table: PartitionedTable) -> Iterator[str]:
     for method in rule.chain:
         if not method.can_fill(column):
             if method.kinds >= NUMERIC and column.kind not in method.kinds:

@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 from gapwright.table.column import is_opaque
 
 
-def joint_levels(dictionaries: Sequence[pa.Array], is_ordered: bool) -> pa.Array:
+def unify_dictionaries(dictionaries: Sequence[pa.Array], is_ordered: bool) -> pa.Array:
     """Unify dictionaries, as an empty dictionary array that has all their levels.
 
     It is ordered only if their orders allow exactly one order of the whole.
 
-    >>> joint_levels([pa.array(["mid", "high"]), pa.array(["low", "mid"])], True).dictionary[0]
+    >>> unify_dictionaries([pa.array(["mid", "high"]), pa.array(["low", "mid"])], True).dictionary[0]
     <pyarrow.StringScalar: 'low'>
     """
     levels = pa.concat_arrays(list(dictionaries))

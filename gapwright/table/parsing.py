@@ -119,7 +119,7 @@ def booleans(text: pa.Array) -> pa.Array:
     return _booleans(text, _TRUE[:1], _FALSE[:1])
 
 
-def yes_or_no(text: pa.Array) -> pa.Array:
+def lenient_booleans(text: pa.Array) -> pa.Array:
     """Parse booleans in all the spellings that a declared column may use."""
     return _booleans(text, _TRUE, _FALSE)
 
@@ -207,7 +207,7 @@ def parse_value(text: str, arrow_type: pa.DataType) -> pa.Scalar:
             parsers = () if has_leading_zeros(cell) else (integers, numbers, booleans, dates)
             return (first_parse(cell, parsers) or cell)[0]
         if pa.types.is_boolean(arrow_type):
-            return yes_or_no(cell)[0]
+            return lenient_booleans(cell)[0]
         if pa.types.is_integer(arrow_type):
             return whole_numbers(cell).cast(arrow_type)[0]
         if pa.types.is_duration(arrow_type):

@@ -11,7 +11,7 @@ import pytest
 from support import Project, table
 
 from gapwright import DataError
-from gapwright._utils.startup import collector_paused
+from gapwright._utils.garbage_collector import gc_paused
 from gapwright.checks import FinalGate
 from gapwright.io import Declarations
 from gapwright.io.inference.tables import table_from_arrow
@@ -256,7 +256,7 @@ def test_gx_lets_go_of_the_cells_at_once():
     cells = np.arange(5.0)
     table = table_from_arrow(pa.table({"x": cells}), Declarations())
     cells = weakref.ref(cells)
-    with collector_paused():
+    with gc_paused():
         assert not FinalGate.of(table, "gate", [], False).suite(table).validate().failures
         del table
         assert cells() is None

@@ -15,7 +15,7 @@ from pyarrow import ipc
 
 from gapwright.errors import GapwrightError
 from gapwright.io.locations import Source
-from gapwright.io.storage.filesystem import reaching
+from gapwright.io.storage.filesystem import open_filesystem
 from gapwright.table import Rows
 
 Arrays = dict[str, pa.Array]
@@ -30,38 +30,38 @@ class Scratch:
     def create(self) -> None:
         self.clear()
         if self.location.is_local:
-            with reaching(self.location, "create") as (_, path):
+            with open_filesystem(self.location, "create") as (_, path):
                 Path(path).mkdir(0o700, parents=True)
         with self.writing("marker"):
             pass
 
     def is_reachable(self) -> bool:
-        with reaching(self.location, "reach") as (system, path):
+        with open_filesystem(self.location, "reach") as (system, path):
             return bool(system.exists(f"{path}/marker"))
 
     def clear(self) -> None:
-        with suppress(GapwrightError), reaching(self.location, "clear") as (system, path):
+        with suppress(GapwrightError), open_filesystem(self.location, "clear") as (system, path):
             if self.location.is_local:
                 shutil.rmtree(path, ignore_errors=True)
             elif system.exists(path):
                 system.rm(path, recursive=True)
 
     def remove(self, names: Collection[str]) -> None:
-        with reaching(self.location, "clear") as (system, path):
+        with open_filesystem(self.location, "clear") as (system, path):
             for name in names:
                 system.rm_file(f"{path}/{name}")
 
     @contextmanager
     def writing(self, name: str) -> Iterator[BinaryIO]:
         with (
-            reaching(self.location, "write in") as (system, path),
+            open_filesystem(self.location, "write in") as (system, path),
             system.open(f"{path}/{name}", "wb") as sink,
         ):
             yield sink
 
     @contextmanager
     def reading(self, name: str, mapped: bool = True) -> Iterator[BinaryIO]:
-        with reaching(self.location, "read") as (system, path):
+        with open_filesystem(self.location, "read") as (system, path):
             if self.location.is_local:
                 opening = pa.memory_map if mapped else pa.OSFile
             else:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Self
 
-from gapwright._utils.notebook import for_notebook
+from gapwright._utils.notebook import as_iframe
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.phrases import counted, listed, percent
 from gapwright.explore.profiling.anomalies import Extremes, find_anomalies
@@ -231,7 +231,7 @@ class Profile:
         )
 
     def _repr_html_(self) -> str:
-        return for_notebook(self.to_html())
+        return as_iframe(self.to_html())
 
     def __repr__(self) -> str:
         return f"<Profile of {self.name}: {self.summary}>"

@@ -15,9 +15,9 @@ from gapwright.io.formats import concatenation
 from gapwright.io.formats.base import Contents, FileFormat
 from gapwright.io.inference.declarations import Declarations
 from gapwright.io.raw import RawTable, refuse_unusable_names
+from gapwright.io.storage.decoding import gathered, unzipped_chunks
 from gapwright.io.storage.files import File
 from gapwright.io.storage.source_files import SourceFiles
-from gapwright.io.storage.unpacking import gathered, unzipped_chunks
 
 # Until pandas has converted a period once, Arrow reads a file's periods as bare integers.
 pa.array(pd.PeriodIndex([], freq="D"))
@@ -46,7 +46,7 @@ class ArrowFormat(FileFormat):
         return replace(concatenation.raw_table(arrow, found, list(map(len, tables))), notes=notes)
 
     def _read_file(self, file: File, content: bytes) -> pa.Table:
-        if file.is_zipped:
+        if file.is_gzipped:
             content = gathered(unzipped_chunks(BytesIO(content), file), file)
         with self.explaining_damage(file):
             return self.read_arrow(content, file)

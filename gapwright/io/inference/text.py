@@ -29,7 +29,7 @@ from gapwright.table.writer_hints import NumberFormat
 _DECLARED: dict[Kind, Parser] = {
     Kind.INTEGER: parsing.whole_numbers,
     Kind.FLOAT: parsing.numbers,
-    Kind.BOOLEAN: parsing.yes_or_no,
+    Kind.BOOLEAN: parsing.lenient_booleans,
     Kind.DATE: parsing.dates,
     Kind.DATETIME: parsing.datetimes,
     Kind.DURATION: parsing.durations,

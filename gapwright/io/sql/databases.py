@@ -18,7 +18,7 @@ from gapwright.io.sql.output_tables import OutputTable, PartitionValues
 from gapwright.io.sql.proof import prove_rows
 from gapwright.io.sql.sqlite import reader as sqlite
 from gapwright.io.sql.sqlite.writer import open_sqlite_table
-from gapwright.io.storage.access import OWNER, Readers
+from gapwright.io.storage.permissions import OWNER, Readers
 from gapwright.io.storage.source_files import SourceFiles
 from gapwright.io.unwritable import refuse_far_dates
 from gapwright.table import Column, Table
@@ -133,7 +133,7 @@ def inspect_table(output: Output) -> dict[str, Precision]:
         return {name: each.precision for name, each in stored.columns.items() if each.precision}
 
 
-def refuse_misfits(table: Table, output: Output) -> None:
+def rehearse_writing(table: Table, output: Output) -> None:
     """For a dry run: stop if these rows could not be written there. Nothing is changed."""
     _partition_values(table, output)
     with _open_table(output, for_writing=False, is_dry_run=True) as stored:

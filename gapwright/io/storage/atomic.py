@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from gapwright.io.storage.access import ANYONE, Readers, copy_access
+from gapwright.io.storage.permissions import ANYONE, Readers, copy_access
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def replacing(
     sync_folder(target.parent)
 
 
-def write_whole(path: Path, text: str, readers: Readers = ANYONE) -> None:
+def write_atomically(path: Path, text: str, readers: Readers = ANYONE) -> None:
     """Write a text file atomically."""
     with replacing(path, tag=str(os.getpid()), readers=readers) as sink:
         sink.write(text.encode(errors="backslashreplace"))

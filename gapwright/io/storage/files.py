@@ -26,5 +26,5 @@ class File:
         return cls(path, label, info["size"], tuple(map(info.get, _VERSION_KEYS)))
 
     @property
-    def is_zipped(self) -> bool:
+    def is_gzipped(self) -> bool:
         return self.path.lower().endswith(".gz")

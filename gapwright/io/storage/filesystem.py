@@ -17,9 +17,9 @@ from gapwright.errors import (
     explaining_os_errors,
 )
 from gapwright.io.locations import Location, Output, Source
-from gapwright.io.storage.access import ANYONE, Readers
 from gapwright.io.storage.atomic import replacing
 from gapwright.io.storage.files import File
+from gapwright.io.storage.permissions import ANYONE, Readers
 
 OBJECT_STORES = frozenset({"s3", "s3a", "gs", "gcs", "az", "abfs", "abfss"})
 """In these, an upload is invisible until it is complete, and folders are only parts of names."""
@@ -27,7 +27,7 @@ _PATH_ERRORS = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirec
 
 
 @contextmanager
-def reaching(location: Location, action: str) -> Iterator[tuple[Any, str]]:
+def open_filesystem(location: Location, action: str) -> Iterator[tuple[Any, str]]:
     """The location's file system and its path there, with that system's errors explained."""
     import fsspec
 
@@ -76,7 +76,7 @@ def file_info(fs: Any, path: str) -> dict[str, Any] | None:
 
 def read_bytes(source: Source, file: File) -> bytes:
     """A file's whole content. Stops if a local one changes while it is read."""
-    with reaching(source, "read") as (fs, _):
+    with open_filesystem(source, "read") as (fs, _):
         if not source.is_local:
             return bytes(fs.cat_file(file.path))
         with Path(file.path).open("rb") as stream:
@@ -92,7 +92,7 @@ def read_bytes(source: Source, file: File) -> bytes:
 @contextmanager
 def opened(source: Source, file: File) -> Iterator[BinaryIO]:
     """Open a file to read a part at a time. A new listing tells whether it changed meanwhile."""
-    with reaching(source, "read") as (fs, _), fs.open(file.path, "rb") as stream:
+    with open_filesystem(source, "read") as (fs, _), fs.open(file.path, "rb") as stream:
         yield stream
 
 
@@ -104,7 +104,7 @@ def changed_while_read(file: File) -> TransientError:
 
 def exists(output: Output) -> bool:
     """Whether the output's file is there. Stops if a folder or a device is in its place."""
-    with reaching(output, "reach") as (fs, path):
+    with open_filesystem(output, "reach") as (fs, path):
         try:
             info = file_info(fs, path)
         except PermissionError:
@@ -135,7 +135,7 @@ def replacing_output(
         with draft.open("wb") as sink:
             yield sink
         before_replacing(draft)
-        with reaching(output, "write") as (fs, path):
+        with open_filesystem(output, "write") as (fs, path):
             if output.resolved.partition("://")[0] in OBJECT_STORES:
                 fs.put_file(str(draft), path)
             else:

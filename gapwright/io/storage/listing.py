@@ -12,7 +12,7 @@ from typing import Any
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.locations import Output, Source
 from gapwright.io.storage.files import File
-from gapwright.io.storage.filesystem import OBJECT_STORES, file_info, reaching
+from gapwright.io.storage.filesystem import OBJECT_STORES, file_info, open_filesystem
 from gapwright.io.storage.fsspec_adapter import matches_glob
 
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
@@ -23,7 +23,7 @@ Entry = tuple[str, dict[str, Any]]
 
 def find_files(source: Source) -> list[File]:
     """One file, or all that a glob or folder holds, in the order of their names."""
-    with reaching(source, "read") as (fs, path):
+    with open_filesystem(source, "read") as (fs, path):
         root, pattern = _root_and_pattern(fs, path)
         if pattern is None:
             info = file_info(fs, root)
@@ -148,9 +148,9 @@ def _refuse_table_formats(fs: Any, root: str, names: list[str], source: Source) 
 
 def would_be_read(source: Source, output: Output) -> bool:
     """Whether the output is one of the source's files, or would become one."""
-    with reaching(output, "reach") as (output_fs, target):
+    with open_filesystem(output, "reach") as (output_fs, target):
         pass
-    with reaching(source, "read") as (fs, path):
+    with open_filesystem(source, "read") as (fs, path):
         if type(fs) is not type(output_fs):
             return False
         root, pattern = _root_and_pattern(fs, path)

@@ -20,8 +20,8 @@ from filelock import FileLock
 
 from gapwright.errors import ConfigError, explaining_os_errors
 from gapwright.io.locations import Output
-from gapwright.io.storage.access import Readers, copy_access
 from gapwright.io.storage.atomic import replacing, sync_folder
+from gapwright.io.storage.permissions import Readers, copy_access
 
 _DRAFTS = ".gapwright"
 _PART = re.compile(r"\.?part-\d+-gapwright-[0-9a-f]{16}\.(parquet|draft)(\.\w+\.tmp)?")

@@ -11,9 +11,9 @@ from gapwright._utils.phrases import counted, listed
 from gapwright.errors import ConfigError, GapwrightError, withholding
 from gapwright.io.format_spec import FORMATS, Format
 from gapwright.io.locations import UNREAD_TABLES, Source, format_of, suffix_of
-from gapwright.io.storage.access import OWNER, Readers
 from gapwright.io.storage.files import File
 from gapwright.io.storage.listing import find_files
+from gapwright.io.storage.permissions import OWNER, Readers
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class SourceFiles:
             notes.append(f"Passed over files that hold no table: {listed(others)}.")
         return cls(source, files, file_format, is_one_file, notes, names)
 
-    def hashed_before(self, file: File) -> bytes:
+    def hash_prefix(self, file: File) -> bytes:
         """The bytes to hash before a file's content: its name, if it is one of several.
 
         A name may hold a partition's value, and so is part of the input.

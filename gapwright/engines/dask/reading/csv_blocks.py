@@ -21,10 +21,15 @@ from gapwright.io.formats.csv.reader import escapes_by_backslash, split_rows, wi
 from gapwright.io.formats.grid import FEWEST_ROWS_WITH_EXTRAS, Grid, refuse_second_header
 from gapwright.io.inference.notation import ROWS_THAT_PROVE_THE_MARK
 from gapwright.io.raw import RawTable
+from gapwright.io.storage.decoding import (
+    CHUNK_BYTES,
+    encoding_of,
+    oversized_cell_error,
+    text_chunks,
+)
 from gapwright.io.storage.files import File
 from gapwright.io.storage.filesystem import opened
 from gapwright.io.storage.source_files import SourceFiles
-from gapwright.io.storage.unpacking import CHUNK_BYTES, encoding_of, overlong, text_chunks
 from gapwright.table.writer_hints import Layout
 
 
@@ -102,7 +107,7 @@ def _cut_file(
 ) -> tuple[list[CsvBlock], Grid]:
     """One file's blocks and first rows. It is unpacked first if a task could not seek in it."""
     with opened(source, file) as stream:
-        is_plain = encoding_of(stream.read(4), source.encoding) == "utf-8" and not file.is_zipped
+        is_plain = encoding_of(stream.read(4), source.encoding) == "utf-8" and not file.is_gzipped
     if source.escape in (None, "double"):
         copy = None if is_plain else _unpacked(source, file, scratch, source.escape)
         with suppress(_BackslashesError):
@@ -175,7 +180,7 @@ def _record_runs(
             return
         cut = last_record_end(content, sep)
         if len(content) - cut > 2 * limits.ROW_BYTES:
-            raise overlong(text.file.label)
+            raise oversized_cell_error(text.file.label)
         if cut and _holds_data(content[cut:], stream, end, sep):
             returns = content.count(b"\r", 0, cut) if b"\r" in content else 0
             returns -= returns and content.count(b"\r\n", 0, cut)

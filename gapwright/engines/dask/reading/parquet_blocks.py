@@ -84,7 +84,7 @@ def parquet_blocks(executor: Executor, found: SourceFiles, _: Declarations) -> S
 
 def _cut_file(size: int, found: SourceFiles) -> list[ParquetBlock]:
     source, file = found.source, found.files[0]
-    if file.is_zipped:
+    if file.is_gzipped:
         raise source.address.error(f"Dask cannot read {file.label} while it is zipped. Unzip it.")
     with _opened(source, file) as opening:
         unit = int96_unit(opening, file)

@@ -30,7 +30,7 @@ from gapwright.io.raw import RawColumn, RawTable
 from gapwright.io.storage.filesystem import changed_while_read, opened
 from gapwright.io.storage.source_files import SourceFiles
 from gapwright.table import Origin
-from gapwright.table.levels import joint_levels
+from gapwright.table.levels import unify_dictionaries
 from gapwright.table.row_locator import RowLocator
 from gapwright.table.writer_hints import Spelling
 
@@ -65,7 +65,7 @@ def read_partitions(
 def _digest(found: SourceFiles) -> str:
     digest = hashlib.sha256()
     for file in found.files:
-        digest.update(found.hashed_before(file))
+        digest.update(found.hash_prefix(file))
         with opened(found.source, file) as stream:
             while chunk := stream.read(1 << 22):
                 digest.update(chunk)
@@ -94,7 +94,7 @@ def _whole_meta(
     # A column without a name counts only in the partitions where it has cells.
     names = _merge_names([header.names, *(tuple(each.types) for each in scans)])
     dictionaries = {
-        name: joint_levels([each.dictionaries[name] for each in scans], empty.type.ordered)
+        name: unify_dictionaries([each.dictionaries[name] for each in scans], empty.type.ordered)
         for name, empty in hints.dictionaries.items()
     }
     locator = RowLocator(None if meta.origin.locator.lines is None else lines, files)

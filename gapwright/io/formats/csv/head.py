@@ -14,8 +14,8 @@ from gapwright.io.formats import grid, header
 from gapwright.io.formats.csv.quoting import SEPARATORS
 from gapwright.io.locations import Source, suffix_of
 from gapwright.io.raw import refuse_too_many_columns
+from gapwright.io.storage.decoding import not_in_encoding, oversized_cell_error
 from gapwright.io.storage.files import File
-from gapwright.io.storage.unpacking import not_in_encoding, overlong
 
 LINE_BREAK = re.compile(rb"\r\n|\n|\r")
 _SEP_LINE = re.compile(rb'"?sep=([^"\r\n\0\x80-\xff])"?[,;\t|]*(?=[\r\n])')
@@ -68,7 +68,7 @@ def from_header_on(content: bytes, source: Source, file: File) -> Delimited:
         at = next((at for at, each in enumerate(records) if any(map(str.strip, each))), 0)
     if not records or not any(cell.strip() for cell in records[at]):
         if len(content) > HEAD_BYTES and not records:
-            raise overlong(f"The header of {file.label}")
+            raise oversized_cell_error(f"The header of {file.label}")
         raise DataError(f"{file.label} is empty: it has no header. Check the export that made it.")
     line = 1 + skipped + above[at]
     if "\0" in "".join(records[at]):  # As UTF-16 has, which only its byte-order mark gives away.

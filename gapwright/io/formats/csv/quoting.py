@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from gapwright._utils import limits
 from gapwright.errors import DataError
-from gapwright.io.storage.unpacking import overlong
+from gapwright.io.storage.decoding import oversized_cell_error
 from gapwright.table import Mask, Rows
 
 _QUOTE, _LINE_FEED, _RETURN, _SPACE = b'"\n\r '
@@ -126,7 +126,7 @@ def whole_records(
             readings.append(re.sub(rb'\\[\\"]', b"__", pending))
         cut = max(last_record_end(each, seps) for each in readings or [pending.replace(b'"', b"_")])
         if label and len(pending) - cut > 2 * limits.ROW_BYTES:
-            raise overlong(label)
+            raise oversized_cell_error(label)
         if cut:
             yield pending[:cut]
             pending = pending[cut:]

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from gapwright._utils import limits
-from gapwright._utils.memory import pool_for_splitting
+from gapwright._utils.memory import csv_memory_pool
 from gapwright._utils.phrases import counted
 from gapwright.errors import DataError
 from gapwright.io.formats.csv import quoting, short_rows
@@ -29,14 +29,14 @@ from gapwright.io.formats.csv.quoting import SEPARATORS
 from gapwright.io.formats.grid import Grid, grid_of
 from gapwright.io.formats.header import RECORDS_SAMPLED
 from gapwright.io.locations import Source
-from gapwright.io.storage.files import File
-from gapwright.io.storage.unpacking import (
+from gapwright.io.storage.decoding import (
     encoding_of,
     gathered,
     not_in_encoding,
-    overlong,
+    oversized_cell_error,
     text_chunks,
 )
+from gapwright.io.storage.files import File
 from gapwright.table import Rows
 from gapwright.table.writer_hints import Layout
 
@@ -44,7 +44,7 @@ from gapwright.table.writer_hints import Layout
 def split_csv(content: bytes, source: Source, file: File) -> Grid:
     """Decode a file, bring its quotes to the standard's form, and split it into cells."""
     seps = source.sep or SEPARATORS
-    if file.is_zipped or encoding_of(content[:4], source.encoding) != "utf-8":
+    if file.is_gzipped or encoding_of(content[:4], source.encoding) != "utf-8":
         chunks = text_chunks(io.BytesIO(content), file, source.encoding)
         content = gathered(quoting.whole_records(chunks, seps, file.label, source.escape), file)
     escape = "backslash" if escapes_by_backslash(content, source) else source.escape
@@ -102,7 +102,7 @@ def split_rows(text: Delimited, source: Source) -> Grid:
     for position, column in enumerate(cells, start=1):
         longest = column.nbytes > limits.CELL_BYTES and pc.max(pc.binary_length(column)).as_py()
         if (longest or 0) > limits.CELL_BYTES:
-            raise overlong(f"Column {position} of {label}")
+            raise oversized_cell_error(f"Column {position} of {label}")
     comments = [] if widths is None else _check_short_rows(text, cells, lines, widths, source)
     layout = Layout(
         sep=text.sep,
@@ -195,7 +195,7 @@ def split_cells(
             null_values=[""],
             strings_can_be_null=True,
         ),
-        pool_for_splitting(width),
+        csv_memory_pool(width),
     )
     return list(table.columns)
 
@@ -219,7 +219,7 @@ def _explain_split_error(text: Delimited, error: Exception) -> DataError:
             )
     ends = quoting.record_ends(text.content, text.sep)
     is_long = np.diff(ends, prepend=0, append=len(text.content)).max() > limits.ROW_BYTES
-    return overlong(text.label) if is_long else _unreadable(text, str(error))
+    return oversized_cell_error(text.label) if is_long else _unreadable(text, str(error))
 
 
 def _has_row_as_wide_as_header(text: Delimited) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from gapwright._utils import limits
 from gapwright.errors import DataError
+from gapwright.io.storage.decoding import gathered, unzipped_chunks
 from gapwright.io.storage.files import File
-from gapwright.io.storage.unpacking import gathered, unzipped_chunks
 
 _ROW = re.compile(rb"""<(?:\w+:)?row [^>]*?r=["'](\d+)""")
 _FAR_COLUMN = re.compile(rb""" r=["']([A-Z]{2,3})\d""")
@@ -27,7 +27,7 @@ def unzipped_workbook(content: bytes, file: File) -> bytes:
                 raise _too_large(file.label)
             yield chunk
 
-    return gathered(chunks(), file) if file.is_zipped else content
+    return gathered(chunks(), file) if file.is_gzipped else content
 
 
 def checked_parts(content: bytes, label: str) -> dict[str, bytes]:

@@ -21,8 +21,8 @@ from gapwright.io.locations import Output
 from gapwright.io.proof import Batch
 from gapwright.io.restoring import original_text
 from gapwright.io.storage import filesystem
+from gapwright.io.storage.decoding import unzipped
 from gapwright.io.storage.files import File
-from gapwright.io.storage.unpacking import unzipped
 from gapwright.io.unwritable import refuse_far_dates
 from gapwright.table import Column, Table
 from gapwright.table.column import as_mask, is_text
@@ -191,7 +191,7 @@ def refuse_losing_other_sheets(output: Output) -> None:
 
     if not filesystem.exists(output):
         return
-    with filesystem.reaching(output, "read") as (system, path), system.open(path) as stream:
+    with filesystem.open_filesystem(output, "read") as (system, path), system.open(path) as stream:
         try:
             content = unzipped(stream, File(path, str(output))).read()
             names = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)).sheet_names

@@ -23,9 +23,9 @@ from gapwright.io.formats.concatenation import raw_table
 from gapwright.io.formats.jsonl.values import NAN, column_of
 from gapwright.io.inference.declarations import Declarations
 from gapwright.io.raw import RawTable, refuse_too_many_columns
+from gapwright.io.storage.decoding import gathered, text_chunks
 from gapwright.io.storage.files import File
 from gapwright.io.storage.source_files import SourceFiles
-from gapwright.io.storage.unpacking import gathered, text_chunks
 from gapwright.table import Mask, parsing
 from gapwright.table.column import as_mask
 
@@ -39,7 +39,7 @@ _MAY_OUTGROW_A_FLOAT = r":\s*(-?[\d.]{16,}(?:[eE][+-]?\d+)?|-?[\d.]+[eE][+-]?\d{
 
 
 def _in_utf8(content: bytes, file: File) -> bytes:
-    if file.is_zipped or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if file.is_gzipped or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         chunks = text_chunks(io.BytesIO(content), file, "utf-8")
         content = gathered(whole_lines(chunks, file.label), file)
     return content.removeprefix(codecs.BOM_UTF8)

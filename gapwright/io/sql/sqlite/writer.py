@@ -30,7 +30,7 @@ from gapwright.io.sql.sqlite.connection import connected, fetch_columns
 from gapwright.io.sql.sqlite.guards import ChildRows, refuse_trigger_side_effects, trigger_error
 from gapwright.io.sql.sqlite.values import values_or_text
 from gapwright.io.sql.statements import quoted
-from gapwright.io.storage.access import Readers
+from gapwright.io.storage.permissions import Readers
 from gapwright.table import Column, Table
 from gapwright.table.column import is_text
 from gapwright.table.formatting import as_text

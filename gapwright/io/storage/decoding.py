@@ -26,7 +26,7 @@ def encoding_of(head: bytes, stated: str) -> str:
 
 def unzipped_chunks(stream: BinaryIO, file: File) -> Iterator[bytes]:
     """The file's bytes in chunks, decompressed if its name ends in `.gz`."""
-    plain = cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if file.is_zipped else stream
+    plain = cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if file.is_gzipped else stream
     try:
         yield from iter(partial(plain.read, CHUNK_BYTES), b"")
     except (EOFError, gzip.BadGzipFile, zlib.error):
@@ -38,7 +38,7 @@ def unzipped_chunks(stream: BinaryIO, file: File) -> Iterator[bytes]:
 
 def unzipped(stream: BinaryIO, file: File) -> BinaryIO:
     """The file's bytes as a stream that can seek. A zipped file is unpacked in memory."""
-    return io.BytesIO(b"".join(unzipped_chunks(stream, file))) if file.is_zipped else stream
+    return io.BytesIO(b"".join(unzipped_chunks(stream, file))) if file.is_gzipped else stream
 
 
 def text_chunks(stream: BinaryIO, file: File, encoding: str) -> Iterator[bytes]:
@@ -78,7 +78,7 @@ def not_in_encoding(label: str, encoding: str, line: int) -> DataError:
     )
 
 
-def overlong(what: str) -> DataError:
+def oversized_cell_error(what: str) -> DataError:
     """The error for a cell or a row that is over the size limit."""
     return DataError(
         f"{what} has a cell over the limit of {limits.megabytes(limits.CELL_BYTES)}, or a row over "

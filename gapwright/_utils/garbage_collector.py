@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Disable the garbage collector in the block.
 
     An import makes millions of objects and next to no garbage, so collecting only slows it.
