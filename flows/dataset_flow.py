@@ -63,11 +63,9 @@ def run_through_prefect(run: Run) -> None:
         with notifying_on_failure(run):
             _as_flow(lambda: clean_in_flow(run), run.config)()
     except RunFailed as failure:
-        with_error_message = as_gapwright_error(failure.original)
-        raise with_error_message from (
-            with_error_message.__cause__
-            if with_error_message is failure.original
-            else failure.original
+        explained = as_gapwright_error(failure.original)
+        raise explained from (
+            explained.__cause__ if explained is failure.original else failure.original
         )
     except ResourceError:
         raise

@@ -13,13 +13,13 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright._utils.memory import release_freed_memory
-from gapwright.checks import FinalGate, verify_observed_cells
+from gapwright.checks import FinalGate
 from gapwright.checks.drift import Snapshot
-from gapwright.checks.unchanged import unrecorded_change_error
+from gapwright.checks.unchanged import unrecorded_change_error, verify_observed_cells
 from gapwright.config import Config
 from gapwright.engines import InMemoryTable
 from gapwright.errors import DataError
-from gapwright.methods.randomness import RandomStream
+from gapwright.methods import RandomStream
 from gapwright.steps import Context, Event, PartitionedTable, Step
 from gapwright.steps.base import refuse_unknown_columns
 from gapwright.steps.events import RowsDropped, events_of

@@ -289,7 +289,7 @@ Ratio = Annotated[
 ]
 
 
-def with_error_message(expected: str) -> WrapValidator:
+def expecting(expected: str) -> WrapValidator:
     """Give a field that takes several forms one error message, in place of one for each form."""
 
     def validate(given: Any, handler: ValidatorFunctionWrapHandler) -> Any:

@@ -1,18 +1,8 @@
 """Checks and the final gate, compiled to Great Expectations (GX), which loads when they run."""
 
 from gapwright.checks.column_tests import ColumnTests
-from gapwright.checks.compiled import expect_row_count
 from gapwright.checks.expectation import Expectation
 from gapwright.checks.gate import FinalGate
 from gapwright.checks.suite import Suite, ValidationResult
-from gapwright.checks.unchanged import verify_observed_cells
 
-__all__ = [
-    "ColumnTests",
-    "Expectation",
-    "FinalGate",
-    "Suite",
-    "ValidationResult",
-    "expect_row_count",
-    "verify_observed_cells",
-]
+__all__ = ["ColumnTests", "Expectation", "FinalGate", "Suite", "ValidationResult"]

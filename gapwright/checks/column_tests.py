@@ -19,9 +19,7 @@ from gapwright.checks.compiled import (
     expect_unique,
     with_gaps_as_nulls,
 )
-from gapwright.table import Column, Table
-from gapwright.table.column import is_text
-from gapwright.table.formatting import as_text
+from gapwright.table import Column, Table, as_text, is_text
 from gapwright.table.number_line import parse_limit, to_numbers
 from gapwright.table.parsing import parse_values
 

@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright._utils.phrases import counted, listed
-from gapwright.table import Column, Table
-from gapwright.table.formatting import as_text
+from gapwright.table import Column, Table, as_text
 
 Metrics = dict[str, Any]
 """What GX measured for one expectation, such as `unexpected_count`."""

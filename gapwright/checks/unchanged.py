@@ -5,9 +5,8 @@ import pyarrow as pa
 
 from gapwright._utils.parallel import map_in_threads
 from gapwright.errors import GapwrightError
-from gapwright.table import Column, Table
+from gapwright.table import Column, Table, as_mask
 from gapwright.table.casting import equal_cells
-from gapwright.table.column import as_mask
 
 
 def verify_observed_cells(source: Table, cleaned: Table) -> None:

@@ -16,8 +16,7 @@ from gapwright.config.paths import refuse_url
 from gapwright.errors import ConfigError, DataError, explaining_os_errors
 from gapwright.explore.drafting.saving import default_config, write_draft
 from gapwright.explore.profiling import Dataset, Profile
-from gapwright.io.storage.atomic import write_atomically
-from gapwright.io.storage.permissions import OWNER
+from gapwright.io.storage import OWNER, write_atomically
 from gapwright.io.storage.source_files import readers_of
 from gapwright.report.sampling import top_by_count
 

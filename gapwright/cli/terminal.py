@@ -114,10 +114,10 @@ class Terminal:
 
             lines = without_known_secrets("".join(traceback.format_exception(error)))
             self._err.print(_plain(lines), end="")
-        with_error_message = as_gapwright_error(error)
-        self.exit_status = max(self.exit_status, with_error_message.exit_status)
+        expecting = as_gapwright_error(error)
+        self.exit_status = max(self.exit_status, expecting.exit_status)
         self._err.print(_plain(f"{heading}:", "bold red"))
-        for line in str(with_error_message).splitlines():
+        for line in str(expecting).splitlines():
             self._err.print(_plain(f"  {line}"))
 
     def _show_record(self, record: "RunRecord") -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ByteSize, Field, field_validator
 
 from gapwright._utils.phrases import suggestion
-from gapwright._utils.settings import Settings, Text, with_error_message
+from gapwright._utils.settings import Settings, Text, expecting
 from gapwright.errors import ConfigError, Problem
 from gapwright.io.format_spec import FORMATS, Format
 from gapwright.io.locations import Location
@@ -17,7 +17,7 @@ class Dask(Settings):
     dask: str = "local"
     """A scheduler's address, such as tcp://host:8786; `local` starts one on this machine."""
     partition_size: Annotated[
-        Annotated[ByteSize, Field(ge=16)] | None, with_error_message("a size such as 32MB")
+        Annotated[ByteSize, Field(ge=16)] | None, expecting("a size such as 32MB")
     ] = None
     """About how much of the source one task takes. By default, what suits the workers' memory."""
     scratch: Text | None = None

@@ -4,8 +4,15 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 from gapwright.checks import Suite, ValidationResult
-from gapwright.io import Declarations, Publication, ReadResult, Source, publish_output, read_source
-from gapwright.io.storage.source_files import SourceFiles
+from gapwright.io import (
+    ColumnParser,
+    Publication,
+    ReadResult,
+    Source,
+    SourceFiles,
+    publish_output,
+    read_source,
+)
 from gapwright.methods import Method
 from gapwright.steps import Event, PartitionedTable
 from gapwright.steps.partitioned_table import FitTask, Result, Transform
@@ -52,13 +59,9 @@ class MemoryEngine:
     """The `Engine` of `engine: memory`."""
 
     def read(
-        self,
-        source: Source | SourceFiles,
-        declarations: Declarations,
-        keep_spelling: bool,
-        params: Mapping[str, str],
+        self, source: Source | SourceFiles, parser: ColumnParser, params: Mapping[str, str]
     ) -> ReadResult[InMemoryTable]:
-        read = read_source(source, declarations, keep_spelling, params)
+        read = read_source(source, parser, params)
         return ReadResult(InMemoryTable(read.table), read.digest, read.notes, read.blank_rows)
 
     def close(self) -> None:

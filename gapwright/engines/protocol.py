@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from gapwright.io import Declarations, ReadResult, Source
-from gapwright.io.storage.source_files import SourceFiles
+from gapwright.io import ColumnParser, ReadResult, Source, SourceFiles
 from gapwright.steps import PartitionedTable
 
 
@@ -12,11 +11,7 @@ class Engine(Protocol):
     """Reads a source into a `PartitionedTable` of its own kind."""
 
     def read(
-        self,
-        source: Source | SourceFiles,
-        declarations: Declarations,
-        keep_spelling: bool,
-        params: Mapping[str, str],
+        self, source: Source | SourceFiles, parser: ColumnParser, params: Mapping[str, str]
     ) -> ReadResult[PartitionedTable]:
         """Read and type a source. The arguments and errors are those of `read_source`."""
 

@@ -9,10 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.io.inference.markers import blank_where, is_among
-from gapwright.table import Column, Kind, Table, parsing
+from gapwright.table import (
+    NUMERIC,
+    TEMPORAL,
+    Column,
+    Kind,
+    Table,
+    as_text,
+    is_json,
+    is_text,
+    kind_of,
+    parsing,
+)
 from gapwright.table.casting import equal_cells, exact_cast
-from gapwright.table.column import NUMERIC, TEMPORAL, is_json, is_text, kind_of
-from gapwright.table.formatting import as_text
 
 
 class UnreadableCellError(ValueError):

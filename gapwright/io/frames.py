@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gapwright.errors import DataError
 from gapwright.io.restoring import table_to_arrow
-from gapwright.table import Column, Table
-from gapwright.table.formatting import as_text
+from gapwright.table import Column, Table, as_text
 
 # NumPy's integers and booleans cannot be missing, and would pass through floats.
 _NULLABLE = {

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from gapwright._utils.credentials import ENV_REFERENCE
-from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, with_error_message
+from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, expecting
 from gapwright.io.environment import resolve, scrubbed, without_secret
 from gapwright.io.format_spec import FORMATS, Format
 
@@ -178,9 +178,7 @@ class Location(Settings):
         )
 
 
-_SkippedLine = Annotated[
-    PositiveInt | Literal["header"], with_error_message("a line's number, or header")
-]
+_SkippedLine = Annotated[PositiveInt | Literal["header"], expecting("a line's number, or header")]
 
 
 class Source(Location):
@@ -188,7 +186,7 @@ class Source(Location):
 
     header: Annotated[
         Literal[False] | PositiveInt | None,
-        with_error_message("a line's number, or false"),
+        expecting("a line's number, or false"),
         BeforeValidator(lambda given: False if str(given).lower() == "false" else given),
     ] = None
     """The line that holds the column names, or false. By default, the first that is no title."""
@@ -236,7 +234,7 @@ class Output(Location):
 
     replace: Annotated[
         Literal["all"] | Partition | None,
-        with_error_message('all, or a partition such as {day: "${run_date}"}'),
+        expecting('all, or a partition such as {day: "${run_date}"}'),
     ] = None
     """Which rows of an existing table to replace."""
     parts: bool = False

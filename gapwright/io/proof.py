@@ -22,9 +22,7 @@ import pyarrow.parquet as pq
 
 from gapwright.errors import DataError, GapwrightError
 from gapwright.io.inference.markers import is_among
-from gapwright.table import Column, Mask, Rows, Table
-from gapwright.table.column import as_mask
-from gapwright.table.formatting import as_text
+from gapwright.table import Column, Mask, Rows, Table, as_mask, as_text
 from gapwright.table.normalizing import normalized
 
 CELLS_ALWAYS_COMPARED = 1_000_000

@@ -11,13 +11,11 @@ from gapwright.io.formats.base import format_named
 from gapwright.io.formats.footers import refuse_unlabelled_totals
 from gapwright.io.inference.ambiguity import Ambiguity
 from gapwright.io.inference.columns import ColumnParser
-from gapwright.io.inference.declarations import Declarations
 from gapwright.io.inference.tables import infer_table, withholding_names
 from gapwright.io.locations import Source
 from gapwright.io.sql.databases import read_database
-from gapwright.io.storage.files import File
+from gapwright.io.storage import File, SourceFiles
 from gapwright.io.storage.filesystem import read_bytes
-from gapwright.io.storage.source_files import SourceFiles
 from gapwright.table import Table
 from gapwright.table.fingerprint import hash_values
 
@@ -45,20 +43,14 @@ class ReadResult(Generic[AnyTable]):
 
 
 def read_source(
-    source: Source | SourceFiles,
-    declarations: Declarations,
-    keep_spelling: bool = False,
-    params: Mapping[str, str] | None = None,
-    is_lenient: bool = False,
+    source: Source | SourceFiles, parser: ColumnParser, params: Mapping[str, str] | None = None
 ) -> ReadResult[Table]:
     """Read a source, and type its columns.
 
     Args:
         source: A location, or its files if they have been listed already.
-        declarations: What the config says about the columns.
-        keep_spelling: Keep the cells' text for a CSV output, which doubles the memory.
+        parser: What the config says about the columns, and how they are to be parsed.
         params: The values of a query's placeholders.
-        is_lenient: Keep an ambiguous column as it is written, rather than stop at it.
 
     Returns:
         The table, with its hash and notes.
@@ -67,7 +59,6 @@ def read_source(
         DataError: The source is damaged, or a cell cannot be read exactly.
         ConfigError: It is absent, or lacks a column that is declared.
     """
-    parser = ColumnParser(declarations, keep_spelling, is_lenient)
     if isinstance(source, Source) and source.url:
         table, ambiguities = infer_table(read_database(source, params or {}), parser)
         return ReadResult(table, hash_values(table), ambiguities=ambiguities)
@@ -82,8 +73,8 @@ def read_source(
             background.submit(digest.update, content)
             return file, content
 
-        raw = format_named(found.format).read(map(hashed, found.files), found, declarations)
-        with withholding_names(raw.origin.header, declarations):
+        raw = format_named(found.format).read(map(hashed, found.files), found, parser.declarations)
+        with withholding_names(raw.origin.header, parser.declarations):
             table, ambiguities = infer_table(raw, parser)
             refuse_unlabelled_totals(table, found.source, table.columns.__getitem__)
     notes = (*raw.notes, *found.notes)

@@ -12,10 +12,9 @@ from gapwright.io.formats.base import FileFormat, format_named
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch, ExpectedRows, Proof
 from gapwright.io.sql.databases import write_database
-from gapwright.io.storage.files import File
+from gapwright.io.storage import ANYONE, File, Readers
 from gapwright.io.storage.filesystem import replacing_output
 from gapwright.io.storage.part_folders import Draft, replacing_parts
-from gapwright.io.storage.permissions import ANYONE, Readers
 from gapwright.table import Table
 
 

@@ -7,8 +7,7 @@ from pydantic import field_validator
 from gapwright._utils.settings import Text
 from gapwright.io.inference.markers import MARKERS
 from gapwright.methods.base import Fills, Method, Request
-from gapwright.table import Field, Kind
-from gapwright.table.column import ALL_KINDS
+from gapwright.table import ALL_KINDS, Field, Kind
 from gapwright.table.number_line import beyond_bounds
 from gapwright.table.parsing import parse_value
 

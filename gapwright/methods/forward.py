@@ -1,7 +1,6 @@
 from gapwright.methods.base import Fills
 from gapwright.methods.series import Neighbours, SeriesMethod
-from gapwright.table import Column, Table
-from gapwright.table.column import ALL_KINDS
+from gapwright.table import ALL_KINDS, Column, Table
 
 
 class Forward(SeriesMethod):

@@ -6,8 +6,7 @@ from pydantic import field_validator
 from gapwright._utils.settings import ColumnName
 from gapwright.methods.base import Fills
 from gapwright.methods.series import Neighbours, SeriesMethod
-from gapwright.table import Column, Table
-from gapwright.table.column import MEASURED
+from gapwright.table import MEASURED, Column, Table
 from gapwright.table.number_line import from_numbers, to_numbers
 
 _exactly = np.frompyfunc(Fraction, 1, 1)

@@ -1,8 +1,7 @@
 from collections.abc import Iterable
 
 from gapwright.methods.base import Fills, Method, Request
-from gapwright.table import Field
-from gapwright.table.column import ALL_KINDS
+from gapwright.table import ALL_KINDS, Field
 
 
 class Keep(Method):

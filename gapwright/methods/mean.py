@@ -4,8 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.methods.statistic import Batches, Statistic, average_by_group
-from gapwright.table import Column, Rows
-from gapwright.table.column import MEASURED
+from gapwright.table import MEASURED, Column, Rows
 from gapwright.table.number_line import from_numbers, to_numbers
 
 

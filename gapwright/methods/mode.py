@@ -3,8 +3,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.methods.statistic import Batches, Statistic
-from gapwright.table import Column, Rows
-from gapwright.table.column import ALL_KINDS
+from gapwright.table import ALL_KINDS, Column, Rows
 from gapwright.table.groups import sorted_codes
 
 

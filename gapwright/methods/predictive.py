@@ -11,14 +11,13 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from gapwright._utils.parallel import map_in_threads
-from gapwright._utils.settings import ColumnName, OneOrMore, with_error_message
+from gapwright._utils.settings import ColumnName, OneOrMore, expecting
 from gapwright.methods.base import Fills, Method, Request, Training
 from gapwright.methods.randomness import Hashes, RandomStream, bottom_k
 from gapwright.numeric.encoding import DesignMatrix, Feature
 from gapwright.numeric.threads import single_threaded_blas
 from gapwright.storable import storable
-from gapwright.table import Column, Floats, Rows, Selector, Table
-from gapwright.table.column import ALL_KINDS, FREE_FORM
+from gapwright.table import ALL_KINDS, FREE_FORM, Column, Floats, Rows, Selector, Table
 
 _MIN_OBSERVED_CELLS = 200
 """A sample is topped up to this many observed cells of each column, if the table has them."""
@@ -31,7 +30,7 @@ class Predictor(Selector, ColumnName):
 
 RowLimit = Annotated[
     PositiveInt | Literal["all"],
-    with_error_message("a number of rows or the word all"),
+    expecting("a number of rows or the word all"),
     Field(description="Beyond this many rows, learn from a seeded sample; `all` lifts the limit."),
 ]
 

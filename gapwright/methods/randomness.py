@@ -9,8 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gapwright.table import Column, Floats, Rows, Table
-from gapwright.table.formatting import as_text
+from gapwright.table import Column, Floats, Rows, Table, as_text
 
 Hashes = NDArray[np.uint64]
 

@@ -15,8 +15,7 @@ from gapwright._utils.settings import ColumnName, OneOrMore
 from gapwright.methods.base import Fills, Method, Request, Training, union_of
 from gapwright.methods.randomness import bottom_k
 from gapwright.storable import storable
-from gapwright.table import Column, Floats, Mask, Rows
-from gapwright.table.column import ALL_KINDS
+from gapwright.table import ALL_KINDS, Column, Floats, Mask, Rows
 from gapwright.table.groups import NO_GROUP, Groups, sort_order
 from gapwright.table.number_line import beyond_bounds
 

@@ -14,8 +14,7 @@ from gapwright._utils.phrases import listed
 from gapwright._utils.settings import ColumnName, OneOrMore
 from gapwright.errors import DataError
 from gapwright.methods.base import Distribution, Fills, Method, Request
-from gapwright.table import Column, Mask, Rows, Table
-from gapwright.table.column import as_mask
+from gapwright.table import Column, Mask, Rows, Table, as_mask
 from gapwright.table.groups import NO_GROUP, Groups, sort_order
 
 

@@ -14,8 +14,7 @@ from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.settings import ColumnName, OneOrMore
 from gapwright.methods.base import Distribution, Fills, Method, Request, Training
 from gapwright.storable import storable
-from gapwright.table import Column, Rows
-from gapwright.table.column import as_mask
+from gapwright.table import Column, Rows, as_mask
 from gapwright.table.groups import NO_GROUP, Groups
 from gapwright.table.number_line import from_numbers, to_numbers
 

@@ -124,10 +124,10 @@ def conditional_moments(
             # What is left of the cell's precision once the gaps are integrated out.
             marginal = precision[cell, cell]
             for i in range(count):
-                with_error_message = 0.0
+                expecting = 0.0
                 for j in range(i + 1):
-                    with_error_message += inverse[j, i] * precision[cell, gaps[j]]
-                marginal -= with_error_message * with_error_message
+                    expecting += inverse[j, i] * precision[cell, gaps[j]]
+                marginal -= expecting * expecting
             variances[row, cell] = 1 / max(marginal, 1e-12)
         for i in range(count):
             gradient[gaps[i]], variances[row, gaps[i]] = 0.0, _covariance(inverse, count, i, i)

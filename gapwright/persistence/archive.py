@@ -20,8 +20,8 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.errors import ConfigError, GapwrightError, explaining_os_errors
+from gapwright.io.storage import OWNER, Readers
 from gapwright.io.storage.atomic import replacing
-from gapwright.io.storage.permissions import OWNER, Readers
 from gapwright.methods import all_methods
 from gapwright.persistence.model import Model
 from gapwright.steps import all_steps

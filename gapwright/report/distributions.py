@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from gapwright._utils.phrases import counted
 from gapwright.report.figures import position_label, value_labels
 from gapwright.report.sampling import ColumnSample
-from gapwright.table import Column, Floats
-from gapwright.table.column import MEASURED
+from gapwright.table import MEASURED, Column, Floats
 from gapwright.table.number_line import to_floats
 
 _BINS = 32

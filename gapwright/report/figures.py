@@ -3,8 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from gapwright.table import Column
-from gapwright.table.formatting import as_text
+from gapwright.table import Column, as_text
 from gapwright.table.number_line import from_numbers
 
 _MAX_LABEL_LENGTH = 60

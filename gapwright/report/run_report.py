@@ -9,7 +9,7 @@ from pathlib import PurePath
 from gapwright._utils.phrases import counted, percent
 from gapwright._utils.settings import find_all
 from gapwright.io.locations import Location
-from gapwright.io.storage.atomic import write_atomically
+from gapwright.io.storage import write_atomically
 from gapwright.report.checks import SuiteSummary
 from gapwright.report.figures import axis_limit
 from gapwright.report.fills import FillSummary

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from gapwright.config import Config
 from gapwright.errors import ConfigError, ResourceError, explaining_os_errors
-from gapwright.io import Output, Source
+from gapwright.io import Output, Source, SourceFiles
 from gapwright.io.formats.base import format_named
 from gapwright.io.sql.databases import reads_from
 from gapwright.io.storage import filesystem
 from gapwright.io.storage.listing import would_be_read
 from gapwright.io.storage.part_folders import refuse_other_files
-from gapwright.io.storage.source_files import SourceFiles
 from gapwright.runs.job import Job
 
 

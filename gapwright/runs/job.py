@@ -12,10 +12,10 @@ from gapwright.engines import Engine, MemoryEngine
 from gapwright.errors import ConfigError
 from gapwright.io import Source
 from gapwright.io.format_spec import FORMATS
-from gapwright.io.storage.permissions import Readers
+from gapwright.io.storage import Readers
 from gapwright.io.storage.source_files import readers_of
 from gapwright.runs.state import StateStore, short_hash
-from gapwright.table.precision import Precision
+from gapwright.table import Precision
 
 
 @dataclass(frozen=True)

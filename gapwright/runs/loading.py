@@ -11,19 +11,18 @@ import numpy as np
 from gapwright._utils.parallel import map_in_threads
 from gapwright._utils.phrases import counted, listed
 from gapwright._utils.settings import ColumnName, find_all
+from gapwright.io import ColumnParser, SourceFiles
 from gapwright.io.sql.databases import inspect_table
-from gapwright.io.storage.source_files import SourceFiles
 from gapwright.persistence import read_model
 from gapwright.persistence.archive import refuse_overwriting_other_file
 from gapwright.runs import guards
 from gapwright.runs.history import baseline_runs
 from gapwright.runs.run import Run
 from gapwright.steps import Noted, PartitionedTable, Warned
-from gapwright.table import Column, Header, Selector, Table
+from gapwright.table import Column, Header, Precision, Selector, Table
 from gapwright.table.column import is_infinite
 from gapwright.table.header import numbered
 from gapwright.table.lookalikes import category_labels, find_lookalikes
-from gapwright.table.precision import Precision
 
 
 def load(run: Run) -> None:
@@ -45,9 +44,8 @@ def load(run: Run) -> None:
     if config.source.path:
         run.files = SourceFiles.of(config.source)
         run.stand_ins |= run.files.stand_ins
-    read = run.engine.read(
-        run.files or config.source, declarations, job.keeps_spelling, config.params
-    )
+    parser = ColumnParser(declarations, job.keeps_spelling)
+    read = run.engine.read(run.files or config.source, parser, config.params)
     run.record.hashes["input"], run.record.blank_rows_skipped = read.digest, read.blank_rows
     _withhold_uncertain_names(run, read.table.header)
     source = _limit_precision(run, read.table, precision)

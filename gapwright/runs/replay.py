@@ -14,7 +14,7 @@ from gapwright.runs.job import Job
 from gapwright.runs.record import RunRecord
 from gapwright.runs.run import Run
 from gapwright.runs.stages import execute
-from gapwright.table.precision import Precision
+from gapwright.table import Precision
 
 _WHAT_DECIDES_THE_OUTPUT = {"seed", "key", "columns", "steps", "indicators", "imputations", "model"}
 

@@ -14,9 +14,9 @@ from filelock import Timeout
 
 from gapwright.engines import InMemoryTable
 from gapwright.errors import GapwrightError, as_gapwright_error, explaining_os_errors, redacted
+from gapwright.io import SourceFiles
+from gapwright.io.storage import OWNER
 from gapwright.io.storage.atomic import replacing, write_atomically
-from gapwright.io.storage.permissions import OWNER
-from gapwright.io.storage.source_files import SourceFiles
 from gapwright.persistence import Model
 from gapwright.pipeline import Pipeline
 from gapwright.runs.folders import prune

@@ -13,7 +13,7 @@ from gapwright.io import Publication, lakes
 from gapwright.io.formats.base import format_named
 from gapwright.io.proof import Proof
 from gapwright.io.sql.databases import rehearse_writing
-from gapwright.io.storage.permissions import ANYONE
+from gapwright.io.storage import ANYONE
 from gapwright.persistence import Model, Recipe, write_model
 from gapwright.pipeline import FINAL_GATE, Pipeline
 from gapwright.runs import guards

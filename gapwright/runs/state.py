@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from gapwright.checks.drift import MOST_RUNS
 from gapwright.errors import ResourceError, explaining_os_errors
 from gapwright.io import Output
-from gapwright.io.storage.atomic import write_atomically
+from gapwright.io.storage import write_atomically
 from gapwright.runs.history import RUNS_IN_TREND, PastRun, baseline_runs
 
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ from gapwright._utils.settings import ColumnName, Settings, find_all
 from gapwright.checks import Suite
 from gapwright.checks.drift import Snapshot
 from gapwright.errors import ConfigError
-from gapwright.methods.randomness import RandomStream
+from gapwright.methods import RandomStream
 from gapwright.steps.events import Event, Validated, Warned
 from gapwright.steps.partitioned_table import PartitionedTable
 from gapwright.table import Header, Selector, Table

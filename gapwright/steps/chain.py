@@ -15,18 +15,20 @@ from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
 from gapwright.io.inference.dates import round_to_format
 from gapwright.io.inference.markers import blank_sentinels, blank_where, is_among
-from gapwright.methods import Fills, Method, Request
+from gapwright.methods import Fills, Method, RandomStream, Request
 from gapwright.methods.keep import Keep
-from gapwright.methods.randomness import RandomStream
 from gapwright.steps.base import Context
 from gapwright.steps.events import CellsFilled, Event, MethodFitted, MethodsAssigned, Noted
-from gapwright.steps.fills_file import FilledCells
+from gapwright.steps.fills_file import as_lines
 from gapwright.steps.partitioned_table import Filler, FitTask, PartitionedTable
 from gapwright.storable import storable
 from gapwright.table import Column, Field, Table
 from gapwright.table.applicability import refuse_undecided, with_applicability
 from gapwright.table.column import as_mask, is_infinite, is_text
 from gapwright.table.number_line import beyond_bounds, clip_to_bounds
+
+_Accepted = tuple[Column, Fills]
+"""A column with a method's fills in it, and those fills."""
 
 
 @storable(tag="FittedMethod")
@@ -136,22 +138,18 @@ class _ChainFill:
         methods = tuple(method.name for method in self.able[column.name])
         return replace(column, methods=methods)
 
-    def _event(
-        self, position: int, accepted: list[tuple[Column, Fills]], table: Table
-    ) -> CellsFilled:
+    def _event(self, position: int, accepted: list[_Accepted], table: Table) -> CellsFilled:
         method, earlier = self.chain[position], self.chain[:position]
         cells, filled, fallbacks, clipped = [], Counter[str](), Counter[str](), Counter[str]()
         for column, fills in sorted(accepted, key=lambda each: each[0].name):
-            name, rows = fills.column, table.row_ids[fills.rows]
             assert fills.fallback is not None
             fallback = fills.fallback | any(each.can_fill(column) for each in earlier)
-            cells.append(
-                FilledCells(name, rows, fills.values, method.name, fallback, self.imputation)
-            )
-            filled[name] += len(rows)
-            fallbacks[name] += int(fallback.sum())
-            clipped[name] += fills.clipped
-        return CellsFilled(partial(map, FilledCells.as_lines, cells), filled, fallbacks, clipped)
+            cells.append(replace(fills, rows=table.row_ids[fills.rows], fallback=fallback))
+            filled[column.name] += len(fills.rows)
+            fallbacks[column.name] += int(fallback.sum())
+            clipped[column.name] += fills.clipped
+        lines = partial(map, partial(as_lines, method.name, self.imputation), cells)
+        return CellsFilled(lines, filled, fallbacks, clipped)
 
 
 def describe_fit(chain: Sequence[Method], fitted: FittedChain) -> Iterator[Event]:
@@ -169,9 +167,7 @@ def needed_columns(chain: Sequence[Method], fitted: FittedChain) -> Iterator[str
             yield from method.needed_columns(part.learned)
 
 
-def _accepted(
-    method: Method, columns: dict[str, Column], table: Table, answer: Fills
-) -> tuple[Column, Fills]:
+def _accepted(method: Method, columns: dict[str, Column], table: Table, answer: Fills) -> _Accepted:
     """Take the finite answers, in row order, within the bounds and as the output will hold them."""
     column = columns[answer.column]
     usable = np.flatnonzero(as_mask(answer.values.is_valid()) & ~is_infinite(answer.values))

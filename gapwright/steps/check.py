@@ -8,8 +8,8 @@ from pydantic import NonNegativeInt, model_validator
 
 from gapwright._utils.phrases import listed
 from gapwright._utils.settings import Settings
-from gapwright.checks import ColumnTests, Expectation, Suite, expect_row_count
-from gapwright.checks.compiled import CompiledExpectation
+from gapwright.checks import ColumnTests, Expectation, Suite
+from gapwright.checks.compiled import CompiledExpectation, expect_row_count
 from gapwright.checks.drift import (
     Baseline,
     MissingDrift,

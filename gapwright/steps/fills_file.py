@@ -1,14 +1,13 @@
 """`fills.parquet`: one row for each filled cell."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gapwright.table import Mask, Rows
-from gapwright.table.formatting import as_text
+from gapwright.methods import Fills
+from gapwright.table import as_text
 
 _ROWS_PER_GROUP = 100_000
 _TEXT = pa.dictionary(pa.int32(), pa.large_string())
@@ -17,27 +16,18 @@ _SCHEMA = pa.schema(
 )
 
 
-@dataclass(frozen=True)
-class FilledCells:
-    """The cells of one column that one method filled."""
+def as_lines(method: str, imputation: int | None, fills: Fills) -> pa.Table:
+    """The file's lines for one method's fills of one column. `fills.rows` are the rows' ids."""
 
-    column: str
-    row_ids: Rows
-    values: pa.Array
-    method: str
-    fallback: Mask
-    imputation: int | None
+    def repeated(text: str) -> pa.Array:
+        first = pa.repeat(pa.scalar(0, pa.int32()), len(fills.values))
+        return pa.DictionaryArray.from_arrays(first, pa.array([text], pa.large_string()))
 
-    def as_lines(self) -> pa.Table:
-        def repeated(text: str) -> pa.Array:
-            first = pa.repeat(pa.scalar(0, pa.int32()), len(self.values))
-            return pa.DictionaryArray.from_arrays(first, pa.array([text], pa.large_string()))
-
-        encoded = self.values.dictionary_encode()
-        values = pa.DictionaryArray.from_arrays(encoded.indices, as_text(encoded.dictionary))
-        columns = [self.row_ids, repeated(self.column), values, repeated(self.method)]
-        numbers = [pa.repeat(self.imputation, len(values))] if self.imputation else []
-        return pa.table([*columns, self.fallback, *numbers], schema=_schema(bool(numbers)))
+    encoded = fills.values.dictionary_encode()
+    values = pa.DictionaryArray.from_arrays(encoded.indices, as_text(encoded.dictionary))
+    columns = [fills.rows, repeated(fills.column), values, repeated(method), fills.fallback]
+    numbers = [pa.repeat(imputation, len(values))] if imputation else []
+    return pa.table([*columns, *numbers], schema=_schema(bool(numbers)))
 
 
 def write_fills(lines: Iterable[pa.Table], sink: BinaryIO, has_imputations: bool) -> None:

@@ -18,8 +18,7 @@ from gapwright.steps.base import Context, Step
 from gapwright.steps.chain import FittedChain, apply_chain, fit_chain
 from gapwright.steps.events import Noted
 from gapwright.steps.partitioned_table import PartitionedTable
-from gapwright.table import Field, Selector, Table, parsing
-from gapwright.table.column import FREE_FORM, NUMERIC, is_text
+from gapwright.table import FREE_FORM, NUMERIC, Field, Selector, Table, is_text, parsing
 from gapwright.table.keys import is_named_as_key
 
 

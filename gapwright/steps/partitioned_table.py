@@ -12,8 +12,7 @@ import pyarrow as pa
 from gapwright._utils.phrases import counted
 from gapwright.checks import Suite, ValidationResult
 from gapwright.io import Publication
-from gapwright.methods import Fills, Method, Request, Training
-from gapwright.methods.randomness import RandomStream
+from gapwright.methods import Fills, Method, RandomStream, Request, Training
 from gapwright.steps.events import ColumnsDropped, Event, Noted, RowsDropped
 from gapwright.table import Field, Mask, Schema, Table
 

@@ -15,7 +15,8 @@ def unify_dictionaries(dictionaries: Sequence[pa.Array], is_ordered: bool) -> pa
 
     It is ordered only if their orders allow exactly one order of the whole.
 
-    >>> unify_dictionaries([pa.array(["mid", "high"]), pa.array(["low", "mid"])], True).dictionary[0]
+    >>> parts = [pa.array(["mid", "high"]), pa.array(["low", "mid"])]
+    >>> unify_dictionaries(parts, is_ordered=True).dictionary[0]
     <pyarrow.StringScalar: 'low'>
     """
     levels = pa.concat_arrays(list(dictionaries))

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from gapwright.config.engine import Dask
 from gapwright.engines import MemoryEngine
 from gapwright.engines.dask import DaskEngine
-from gapwright.io import Declarations, Source
+from gapwright.io import ColumnParser, Declarations, Source
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def reading_with(engine_name, folder, partition_size=400):
     def load(arrow, **declared):
         pq.write_table(arrow, path := folder / "table.parquet")
         source = Source.parse({"path": str(path)})
-        return engine.read(source, Declarations.parse(declared), False, {}).table
+        return engine.read(source, ColumnParser(Declarations.parse(declared)), {}).table
 
     with closing(engine):
         yield load

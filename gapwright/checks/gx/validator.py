@@ -17,8 +17,7 @@ from gapwright._utils.warning_filters import ignoring_warnings
 from gapwright.checks.compiled import CompiledExpectation, Scope
 from gapwright.checks.gx import COLUMN_ARGUMENTS
 from gapwright.errors import ConfigError, Problem
-from gapwright.table import Rows, Table
-from gapwright.table.column import is_text
+from gapwright.table import Rows, Table, is_text
 
 # GX searches all of a frame's columns for each expectation, which is slow on a wide one.
 _MOST_AT_ONCE = 100

@@ -11,9 +11,7 @@ from gapwright.engines.dask.scratch import Scratch
 from gapwright.engines.dask.table import DaskTable
 from gapwright.engines.dask.workers import Workers
 from gapwright.errors import ConfigError
-from gapwright.io import Declarations, ReadResult, Source
-from gapwright.io.inference.columns import ColumnParser
-from gapwright.io.storage.source_files import SourceFiles
+from gapwright.io import ColumnParser, ReadResult, Source, SourceFiles
 
 
 class DaskEngine:
@@ -39,15 +37,11 @@ class DaskEngine:
         self._stack.close()
 
     def read(
-        self,
-        source: Source | SourceFiles,
-        declarations: Declarations,
-        keep_spelling: bool,
-        params: Mapping[str, str],
+        self, source: Source | SourceFiles, parser: ColumnParser, params: Mapping[str, str]
     ) -> ReadResult[DaskTable]:
         found = SourceFiles.of(source) if isinstance(source, Source) else source
         Dask.refuse_format(found.source, found.format)
-        read = read_partitions(self._executor, found, ColumnParser(declarations, keep_spelling))
+        read = read_partitions(self._executor, found, parser)
         table = DaskTable(self._executor, read.table)
         return ReadResult(table, read.digest, read.notes, read.blank_rows)
 

@@ -16,18 +16,11 @@ from gapwright.engines.dask.buckets import (
     merge,
     mergeable_runs,
 )
-from gapwright.engines.dask.partitions import (
-    Counts,
-    Partition,
-    StoredTable,
-    meta_of,
-    to_arrays,
-)
+from gapwright.engines.dask.partitions import Counts, Partition, StoredTable, meta_of, to_arrays
 from gapwright.engines.dask.scratch import Scratch
 from gapwright.engines.dask.workers import Workers
 from gapwright.methods.randomness import cell_hashes
-from gapwright.table import Column, Origin, Rows, Table
-from gapwright.table.formatting import as_text
+from gapwright.table import Column, Origin, Rows, Table, as_text
 from gapwright.table.table import concatenate
 
 Result = TypeVar("Result")
@@ -78,9 +71,7 @@ class Executor:
 
     def gather(self, table: StoredTable) -> Table:
         """All the table's rows, in this process."""
-        return concatenate(
-            [partition.load(self.scratch, table.meta) for partition in table.partitions]
-        )
+        return concatenate([each.load(self.scratch, table.meta) for each in table.partitions])
 
     def reduce(self, keep: Callable[[Table], Table], table: StoredTable) -> Table:
         """What `keep` leaves of each partition, and then of what it left."""
@@ -114,9 +105,8 @@ class Executor:
         self, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: StoredTable
     ) -> Iterator[Buckets]:
         """The rows in `count` buckets. `sort` gives the columns to keep, and each row's bucket."""
-        files, metas = zip(
-            *self.map(partial(_sorted, self.scratch, sort, count), table), strict=True
-        )
+        sorting = partial(_sorted, self.scratch, sort, count)
+        files, metas = zip(*self.map(sorting, table), strict=True)
         buckets = self.buckets(files, replace(metas[0], origin=table.origin), count)
         yield buckets
         self.scratch.remove(buckets.files)
@@ -126,11 +116,8 @@ class Executor:
         names = [file.name for file in files]
         if len(files) <= MOST_FILES:
             return Buckets(self.scratch, names, meta, count)
-        merged = list(
-            self.workers.map(
-                partial(merge, self.scratch), mergeable_runs(files, 2 * self.most_cells)
-            )
-        )
+        runs = mergeable_runs(files, 2 * self.most_cells)
+        merged = list(self.workers.map(partial(merge, self.scratch), runs))
         self.scratch.remove(set(names) - set(merged))
         return Buckets(self.scratch, merged, meta, count)
 

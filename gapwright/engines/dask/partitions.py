@@ -12,8 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.engines.dask.scratch import Arrays, Scratch
-from gapwright.table import Column, Field, Origin, Schema, Table
-from gapwright.table.column import as_mask
+from gapwright.table import Column, Field, Origin, Schema, Table, as_mask
 from gapwright.table.writer_hints import Spelling
 
 NO_ROWS = np.empty(0, dtype=np.intp)

@@ -14,8 +14,7 @@ import pyarrow as pa
 from gapwright.engines.dask.buckets import NO_BUCKET, BucketFile, Buckets
 from gapwright.engines.dask.executor import Executor
 from gapwright.engines.dask.partitions import StoredTable
-from gapwright.methods import Fills, Request
-from gapwright.methods.randomness import RandomStream
+from gapwright.methods import Fills, RandomStream, Request
 from gapwright.methods.series import SeriesMethod
 from gapwright.steps.partitioned_table import Filler
 from gapwright.table import Column, Rows, Table

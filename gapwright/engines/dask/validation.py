@@ -37,22 +37,16 @@ class PartitionedSuite:
             positions[expectation.scope].append(at)
         judged: dict[int, Judged] = {}
 
-        for together in [
-            positions.pop(Scope.EACH_ROW),
-            *([at] for at in positions.pop(Scope.EQUAL_ROWS)),
-        ]:
-            if together:
-                with self._batches(suite, together) as (build, batches):
-                    judged |= zip(together, self._in_batches(build, batches), strict=True)
+        groups = [positions.pop(Scope.EACH_ROW), *([at] for at in positions.pop(Scope.EQUAL_ROWS))]
+        for together in filter(None, groups):
+            with self._batches(suite, together) as (build, batches):
+                judged |= zip(together, self._in_batches(build, batches), strict=True)
         for at in positions.pop(Scope.WHOLE_COLUMNS):
-            whole = self._gathered(suite, at)
-            judged[at] = suite.expectations[at], whole.evaluate()[0]
+            judged[at] = suite.expectations[at], self._gathered(suite, at).evaluate()[0]
         rest = [at for each in positions.values() for at in each]
         without_cells = partial(_without_cells, partial(_only, self.build, rest), self.table.meta)
-        (results,) = self._map(without_cells, [len(self.table)])
-        judged |= {
-            at: (suite.expectations[at], each) for at, each in zip(rest, results, strict=True)
-        }
+        for at, result in zip(rest, *self._map(without_cells, [len(self.table)]), strict=True):
+            judged[at] = suite.expectations[at], result
 
         expectations, results = map(list, zip(*map(judged.get, sorted(judged)), strict=True))
         for at, result in enumerate(results):
@@ -93,17 +87,10 @@ class PartitionedSuite:
         # A failure is put into words by the first batch that shows it.
         compiled_on = cache(lambda number: build(batches.load(number)).expectations)
         for at, results in enumerate(zip(*by_batch, strict=True)):
-            failing = (
-                number
-                for number, each in enumerate(results)
-                if each["result"].get("unexpected_count")
-            )
-            first, raised = next(failing, 0), list(filter(raised_in, results))
-            expectation = compiled_on(first)[at]
-            yield (
-                expectation,
-                raised[0] if raised else _added_up(expectation, results[first], results),
-            )
+            counts = [each["result"].get("unexpected_count") for each in results]
+            first = next((number for number, count in enumerate(counts) if count), 0)
+            compiled, raised = compiled_on(first)[at], next(filter(raised_in, results), None)
+            yield compiled, raised or _added_up(compiled, results[first], results)
 
 
 def _only(build: Build, positions: list[int], table: Table) -> Suite:

@@ -4,8 +4,7 @@ from collections import defaultdict
 
 from gapwright._utils.phrases import as_yaml
 from gapwright.explore.comparison.evaluation import Comparison
-from gapwright.table import Table
-from gapwright.table.column import FREE_FORM
+from gapwright.table import FREE_FORM, Table
 
 
 def impute_step(comparison: Comparison, table: Table) -> str:

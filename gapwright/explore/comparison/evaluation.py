@@ -10,15 +10,13 @@ import numpy as np
 from gapwright.engines import InMemoryTable
 from gapwright.errors import DataError
 from gapwright.explore.comparison.masking import MASKED_SHARE, choose_cells, hide
-from gapwright.methods import Method, all_methods
+from gapwright.methods import Method, RandomStream, all_methods
 from gapwright.methods.base import Distribution
-from gapwright.methods.randomness import RandomStream
 from gapwright.numeric.encoding import Feature
 from gapwright.report.sampling import top_by_count
 from gapwright.steps import Context
 from gapwright.steps.chain import apply_chain, fit_chain
-from gapwright.table import Column, Floats, Kind, Table
-from gapwright.table.column import FREE_FORM
+from gapwright.table import FREE_FORM, Column, Floats, Kind, Table
 
 _MAX_TARGETS = 25
 _MAX_OTHER_PREDICTORS = 50

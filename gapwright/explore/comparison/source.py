@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gapwright.config import load_config
 from gapwright.engines import InMemoryTable
-from gapwright.io import Declarations, Source, read_source
-from gapwright.methods.randomness import RandomStream
+from gapwright.io import ColumnParser, Declarations, Source, read_source
+from gapwright.methods import RandomStream
 from gapwright.pipeline import Pipeline
 from gapwright.table import Table
 
@@ -18,11 +18,10 @@ def load_table(path: Path, params: Mapping[str, str]) -> tuple[Table, RandomStre
     The random stream comes from the config's seed and key, or else from seed 0.
     """
     if path.suffix.lower() not in (".yaml", ".yml"):
-        return read_source(Source.parse({"path": str(path)}), Declarations()).table, RandomStream(
-            (0,)
-        )
+        source = read_source(Source.parse({"path": str(path)}), ColumnParser(Declarations())).table
+        return source, RandomStream((0,))
     config = load_config(path, params)
-    source = read_source(config.source, config.declarations, params=config.params).table
+    source = read_source(config.source, ColumnParser(config.declarations), config.params).table
     before_impute = takewhile(lambda step: not step.imputes, config.steps)
     steps = [step for step in before_impute if not step.only_checks]
     pipeline = Pipeline(steps, config.seed, config.key, config.structural_columns)

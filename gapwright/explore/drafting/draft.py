@@ -20,9 +20,8 @@ from gapwright.explore.profiling.predictors import gap_predictors
 from gapwright.explore.profiling.profile import describe_ambiguity, describe_sentinels
 from gapwright.explore.yaml_text import comment, flow, key, scalar
 from gapwright.io.inference.dates import proves_format
-from gapwright.table import Column, Kind, parsing
+from gapwright.table import Column, Kind, as_text, parsing
 from gapwright.table.column import CATEGORICAL, NUMERIC, is_text
-from gapwright.table.formatting import as_text
 from gapwright.table.keys import is_named_as_key, is_named_as_postcode
 
 SCHEMA_FILE = "gapwright.schema.json"

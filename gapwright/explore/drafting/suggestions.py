@@ -78,11 +78,9 @@ class MethodSuggester:
     def _from_other_columns(self, column: Column) -> Suggestion:
         """Choose between knn, a median by group and the plain median, by variance explained."""
         numbers = to_floats(column, column.values)
-        with_error_message = {
-            name: _adjusted_eta_squared(numbers, g) for name, g in self._groupings.items()
-        }
-        by = max(with_error_message, key=with_error_message.__getitem__, default="")
-        by_groups = with_error_message.get(by, 0)
+        explained = {name: _adjusted_eta_squared(numbers, g) for name, g in self._groupings.items()}
+        by = max(explained, key=explained.__getitem__, default="")
+        by_groups = explained.get(by, 0)
         # A predictor is of use only where it is there when this column is not.
         gaps, numeric = np.flatnonzero(column.gaps), self._numeric_columns
         rho_squared = {

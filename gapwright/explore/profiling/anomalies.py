@@ -9,9 +9,7 @@ import pyarrow.compute as pc
 
 from gapwright.io.inference.dates import parse_dates
 from gapwright.report.figures import position_label
-from gapwright.table import Column, Floats, Kind
-from gapwright.table.column import NUMERIC, TEMPORAL, is_text
-from gapwright.table.formatting import as_text
+from gapwright.table import NUMERIC, TEMPORAL, Column, Floats, Kind, as_text, is_text
 from gapwright.table.keys import is_named_as_code
 from gapwright.table.number_line import to_floats
 

@@ -10,10 +10,9 @@ import numpy as np
 
 from gapwright.config import load_config
 from gapwright.errors import ConfigError
-from gapwright.io import Declarations, ReadResult, Source, read_source
+from gapwright.io import ColumnParser, Declarations, ReadResult, Source, read_source
 from gapwright.io.frames import frame_to_arrow
 from gapwright.io.inference.ambiguity import Ambiguity
-from gapwright.io.inference.columns import ColumnParser
 from gapwright.io.inference.tables import infer_table
 from gapwright.io.raw import RawTable
 from gapwright.report.sampling import hash_row_ids, sample_mask
@@ -41,15 +40,13 @@ class Dataset:
         """Read a data file with the other keys of `source`, or the source of a config."""
         if not is_config(path):
             source = Source.parse({**options, "path": path})
-            read = read_source(source, Declarations(missing=source.missing), is_lenient=True)
-            return cls(PurePath(path).name, read, source)
+            parser = ColumnParser(Declarations(missing=source.missing), is_lenient=True)
+            return cls(PurePath(path).name, read_source(source, parser), source)
         if options:
             raise ConfigError(f"A config says how to read its source. Set that in {path}.")
         config = load_config(path, params)
-        read = read_source(
-            config.source, config.declarations, False, config.params, is_lenient=True
-        )
-        return cls(config.name, read, config.source)
+        parser = ColumnParser(config.declarations, is_lenient=True)
+        return cls(config.name, read_source(config.source, parser, config.params), config.source)
 
     @classmethod
     def of_frame(cls, frame: "pd.DataFrame", options: Mapping[str, Any]) -> Self:

@@ -15,8 +15,7 @@ import pyarrow.compute as pc
 from gapwright.report.distributions import is_quantitative
 from gapwright.report.figures import position_label, value_labels
 from gapwright.report.sampling import top_by_count
-from gapwright.table import Column, Floats, Rows, Table
-from gapwright.table.column import FREE_FORM
+from gapwright.table import FREE_FORM, Column, Floats, Rows, Table
 from gapwright.table.number_line import to_floats
 
 _MAX_TARGETS, _MAX_PREDICTORS = 50, 3

@@ -15,9 +15,8 @@ from gapwright.io.formats import concatenation
 from gapwright.io.formats.base import Contents, FileFormat
 from gapwright.io.inference.declarations import Declarations
 from gapwright.io.raw import RawTable, refuse_unusable_names
+from gapwright.io.storage import File, SourceFiles
 from gapwright.io.storage.decoding import gathered, unzipped_chunks
-from gapwright.io.storage.files import File
-from gapwright.io.storage.source_files import SourceFiles
 
 # Until pandas has converted a period once, Arrow reads a file's periods as bare integers.
 pa.array(pd.PeriodIndex([], freq="D"))

@@ -12,8 +12,7 @@ from gapwright.io.inference.declarations import Declarations
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch
 from gapwright.io.raw import RawTable
-from gapwright.io.storage.files import File
-from gapwright.io.storage.source_files import SourceFiles
+from gapwright.io.storage import File, SourceFiles
 from gapwright.table import Column, Field, Schema, Table
 
 Contents = Iterator[tuple[File, bytes]]

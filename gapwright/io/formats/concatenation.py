@@ -14,10 +14,9 @@ from gapwright._utils.phrases import counted
 from gapwright.errors import DataError
 from gapwright.io.formats.grid import Grid
 from gapwright.io.raw import RawTable
-from gapwright.io.storage.files import File
-from gapwright.io.storage.source_files import SourceFiles
+from gapwright.io.storage import File, SourceFiles
+from gapwright.table import as_mask
 from gapwright.table.casting import exact_cast
-from gapwright.table.column import as_mask
 from gapwright.table.normalizing import normalized
 from gapwright.table.writer_hints import Spelling
 

@@ -11,8 +11,8 @@ from gapwright.io.formats.arrow_format import ArrowFormat, validated
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch
 from gapwright.io.restoring import as_stored
+from gapwright.io.storage import File
 from gapwright.io.storage.decoding import unzipped
-from gapwright.io.storage.files import File
 from gapwright.table import Table
 
 _ROWS_PER_BATCH = 1 << 16

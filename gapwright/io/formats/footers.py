@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 from gapwright.errors import DataError
 from gapwright.io.formats.grid import Grid
 from gapwright.io.locations import Source
-from gapwright.table import Column, Field, Schema
-from gapwright.table.column import NUMERIC, as_mask
+from gapwright.table import NUMERIC, Column, Field, Schema, as_mask
 from gapwright.table.number_line import to_floats
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totalt|totaal|sum|summe|gesamt):?", re.I)

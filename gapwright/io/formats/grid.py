@@ -17,8 +17,7 @@ from gapwright.io.inference.declarations import Declarations
 from gapwright.io.inference.notation import has_unproven_thousands, proven_decimal_mark
 from gapwright.io.locations import Source
 from gapwright.io.raw import RawColumn, RawTable, refuse_unusable_names
-from gapwright.table import Header, Mask, Origin, Rows
-from gapwright.table.column import as_mask
+from gapwright.table import Header, Mask, Origin, Rows, as_mask
 from gapwright.table.row_locator import RowLocator
 from gapwright.table.writer_hints import Layout, Spelling, WriterHints
 

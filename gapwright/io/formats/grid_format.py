@@ -8,8 +8,7 @@ from gapwright.io.formats.grid import FEWEST_ROWS_WITH_EXTRAS, Grid, refuse_seco
 from gapwright.io.inference.declarations import Declarations
 from gapwright.io.locations import Source
 from gapwright.io.raw import RawTable
-from gapwright.io.storage.files import File
-from gapwright.io.storage.source_files import SourceFiles
+from gapwright.io.storage import File, SourceFiles
 
 
 class GridFormat(FileFormat):

@@ -10,9 +10,7 @@ from gapwright.io.inference.markers import MARKERS, WORDS, blank_sentinels, is_a
 from gapwright.io.inference.text import clean_numbers, parse_text
 from gapwright.io.inference.text_column import ParsedColumn, TextColumn
 from gapwright.io.raw import RawColumn
-from gapwright.table import Kind, parsing
-from gapwright.table.column import MEASURED, as_mask, is_text, kind_of
-from gapwright.table.formatting import as_text
+from gapwright.table import MEASURED, Kind, as_mask, as_text, is_text, kind_of, parsing
 from gapwright.table.normalizing import normalized
 
 

@@ -13,10 +13,9 @@ from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, fin
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.inference.dates import proves_format
 from gapwright.storable import storable
-from gapwright.table import Column, Field, Header, Kind, Origin, Table
+from gapwright.table import Column, Field, Header, Kind, Origin, Table, as_text
 from gapwright.table.casting import exact_cast
 from gapwright.table.column import MEASURED, Condition, as_mask, is_opaque, is_text, kind_of
-from gapwright.table.formatting import as_text
 from gapwright.table.keys import is_named_as_id
 from gapwright.table.number_line import parse_limit
 from gapwright.table.parsing import parse_values

@@ -19,9 +19,7 @@ from gapwright.io.inference.text_numbers import (
     respelled_numbers,
 )
 from gapwright.io.raw import RawColumn
-from gapwright.table import Kind, parsing
-from gapwright.table.column import NUMERIC, TEMPORAL, as_mask, is_text, kind_of
-from gapwright.table.formatting import as_text
+from gapwright.table import NUMERIC, TEMPORAL, Kind, as_mask, as_text, is_text, kind_of, parsing
 from gapwright.table.keys import is_named_as_code
 from gapwright.table.parsing import Parser, first_failure, first_parse, has_leading_zeros
 from gapwright.table.writer_hints import NumberFormat

@@ -13,8 +13,7 @@ from gapwright.io.inference.ambiguity import Ambiguity, AmbiguousColumnError
 from gapwright.io.inference.declarations import ColumnSettings
 from gapwright.io.inference.markers import blank_markers
 from gapwright.io.raw import RawColumn
-from gapwright.table import Kind
-from gapwright.table.column import as_mask
+from gapwright.table import Kind, as_mask
 from gapwright.table.writer_hints import Layout, NumberFormat, Spelling
 
 _MOST_SENTINELS = 10

@@ -6,9 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.io.restoring import original_text, with_markers
-from gapwright.table import Column, Table, parsing
-from gapwright.table.column import TEMPORAL, is_text, kind_of
-from gapwright.table.formatting import as_text
+from gapwright.table import TEMPORAL, Column, Table, as_text, is_text, kind_of, parsing
 
 
 def text_cells(column: Column, table: Table) -> pa.Array:

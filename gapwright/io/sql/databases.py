@@ -18,13 +18,10 @@ from gapwright.io.sql.output_tables import OutputTable, PartitionValues
 from gapwright.io.sql.proof import prove_rows
 from gapwright.io.sql.sqlite import reader as sqlite
 from gapwright.io.sql.sqlite.writer import open_sqlite_table
-from gapwright.io.storage.permissions import OWNER, Readers
-from gapwright.io.storage.source_files import SourceFiles
+from gapwright.io.storage import OWNER, Readers, SourceFiles
 from gapwright.io.unwritable import refuse_far_dates
-from gapwright.table import Column, Table
-from gapwright.table.column import as_mask
+from gapwright.table import Column, Precision, Table, as_mask
 from gapwright.table.parsing import parse_values
-from gapwright.table.precision import Precision
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from gapwright.errors import ConfigError
 from gapwright.io.locations import Output
-from gapwright.table import Column, Table
-from gapwright.table.precision import Precision
+from gapwright.table import Column, Precision, Table
 
 PartitionValues = Mapping[str, pa.Array]
 """The one value that each of the partition's columns has. Without any, it is the whole table."""

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import Project, table
 
-from gapwright.io import Declarations, Source, read_source
+from gapwright.io import ColumnParser, Declarations, Source, read_source
 from gapwright.io.restoring import table_to_arrow
 
 KEEP = '[impute: {"*": keep}]'
@@ -56,7 +56,9 @@ def round_trip(arrow, name):
         project = Project(folder)
         project.run(arrow, KEEP, output=name)
         return table_to_arrow(
-            read_source(Source.parse({"path": str(project.output)}), Declarations()).table
+            read_source(
+                Source.parse({"path": str(project.output)}), ColumnParser(Declarations())
+            ).table
         )
 
 

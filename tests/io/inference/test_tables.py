@@ -1,8 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from gapwright.io import Declarations, Source, read_source
-from gapwright.io.inference.columns import ColumnParser
+from gapwright.io import ColumnParser, Declarations, Source, read_source
 
 ROWS, COLUMNS = 5000, 8
 
@@ -19,6 +18,6 @@ def test_a_columns_text_is_freed_once_it_is_typed(tmp_path, monkeypatch, keep_sp
         return parse(*arguments)
 
     monkeypatch.setattr(ColumnParser, "parse", measuring)
-    read_source(Source.parse({"path": str(path)}), Declarations(), keep_spelling)
+    read_source(Source.parse({"path": str(path)}), ColumnParser(Declarations(), keep_spelling))
     freed_columns = (allocated[0] - allocated[-1]) / (ROWS * len(cell))
     assert freed_columns <= 0 if keep_spelling else freed_columns > COLUMNS - 2

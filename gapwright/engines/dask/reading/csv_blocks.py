@@ -12,7 +12,7 @@ from gapwright._utils import limits
 from gapwright.engines.dask.executor import Executor
 from gapwright.engines.dask.reading.scanning import SourceBlocks
 from gapwright.engines.dask.scratch import Scratch, new_name
-from gapwright.io import Declarations, Source
+from gapwright.io import Declarations, Source, SourceFiles
 from gapwright.io.formats import concatenation, footers
 from gapwright.io.formats.csv import quoting
 from gapwright.io.formats.csv.head import Delimited, from_header_on, without_footer
@@ -21,15 +21,13 @@ from gapwright.io.formats.csv.reader import escapes_by_backslash, split_rows, wi
 from gapwright.io.formats.grid import FEWEST_ROWS_WITH_EXTRAS, Grid, refuse_second_header
 from gapwright.io.inference.notation import ROWS_THAT_PROVE_THE_MARK
 from gapwright.io.raw import RawTable
+from gapwright.io.storage import File, opened
 from gapwright.io.storage.decoding import (
     CHUNK_BYTES,
     encoding_of,
     oversized_cell_error,
     text_chunks,
 )
-from gapwright.io.storage.files import File
-from gapwright.io.storage.filesystem import opened
-from gapwright.io.storage.source_files import SourceFiles
 from gapwright.table.writer_hints import Layout
 
 

@@ -12,14 +12,12 @@ import pyarrow.parquet as pq
 
 from gapwright.engines.dask.executor import Executor
 from gapwright.engines.dask.reading.scanning import SourceBlocks
-from gapwright.io import Declarations, Source
+from gapwright.io import Declarations, Source, SourceFiles
 from gapwright.io.formats import concatenation
 from gapwright.io.formats.arrow_format import validated
 from gapwright.io.formats.parquet import Parquet, empty_columns, int96_unit, with_intervals
 from gapwright.io.raw import RawTable
-from gapwright.io.storage.files import File
-from gapwright.io.storage.filesystem import opened
-from gapwright.io.storage.source_files import SourceFiles
+from gapwright.io.storage import File, opened
 
 
 @dataclass(frozen=True)

@@ -22,13 +22,11 @@ from gapwright.engines.dask.reading.type_unification import (
     merge_counts,
     proven_date_format,
 )
-from gapwright.io import ReadResult
+from gapwright.io import ColumnParser, ReadResult, SourceFiles
 from gapwright.io.formats.footers import refuse_unlabelled_totals
-from gapwright.io.inference.columns import ColumnParser
 from gapwright.io.inference.tables import undeclared_table, withholding_names
 from gapwright.io.raw import RawColumn, RawTable
 from gapwright.io.storage.filesystem import changed_while_read, opened
-from gapwright.io.storage.source_files import SourceFiles
 from gapwright.table import Origin
 from gapwright.table.levels import unify_dictionaries
 from gapwright.table.row_locator import RowLocator

@@ -10,12 +10,11 @@ from gapwright.engines.dask.partitions import Partition, hint_arrays
 from gapwright.engines.dask.reading.type_unification import InferredType, ValueMap, value_counts
 from gapwright.engines.dask.scratch import Arrays, Scratch
 from gapwright.errors import DataError
-from gapwright.io import ColumnSettings
-from gapwright.io.inference.columns import ColumnParser
+from gapwright.io import ColumnParser, ColumnSettings
 from gapwright.io.inference.text import keeping_quoted_spaces
 from gapwright.io.inference.text_column import ParsedColumn
 from gapwright.io.raw import RawColumn, RawTable
-from gapwright.io.storage.files import File
+from gapwright.io.storage import File
 from gapwright.table.normalizing import normalized
 
 

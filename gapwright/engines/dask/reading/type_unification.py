@@ -12,15 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.io import ColumnSettings
-from gapwright.io.inference.columns import ColumnParser
+from gapwright.io import ColumnParser, ColumnSettings
 from gapwright.io.inference.dates import LOOKS_LIKE_A_DATE
 from gapwright.io.inference.markers import shows_codes
 from gapwright.io.inference.text_column import ParsedColumn
 from gapwright.io.raw import RawColumn
-from gapwright.table import Kind
-from gapwright.table.column import as_mask, is_text, kind_of
-from gapwright.table.formatting import as_text
+from gapwright.table import Kind, as_mask, as_text, is_text, kind_of
 from gapwright.table.normalizing import normalized
 from gapwright.table.parsing import LARGEST_EXACT_WHOLE_FLOAT
 from gapwright.table.writer_hints import NumberFormat

@@ -14,8 +14,8 @@ from gapwright.io.formats import grid, header
 from gapwright.io.formats.csv.quoting import SEPARATORS
 from gapwright.io.locations import Source, suffix_of
 from gapwright.io.raw import refuse_too_many_columns
+from gapwright.io.storage import File
 from gapwright.io.storage.decoding import not_in_encoding, oversized_cell_error
-from gapwright.io.storage.files import File
 
 LINE_BREAK = re.compile(rb"\r\n|\n|\r")
 _SEP_LINE = re.compile(rb'"?sep=([^"\r\n\0\x80-\xff])"?[,;\t|]*(?=[\r\n])')

@@ -18,10 +18,9 @@ from gapwright.io.inference.dates import parse_dates
 from gapwright.io.inference.notation import to_plain_numbers
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch
+from gapwright.io.storage import File
 from gapwright.io.storage.decoding import text_chunks
-from gapwright.io.storage.files import File
-from gapwright.table import Column, Table
-from gapwright.table.column import NUMERIC, as_mask, kind_of
+from gapwright.table import NUMERIC, Column, Table, as_mask, kind_of
 from gapwright.table.writer_hints import NumberFormat
 
 

@@ -29,6 +29,7 @@ from gapwright.io.formats.csv.quoting import SEPARATORS
 from gapwright.io.formats.grid import Grid, grid_of
 from gapwright.io.formats.header import RECORDS_SAMPLED
 from gapwright.io.locations import Source
+from gapwright.io.storage import File
 from gapwright.io.storage.decoding import (
     encoding_of,
     gathered,
@@ -36,7 +37,6 @@ from gapwright.io.storage.decoding import (
     oversized_cell_error,
     text_chunks,
 )
-from gapwright.io.storage.files import File
 from gapwright.table import Rows
 from gapwright.table.writer_hints import Layout
 

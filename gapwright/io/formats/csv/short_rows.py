@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 from gapwright.errors import DataError
 from gapwright.io.formats.csv.quoting import record_ends, separators
 from gapwright.io.formats.header import CellType, cell_type_of
-from gapwright.table import Rows
-from gapwright.table.column import as_mask
+from gapwright.table import Rows, as_mask
 
 
 def padded(content: bytes, sep: str, width: int, most_cells: int) -> tuple[bytes, Rows]:

@@ -19,8 +19,8 @@ from gapwright.io.formats.excel.markup import Markup
 from gapwright.io.formats.excel.size_limits import checked_parts, unzipped_workbook
 from gapwright.io.formats.grid import Grid, grid_of, stated_names
 from gapwright.io.locations import Source
-from gapwright.io.storage.files import File
-from gapwright.table.column import as_mask
+from gapwright.io.storage import File
+from gapwright.table import as_mask
 from gapwright.table.writer_hints import Layout
 
 SheetRows = list[list[Any]]

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from gapwright._utils import limits
 from gapwright.errors import DataError
+from gapwright.io.storage import File
 from gapwright.io.storage.decoding import gathered, unzipped_chunks
-from gapwright.io.storage.files import File
 
 _ROW = re.compile(rb"""<(?:\w+:)?row [^>]*?r=["'](\d+)""")
 _FAR_COLUMN = re.compile(rb""" r=["']([A-Z]{2,3})\d""")

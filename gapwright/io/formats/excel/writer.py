@@ -20,13 +20,10 @@ from gapwright.io.formats.excel.reader import as_cell_text
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch
 from gapwright.io.restoring import original_text
-from gapwright.io.storage import filesystem
+from gapwright.io.storage import File, filesystem
 from gapwright.io.storage.decoding import unzipped
-from gapwright.io.storage.files import File
 from gapwright.io.unwritable import refuse_far_dates
-from gapwright.table import Column, Table
-from gapwright.table.column import as_mask, is_text
-from gapwright.table.formatting import as_text
+from gapwright.table import Column, Table, as_mask, as_text, is_text
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_575, 16_384, 32_767
 _CELLS_PER_BATCH = 100_000

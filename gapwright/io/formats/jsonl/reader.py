@@ -23,11 +23,9 @@ from gapwright.io.formats.concatenation import raw_table
 from gapwright.io.formats.jsonl.values import NAN, column_of
 from gapwright.io.inference.declarations import Declarations
 from gapwright.io.raw import RawTable, refuse_too_many_columns
+from gapwright.io.storage import File, SourceFiles
 from gapwright.io.storage.decoding import gathered, text_chunks
-from gapwright.io.storage.files import File
-from gapwright.io.storage.source_files import SourceFiles
-from gapwright.table import Mask, parsing
-from gapwright.table.column import as_mask
+from gapwright.table import Mask, as_mask, parsing
 
 Row = dict[str, Any]
 _Tabulated = tuple[pa.Table, list[int], dict[str, Any]]

@@ -15,8 +15,8 @@ from gapwright.io.formats.jsonl.values import as_written
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch
 from gapwright.io.restoring import original_text
+from gapwright.io.storage import File
 from gapwright.io.storage.decoding import unzipped_chunks
-from gapwright.io.storage.files import File
 from gapwright.io.unwritable import refuse_far_dates, unwritable
 from gapwright.table import Column, Table
 from gapwright.table.casting import leaves

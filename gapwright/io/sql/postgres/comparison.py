@@ -12,8 +12,7 @@ from gapwright.io.sql.cells import text_cells
 from gapwright.io.sql.postgres.connection import Connection
 from gapwright.io.sql.postgres.types import PostgresType, parse_column
 from gapwright.io.sql.statements import quoted
-from gapwright.table import Column, Table, parsing
-from gapwright.table.column import is_text
+from gapwright.table import Column, Table, is_text, parsing
 
 _CELLS_PER_QUERY = 100_000
 _NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,4})?")

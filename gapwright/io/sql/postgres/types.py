@@ -9,9 +9,7 @@ import pyarrow.compute as pc
 
 from gapwright.io.sql.output_tables import is_bytes
 from gapwright.io.sql.postgres.connection import Connection
-from gapwright.table import parsing
-from gapwright.table.column import is_json
-from gapwright.table.precision import Precision
+from gapwright.table import Precision, is_json, parsing
 
 _ARROW_TYPES = {
     "boolean": pa.bool_(),

@@ -31,10 +31,9 @@ from gapwright.io.sql.postgres.reader import copy_out, literal, name_parts, tabl
 from gapwright.io.sql.postgres.types import PostgresType, declared_type, describe
 from gapwright.io.sql.statements import quoted
 from gapwright.io.unwritable import unwritable
-from gapwright.table import Column, Table
+from gapwright.table import Column, Table, as_text
 from gapwright.table.casting import exact_cast
 from gapwright.table.column import as_mask, is_json, is_text, text_bytes
-from gapwright.table.formatting import as_text
 
 _CELLS_PER_BATCH = 250_000
 _MAX_COLUMNS = 1600

@@ -7,8 +7,7 @@ import pyarrow as pa
 
 from gapwright.errors import DataError
 from gapwright.io.inference.markers import MARKERS
-from gapwright.table import parsing
-from gapwright.table.formatting import as_text
+from gapwright.table import as_text, parsing
 
 _NUMBERS = {int, float}
 

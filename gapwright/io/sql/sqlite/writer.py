@@ -30,12 +30,9 @@ from gapwright.io.sql.sqlite.connection import connected, fetch_columns
 from gapwright.io.sql.sqlite.guards import ChildRows, refuse_trigger_side_effects, trigger_error
 from gapwright.io.sql.sqlite.values import values_or_text
 from gapwright.io.sql.statements import quoted
-from gapwright.io.storage.permissions import Readers
-from gapwright.table import Column, Table
-from gapwright.table.column import is_text
-from gapwright.table.formatting import as_text
+from gapwright.io.storage import Readers
+from gapwright.table import Column, Precision, Table, as_text, is_text
 from gapwright.table.parsing import parse_value
-from gapwright.table.precision import Precision
 
 _CELLS_PER_BATCH = 1_000_000
 _AFFINITY_KEYWORDS = {
