@@ -36,20 +36,8 @@ TUNINGS = {
         "False",
     ),
     "No collection as the server starts": ("small", "flows/server_main.py", "gc.disable()", ""),
-    "No triggers in the server": (
-        "small",
-        "flows/server_main.py",
-        'ENABLED"] = "false"',
-        'ENABLED"] = "true"',
-    ),
     "`TCP_NODELAY`": ("small", "flows/server_main.py", "TCP_NODELAY, 1", "TCP_NODELAY, 0"),
     "Warming the server up": ("small", "flows/server_main.py", "await _warm_up(app, url)", ""),
-    "The server exiting without teardown": (
-        "small",
-        "flows/server_main.py",
-        "wait)\n        os._exit(0)",
-        "wait)",
-    ),
     "One allocator": (
         "large",
         "_utils/memory.py",
@@ -57,7 +45,6 @@ TUNINGS = {
         "",
     ),
     "Releasing freed memory": ("large", "_utils/memory.py", "rows >= 250_000", "False"),
-    "Lasting threads": ("large", "_utils/parallel.py", "@cache\n", ""),
     "Arrow's pool for a wide file": ("wide", "_utils/memory.py", "columns > 100", "False"),
     "Collecting between configs": ("two large", "cli/batch.py", "job is not jobs[0]", "False"),
 }

@@ -40,7 +40,7 @@ class _ServerProcess:
         gc.disable()
         os.umask(0o077)  # Whoever can write the database can have the service run anything.
         os.environ.update(_SETTINGS)
-        if self._is_embedded:  # Automations need a server that stays up, and are slow to start.
+        if self._is_embedded:  # Automations need a server that stays up.
             os.environ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"
         # Prefect's default is in site-packages, which a service may not write to.
         os.environ.setdefault("PREFECT_SERVER_UI_STATIC_DIRECTORY", str(prefect_home() / "ui"))
@@ -105,7 +105,6 @@ class _ServerProcess:
             gc.freeze()
             gc.enable()
             await asyncio.to_thread(self._should_end.wait)
-        os._exit(0)
 
 
 def _make_private(home: Path) -> None:

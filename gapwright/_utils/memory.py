@@ -15,10 +15,7 @@ _INITIAL_POOL = pa.default_memory_pool()
 @reference_counted
 @contextmanager
 def using_system_allocator() -> Iterator[None]:
-    """Make Arrow use the system allocator, so that it and NumPy reuse each other's freed memory.
-
-    That saves a fifth of the peak, and makes the work about a fifth slower.
-    """
+    """Make Arrow use the system allocator, so that it and NumPy reuse what the other frees."""
     previous = pa.default_memory_pool()
     pa.set_memory_pool(pa.system_memory_pool())
     try:

@@ -88,10 +88,10 @@ def entries(name, cells):
 def verdicts(entry_list, a, b):
     """For each entry, whether it passed and how many rows failed; None if GX raised."""
     source = table_from_arrow(pa.table({"a": a, "b": b}), Declarations())
-    claims = [Expectation.parse(entry).claim(source) for entry in entry_list]
+    compiled = [Expectation.parse(entry).compile(source) for entry in entry_list]
     return [
         None if raised_in(each) else (each["success"], each["result"].get("unexpected_count"))
-        for each in Suite("", source).outcomes(claims)
+        for each in Suite("", source, expectations=compiled).evaluate()
     ]
 
 

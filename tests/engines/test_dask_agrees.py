@@ -46,6 +46,7 @@ def variants_of(name):
     ("name", "options"),
     [(name, options) for name in all_methods() for options in variants_of(name)],
 )
+@pytest.mark.slow
 def test_every_method(project, holed, name, options):
     steps = f'[impute: {{"*": [{{method: {name}, {options}}}, keep]}}]'.replace(
         "{method: keep, }, ", ""

@@ -14,6 +14,8 @@ from support.services import free_ports
 
 from gapwright.runs import Job, Run, execute
 
+pytestmark = pytest.mark.slow
+
 STEPS = """
   - impute:
       line: [interpolate, median]

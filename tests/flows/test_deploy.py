@@ -10,6 +10,8 @@ from support import sales, table
 from support.prefect_servers import Api, everything_in, prefect_server, webhook
 from support.services import free_ports
 
+pytestmark = pytest.mark.slow
+
 MEDIAN = "[impute: {<numeric>: median}]"
 
 

@@ -153,6 +153,7 @@ def test_a_configured_server_that_is_down(project):
     assert "hunter2" not in result.stderr
 
 
+@pytest.mark.slow
 def test_four_first_runs_at_once(project):
     project.write(table(x="1, _"), MEAN)
     fresh = project.folder / "fresh"
@@ -202,6 +203,7 @@ def test_from_python(project, home):
     assert "LEAKYCELL" not in everything_in(home)
 
 
+@pytest.mark.slow
 def test_build_flow_as_a_subflow(project, home):
     project.write(table(x="1, _"), MEAN, "name: child", output="${run_date}.csv")
     script = """
@@ -225,6 +227,7 @@ def test_build_flow_as_a_subflow(project, home):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.slow
 def test_a_stopped_run_leaves_a_record_and_no_server(project, home, name):
     project.write(table(x="1, _"), MEAN, f"name: {name}")
     slow = """
@@ -248,6 +251,7 @@ def test_a_stopped_run_leaves_a_record_and_no_server(project, home, name):
         assert [state for _, state, _ in task_runs(home, name)] == ["COMPLETED", "CRASHED"]
 
 
+@pytest.mark.slow
 def test_each_familys_example_fills_through_prefect_as_imputer_does(project):
     copy_examples(project.folder)
     names = ("penguins_knn", "penguins_joint", "bike_regression", "penguins_auto")

@@ -24,7 +24,10 @@ from support.services import free_ports
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"),
+]
 
 BASE = """
 steps:

@@ -48,6 +48,7 @@ def test_yaml_examples_run(project, text):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
+@pytest.mark.slow
 def test_python_examples_run(project, page):
     copy_examples(project.folder)
     result = project.call(code="\n".join(blocks(page, "python")))

@@ -5,9 +5,12 @@ import zipfile
 import pytest
 from support import ROOT
 
-pytestmark = pytest.mark.skipif(
-    not shutil.which("uv") or not (ROOT / ".git").exists(), reason="needs uv and a clone"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not shutil.which("uv") or not (ROOT / ".git").exists(), reason="needs uv and a clone"
+    ),
+]
 
 
 def output_of(*command, cwd):

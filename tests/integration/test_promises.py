@@ -105,14 +105,14 @@ def test_the_output_is_complete_or_left_as_it_was(rows, method):
 
 @given(tables(), METHODS)
 def test_threads_do_not_change_the_output(rows, method):
-    threshold = parallel._FEWEST_ROWS_WORTH_THREADS
+    threshold = parallel._MIN_ROWS_FOR_THREADS
     with scratch() as project:
         first = project.impute(as_csv(rows), rules(method)).hashes, project.output.read_bytes()
-        parallel._FEWEST_ROWS_WORTH_THREADS = 0
+        parallel._MIN_ROWS_FOR_THREADS = 0
         try:
             assert (project.rerun().hashes, project.output.read_bytes()) == first
         finally:
-            parallel._FEWEST_ROWS_WORTH_THREADS = threshold
+            parallel._MIN_ROWS_FOR_THREADS = threshold
 
 
 @given(

@@ -16,6 +16,7 @@ def table_error(filled, truth, holed):
     )
 
 
+@pytest.mark.slow
 def test_it_is_ahead_of_every_peer_on_the_reference_tables(reference):
     ratios = {"auto": [], "forest": []}
     for name, facts in json.loads((reference / "accuracy/peers.json").read_text()).items():

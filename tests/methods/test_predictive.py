@@ -94,11 +94,9 @@ def test_fills_respect_min_and_max(name, project):
 
 def test_the_number_of_threads_makes_no_difference(name, monkeypatch):
     _, holed = make_frame(rows=1500)
-    monkeypatch.setattr(parallel, "_FEWEST_ROWS_WORTH_THREADS", 0)
+    monkeypatch.setattr(parallel, "_MIN_ROWS_FOR_THREADS", 0)
     results = []
     for count in (1, 5):
         monkeypatch.setattr(pa, "cpu_count", lambda count=count: count)
-        parallel._pool.cache_clear()
         results.append(Imputer(name).fit_transform(holed))
-    parallel._pool.cache_clear()
     pd.testing.assert_frame_equal(*results, rtol=1e-9, atol=0)

@@ -11,6 +11,8 @@ from support.browser import chromium
 
 import gapwright
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "</title></style><img src=x onerror=\"document.title='!'\"><script>x</script>{{7*7}}&lt;"
 
 

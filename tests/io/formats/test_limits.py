@@ -11,7 +11,10 @@ from support import KEEP
 
 from gapwright._utils import limits
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits"),
+]
 CAPPED = """
     import atexit, resource, sys
     resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))

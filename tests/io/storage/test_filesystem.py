@@ -46,6 +46,7 @@ def use_client(monkeypatch, handlers=None, **options):
     return client
 
 
+@pytest.mark.slow
 def test_partitions_in_and_one_object_out(project, store):
     store.pipe({"lake/raw/shop=a/0.csv": b"x\n4\n", "lake/raw/shop=b/0.csv": b"x\nNA\n"})
     for source in ("s3://lake/raw", "s3://lake/raw/*/*.csv"):
@@ -60,6 +61,7 @@ def test_partitions_in_and_one_object_out(project, store):
     assert "There is no file" in project.refusal("", source="s3://lake/absent.csv", status=2)
 
 
+@pytest.mark.slow
 def test_an_upload_that_breaks_off_leaves_the_old_object(project, store, monkeypatch):
     store.pipe("lake/big.csv", b"yesterday")
     parts = []
@@ -78,6 +80,7 @@ def test_an_upload_that_breaks_off_leaves_the_old_object(project, store, monkeyp
     assert store.cat_file("lake/big.csv") == b"yesterday"
 
 
+@pytest.mark.slow
 def test_objects_that_only_mark_a_folder_are_passed_over(project, store):
     store.pipe({"lake/marked/a/0.csv": b"x\n4\n", "lake/marked/a_$folder$": b""})
     for key in ("marked/", "marked/a/"):
@@ -86,6 +89,7 @@ def test_objects_that_only_mark_a_folder_are_passed_over(project, store):
         assert project.run("", source=f"{{path: '{path}', format: csv}}").rows_out == 1
 
 
+@pytest.mark.slow
 def test_a_delta_table_in_the_store_is_refused(project, store):
     store.pipe({"lake/delta/day=1/a.csv": b"x\n4\n", "lake/delta/_delta_log/0.json": b"{}"})
     for source in ("s3://lake/delta", "s3://lake/delta/*/*.csv", "s3://lake/delta/day=1"):
@@ -93,6 +97,7 @@ def test_a_delta_table_in_the_store_is_refused(project, store):
 
 
 @pytest.mark.parametrize("source", ["s3://lake/two", "s3://lake/two/*/*.csv"])
+@pytest.mark.slow
 def test_a_prefix_that_cannot_be_listed_stops_the_run(project, store, monkeypatch, source):
     store.pipe({"lake/two/a/0.csv": b"x\n1\n", "lake/two/b/0.csv": b"x\n2\n"})
 
@@ -105,6 +110,7 @@ def test_a_prefix_that_cannot_be_listed_stops_the_run(project, store, monkeypatc
         project.run("", source=source)
 
 
+@pytest.mark.slow
 def test_one_object_needs_no_right_to_list(project, store, monkeypatch):
     store.pipe("lake/own/a.csv", b"x\n1\n")
     use_client(monkeypatch, key="blind", secret="dummy-secret")
@@ -137,6 +143,7 @@ def test_only_a_fault_of_the_network_or_the_server_is_transient(monkeypatch, err
     assert type(caught.value) is kind
 
 
+@pytest.mark.slow
 def test_a_failed_check_uploads_nothing(project, store):
     project.refusal(table(x="1, _"), output="s3://lake/never.parquet")
     assert not store.exists("lake/never.parquet")
@@ -147,6 +154,7 @@ def test_a_store_without_whole_uploads_gets_a_draft_first(project):
     assert fsspec.filesystem("memory").find("/drafts") == ["/drafts/out.csv"]
 
 
+@pytest.mark.slow
 def test_dask_with_its_source_scratch_and_output_in_the_store(project, store):
     store.pipe("lake/big.csv", table(x="4, _, 8, 6, _", y="a, b, a, _, a").encode())
     engine = "engine: {partition_size: 16, scratch: 's3://lake/tmp'}"
