@@ -137,8 +137,8 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _names_of(self, frame: pd.DataFrame, has_names: bool) -> list[str]:
         """What the model calls each of the frame's columns."""
         fitted, given = list(self.model_.types), list(map(str, frame.columns))
-        is_numbered = frame.columns.equals(pd.RangeIndex(len(given)))
-        if not has_names or (is_numbered and self._was_fitted_on_array):
+        numbers = pd.RangeIndex(len(given))
+        if not has_names or (self._was_fitted_on_array and frame.columns.equals(numbers)):
             if len(given) != len(fitted):
                 raise ValueError(
                     f"X has {len(given)} features, but Imputer is expecting {len(fitted)} "
@@ -178,7 +178,8 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                     f"Imputer was fitted on, but they differ in {listed(differing)}. Select those "
                     "columns, or refit."
                 )
-        result = result.iloc[:, [positions[name] for name in names]]
+        if (order := [positions[name] for name in names]) != list(range(frame.shape[1])):
+            result = result.iloc[:, order]
         return result if is_frame else frame_to_array(result)
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -131,12 +131,12 @@ class _ChainFill:
         return with_applicability(table.with_columns(columns.values()))
 
     def _covered(self, column: Column) -> Column:
-        if not (column.is_covered or isinstance(self.chain[0], Keep)):
-            # Every partition gets states, with or without a gap, so that all are stored alike.
-            states = np.zeros(len(column), np.uint8) if column.states is None else column.states
-            column = replace(column, is_covered=True, states=states)
         methods = tuple(method.name for method in self.able[column.name])
-        return replace(column, methods=methods)
+        if isinstance(self.chain[0], Keep):
+            return replace(column, methods=methods)
+        # Every partition gets states, with or without a gap, so that all are stored alike.
+        states = np.zeros(len(column), np.uint8) if column.states is None else column.states
+        return replace(column, methods=methods, is_covered=True, states=states)
 
     def _event(self, position: int, accepted: list[_Accepted], table: Table) -> CellsFilled:
         method, earlier = self.chain[position], self.chain[:position]

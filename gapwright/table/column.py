@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import IntEnum, StrEnum
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -99,11 +100,11 @@ class CellState(IntEnum):
     """As the source gave it, with or without a value."""
     BLANKED = 1
     """Emptied, because its value could not be true."""
-    DEDUCED = 2
-    """Determined by other cells, and so as good as observed to a method."""
-    IMPUTED = 3
-    NOT_APPLICABLE = 4
+    NOT_APPLICABLE = 2
     """Empty by design, as `applies_when` declares."""
+    DEDUCED = 3
+    """Determined by other cells, and so as good as observed to a method."""
+    IMPUTED = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,9 +199,8 @@ class Column(Field):
     @property
     def filled(self) -> Mask:
         """The cells whose values were deduced or imputed."""
-        if self.states is None:
-            return np.zeros(len(self), bool)
-        return self.has_state(CellState.IMPUTED) | self.has_state(CellState.DEDUCED)
+        states = self.states
+        return np.zeros(len(self), bool) if states is None else states >= CellState.DEDUCED.value
 
     @property
     def finite(self) -> Mask:
@@ -218,7 +218,7 @@ class Column(Field):
             self.finite if self.states is None else self.finite & ~self.has_state(CellState.IMPUTED)
         )
 
-    @property
+    @cached_property
     def usable_count(self) -> int:
         return int(np.count_nonzero(self.usable))
 

@@ -39,7 +39,8 @@ class ColumnParser:
             cells = normalized(raw.cells)
             column = TextColumn(raw, cells, settings, has_fitted_type, self.is_lenient)
             parsed = _parse_typed(column, cells) if raw.is_typed else parse_text(column)
-            parsed = replace(parsed, values=blank_sentinels(parsed.values, settings.missing))
+            if settings.missing:
+                parsed = replace(parsed, values=blank_sentinels(parsed.values, settings.missing))
             parsed = self.with_hints(parsed, raw, cells, settings)
         return replace(parsed, values=fitted.conform(raw.name, parsed.values)) if fitted else parsed
 

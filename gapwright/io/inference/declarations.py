@@ -232,8 +232,8 @@ class Declarations(Settings):
             kind = Kind.ID if is_key else _inferred_kind(column, origin, whole)
             is_plain = pa.types.is_floating(values.type) and name not in origin.hints.number_formats
             is_flag = is_plain and kind is Kind.FLOAT and whole.is_zeros_and_ones(column)
-        column = replace(column, kind=kind, levels=levels, is_flag=is_flag)
-        return _with_limits(replace(column, sentinels=settings.missing), settings, origin.header)
+        column = Column(name, kind, values, levels=levels, is_flag=is_flag)
+        return _with_limits(column, settings, origin.header)
 
     def are_found_in(self, header: Header) -> bool:
         """Whether the source has a column that is named here, which proves its header."""
@@ -254,18 +254,18 @@ class Declarations(Settings):
 
 
 def _with_limits(column: Column, settings: ColumnSettings, header: Header) -> Column:
-    """With where it applies, whether it may predict, and the bounds of its fills."""
+    """With where it applies, whether it may predict, and what its fills may be."""
     conditions = tuple(
         Condition(Text.at(header.resolve(name) or name, name.place), own.values, own.min, own.max)
         for name, own in settings.applies_when.items()
     )
-    column = replace(column, predictor=settings.predictor, applies_when=conditions)
-    if column.is_untyped:
-        return column
     low, high = _bound(column, settings.min, "min"), _bound(column, settings.max, "max")
     if settings.min and low is not None and high is not None and low > high:
         raise settings.min.error(f"No value of '{column.name}' lies between this min and its max.")
-    return replace(column, bounds=(low, high))
+    predictor, missing = settings.predictor, settings.missing
+    return replace(
+        column, predictor=predictor, applies_when=conditions, bounds=(low, high), sentinels=missing
+    )
 
 
 def _inferred_kind(column: Column, origin: Origin, whole: ColumnStatistics) -> Kind:
@@ -314,7 +314,7 @@ def _levels(
 
 
 def _bound(column: Column, text: Text | None, side: Literal["min", "max"]) -> float | None:
-    if text is None:
+    if text is None or column.is_untyped:
         return None
     if column.kind not in MEASURED:
         raise text.error(
