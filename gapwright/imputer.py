@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -29,7 +30,6 @@ from gapwright.numeric.sklearn_adapter import relabels_output
 from gapwright.persistence import Model, Recipe, read_model, write_model
 from gapwright.pipeline import Pipeline
 from gapwright.steps.chain import describe_fit
-from gapwright.steps.drop_columns import DropColumns
 from gapwright.steps.events import findings_by_column
 from gapwright.table import Table
 
@@ -93,19 +93,14 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         frame = _as_frame(X)
         if not _has_names(X):
             frame.columns = pd.Index(_array_names(frame.shape[1]))
-        recipe = Recipe.parse(
-            {
-                "seed": self.seed,
-                "reading": {"columns": self.columns or {}, "key": self.key or ()},
-                "steps": [
-                    {"impute": self.rules if isinstance(self.rules, Mapping) else {"*": self.rules}}
-                ],
-            }
-        )
+        rules = self.rules if isinstance(self.rules, Mapping) else {"*": self.rules}
+        reading = {"columns": self.columns or {}, "key": self.key or ()}
+        recipe = Recipe.parse({"seed": self.seed, "reading": reading, "steps": [{"impute": rules}]})
         source = InMemoryTable(table_from_arrow(frame_to_arrow(frame), recipe.reading))
         pipeline = Pipeline(recipe.steps, recipe.seed, recipe.reading.key, for_reuse=True)
         table = pipeline.start(source).run_steps().collect()
         self._adopt(Model.of(recipe, source, pipeline.learned), recipe)
+        self._is_kept = [name in table.columns for name in source.columns]
         self._was_fitted_on_array = not _has_names(X)
         return self._result(X, frame, table)
 
@@ -123,16 +118,17 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             ValueError: If an array has another number of columns than at `fit`.
         """
         check_is_fitted(self)
-        frame, recipe = _as_frame(X), self._recipe
+        frame = _as_frame(X)
         arrow = frame_to_arrow(frame).rename_columns(self._names_of(frame, _has_names(X)))
-        source = table_from_arrow(
-            _narrowed(arrow, self.model_, recipe), recipe.reading.fixing(self.model_.types)
-        )
-        self.model_.refuse_absent_predictors(recipe, source)
-        pipeline = Pipeline(
-            recipe.steps, recipe.seed, recipe.reading.key, stored=self.model_.learned
-        )
-        return self._result(X, frame, pipeline.start(InMemoryTable(source)).run_steps().collect())
+        return self._result(X, frame, self._apply(arrow))
+
+    def _apply(self, arrow: pa.Table) -> Table:
+        model, recipe = self.model_, self._recipe
+        declarations = recipe.reading.fixing(model.types)
+        source = table_from_arrow(_narrowed(arrow, model, recipe), declarations)
+        model.refuse_absent_predictors(recipe, source)
+        pipeline = Pipeline(recipe.steps, recipe.seed, recipe.reading.key, stored=model.learned)
+        return pipeline.start(InMemoryTable(source)).run_steps().collect()
 
     def _names_of(self, frame: pd.DataFrame, has_names: bool) -> list[str]:
         """What the model calls each of the frame's columns."""
@@ -229,13 +225,17 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             for event in describe_fit(rule.chain, fitted)
         )
 
+    @cached_property
+    def _is_kept(self) -> list[bool]:
+        """Whether each fitted column is in the result. A loaded model is asked with no rows."""
+        empty = pa.table({name: each.storage for name, each in self.model_.types.items()})
+        return list(map(self._apply(empty).columns.__contains__, empty.column_names))
+
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> NDArray[Any]:
         """The names of the result's columns: the fitted ones that no step dropped."""
         check_is_fitted(self)
-        steps = zip(self._recipe.steps, self.model_.learned, strict=True)
-        dropped = [name for step, own in steps if isinstance(step, DropColumns) for name in own[0]]
         names = self.feature_names_in_ if input_features is None else input_features
-        return np.array(names, dtype=object)[~np.isin(self.feature_names_in_, dropped)]
+        return np.array(names, dtype=object)[self._is_kept]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -15,14 +15,14 @@ import pyarrow as pa
 from gapwright._utils.memory import release_freed_memory
 from gapwright.checks import FinalGate
 from gapwright.checks.drift import Snapshot
-from gapwright.checks.unchanged import unrecorded_change_error, verify_observed_cells
+from gapwright.checks.unchanged import verify_observed_cells
 from gapwright.config import Config
 from gapwright.engines import InMemoryTable
-from gapwright.errors import DataError
+from gapwright.errors import ConfigError, DataError
 from gapwright.methods import RandomStream
 from gapwright.steps import Context, Event, PartitionedTable, Step
 from gapwright.steps.base import refuse_unknown_columns
-from gapwright.steps.events import RowsDropped, events_of
+from gapwright.steps.events import RowsDropped, dropped_columns, events_of
 from gapwright.steps.indicators import AddIndicators
 from gapwright.table import Column, Kind, Table
 from gapwright.table.table import concatenate
@@ -92,14 +92,16 @@ class Pipeline:
             stored = self.stored[sum(each.learns for each in earlier)]
         # Only the steps that impute are counted, so that adding a check changes no draw.
         for index, context in self._contexts(title, sum(each.imputes for each in earlier)):
-            table, kept = self.tables[index], []
+            table, kept, first_event = self.tables[index], [], len(self.events)
             for number, operation in enumerate(step.operations()):
                 learned = operation.fit(table, context) if stored is None else stored[number]
-                release_freed_memory(len(table))
+                release_freed_memory(len(self.source))
                 table = operation.apply(learned, table, context)
                 kept += [learned] * self.for_reuse
                 del learned
-                release_freed_memory(len(table))
+                release_freed_memory(len(self.source))
+            if fault := _fault(step, self.tables[index], table, self.events[first_event:]):
+                raise ConfigError(f"The step '{title}' {fault}. Correct its package.")
             self.tables[index] = table
             self.learned += [kept] * step.learns
 
@@ -118,17 +120,25 @@ class Pipeline:
             yield number - 1, replace(context, random_stream=own, imputation=number)
 
     def run_gate(self) -> PartitionedTable:
-        """Check that no gap remains and every change is on record. Stack any imputations."""
-        dropped = sum(event.count for event in events_of(RowsDropped, self.events))
+        """Check that no gap remains and no observed cell changed. Stack any imputations."""
         for index, context in self._contexts(FINAL_GATE):
             table, title = self.tables[index], context.titled(FINAL_GATE)
             context.validate(table, FinalGate.of(table, title, self.key, self.allows_no_rows).suite)
-            if len(table) + dropped != len(self.source):
-                raise unrecorded_change_error("the number of rows without a record")
             table.map_with_source(verify_observed_cells, self.source)
         if len(self.tables) > 1:
             self.tables = [InMemoryTable(_stacked([each.collect() for each in self.tables]))]
         return self.tables[0]
+
+
+def _fault(step: Step, before: PartitionedTable, after: object, events: list[Event]) -> str | None:
+    """How a step's result breaks its declaration, or disagrees with the events that it reported."""
+    if not isinstance(after, PartitionedTable) or not all(isinstance(e, Event) for e in events):
+        return "must return a table, and report only events such as `Noted(text)`"
+    rows = sum(event.count for event in events_of(RowsDropped, events))
+    columns = before.columns.keys() - after.columns.keys()
+    if len(before) - len(after) != rows or columns != dropped_columns(events).keys():
+        return "returned a table that lacks other rows or columns than `context.events` says"
+    return "drops rows, so it needs `drops_rows = True`" if rows and not step.drops_rows else None
 
 
 def _stacked(tables: Sequence[Table]) -> Table:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -12,7 +11,7 @@ from gapwright import DataError, GapwrightError
 from gapwright.pipeline import Pipeline
 from gapwright.steps import Step
 from gapwright.steps.check import Check
-from gapwright.steps.events import CellsFilled, Validated
+from gapwright.steps.events import CellsFilled, Validated, dropped_columns
 from gapwright.steps.impute import Impute
 
 MEAN = Impute.parse({"x": "mean"})
@@ -34,25 +33,60 @@ def test_a_failure_leaves_the_events_so_far(load):
     assert {CellsFilled, Validated} <= set(map(type, pipeline.events))
 
 
-def loses_a_row(table, events):
-    return table.take(np.flatnonzero(table.row_ids != 2))
+def step_that(does, **declared):
+    def apply(self, learned, table, context):
+        return does(table, context.events)
+
+    members = {"name": "own", "apply": apply, "__module__": __name__, **declared}
+    return type("Own", (Step,), members)()
 
 
-def changes_a_cell(table, events):
-    return table.with_columns([replace(table["x"], values=pc.add(table["x"].values, 1))])
+def is_large(table):
+    return pc.greater(table["x"].values, 4).fill_null(False)
 
 
-@pytest.mark.parametrize(
-    ("work", "what"), [(loses_a_row, "the number of rows"), (changes_a_cell, "observed cells")]
-)
-def test_the_gate_stops_a_step_that_works_off_the_record(load, work, what):
-    class Careless(Step):
-        name = "careless"
+MISTAKES = {
+    "must return a table": lambda table, events: None,
+    "report only events": lambda table, events: events.append("a note") or table,
+    "lacks other rows": lambda table, events: table.drop_rows(is_large, "", []),
+    "other rows or": lambda table, events: (table.drop_rows(is_large, "", events), table)[1],
+    "rows or columns": lambda table, events: table.drop_columns({"x": ""}, []),
+    "or columns than": lambda table, events: (table.drop_columns({"x": ""}, events), table)[1],
+    "needs `drops_rows = True`": lambda table, events: table.drop_rows(is_large, "", events),
+    "true or false": lambda table, events: table.drop_rows(lambda t: [1] * len(t), "", events),
+    "mark each row": lambda table, events: table.drop_rows(lambda t: True, "", events),
+    "needs the column 'y'": lambda table, events: table.drop_columns({"y": ""}, events),
+}
 
-        def apply(self, learned, table, context):
-            return table.transform(work, context.events)
 
-    pipeline = Pipeline([MEAN, Careless()]).start(load(NUMBERS))
+@pytest.mark.parametrize("message", MISTAKES)
+def test_a_steps_mistake_is_named(load, message):
+    with pytest.raises(GapwrightError, match=message):
+        Pipeline([step_that(MISTAKES[message])]).start(load(NUMBERS)).run_steps()
+
+
+def test_the_gate_stops_a_step_that_changes_a_cell(load):
+    def add_one(table, events):
+        return table.with_columns([replace(table["x"], values=pc.add(table["x"].values, 1))])
+
+    step = step_that(lambda table, events: table.transform(add_one, events))
+    pipeline = Pipeline([MEAN, step]).start(load(NUMBERS))
     pipeline.run_steps()
-    with pytest.raises(GapwrightError, match=f"A step changed {what}"):
+    with pytest.raises(GapwrightError, match="A step changed observed cells"):
         pipeline.run_gate()
+
+
+def test_a_column_is_dropped_by_any_spelling_of_its_name(load):
+    step = step_that(lambda table, events: table.drop_columns({" X": "why"}, events))
+    pipeline = Pipeline([step]).start(load(NUMBERS))
+    assert not pipeline.run_steps().columns
+    assert dropped_columns(pipeline.events) == {"x": "why"}
+
+
+def test_a_step_with_a_fit_is_stored_and_not_fitted_again(load):
+    step = step_that(lambda table, events: table, fit=lambda self, table, context: len(table))
+    first = Pipeline([step], for_reuse=True).start(load(NUMBERS))
+    first.run_steps()
+    again = Pipeline([step], for_reuse=True, stored=first.learned).start(load(NUMBERS[:1]))
+    again.run_steps()
+    assert again.learned == first.learned == [[3]]

@@ -15,7 +15,7 @@ def verify_observed_cells(source: Table, cleaned: Table) -> None:
     kept = [column for column in source if column.name in cleaned.columns]
     in_order = list(cleaned.columns)[: len(kept)] == [column.name for column in kept]
     if not in_order or np.any(np.diff(rows) <= 0):
-        raise unrecorded_change_error("the order of the rows or columns")
+        raise _change_error("the order of the rows or columns")
 
     def verify(column: Column) -> None:
         before, after = column.values, cleaned.columns[column.name].values
@@ -24,9 +24,9 @@ def verify_observed_cells(source: Table, cleaned: Table) -> None:
         if len(rows) < len(source):
             before = before.take(rows - source.row_ids[0])
         if not _agrees_where_observed(before, after):
-            raise unrecorded_change_error(f"observed cells of '{column.name}'")
+            raise _change_error(f"observed cells of '{column.name}'")
         if cleaned.columns[column.name].observed.sum() != len(before) - before.null_count:
-            raise unrecorded_change_error(f"gaps of '{column.name}' without a record")
+            raise _change_error(f"gaps of '{column.name}' without a record")
 
     map_in_threads(verify, kept, rows=len(rows))
 
@@ -37,7 +37,7 @@ def _agrees_where_observed(before: pa.Array, after: pa.Array) -> bool:
     return bool((equal_cells(before, after) | as_mask(before.is_null())).all())
 
 
-def unrecorded_change_error(what: str) -> GapwrightError:
+def _change_error(what: str) -> GapwrightError:
     """The error for a step that changed `what`, which no step may."""
     return GapwrightError(
         f"A step changed {what}, so nothing was published. This is a fault in Gapwright or in a "

@@ -1,6 +1,6 @@
 """The default engine, which holds the whole table as one partition in this process."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from gapwright.checks import Suite, ValidationResult
@@ -27,8 +27,8 @@ class InMemoryTable(PartitionedTable):
         super().__init__(table)
         self._table = table
 
-    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
-        yield work(self._table)
+    def map(self, work: Callable[[Table], Result]) -> list[Result]:
+        return [work(self._table)]
 
     def transform(self, work: Transform, events: list[Event]) -> Self:
         return type(self)(work(self._table, events))

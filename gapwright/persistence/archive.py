@@ -149,8 +149,8 @@ def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
     if tag := TAG_OF_CLASS.get(type(value)):
         return {tag: {field.name: encode(getattr(value, field.name)) for field in fields(value)}}
     raise ConfigError(
-        f"A method learned a {type(value).__name__}, which a model cannot hold. It must return "
-        "JSON values, NumPy or Arrow arrays, or classes marked `storable`."
+        f"A method or step learned a {type(value).__name__}, which a model cannot hold. It must "
+        "return JSON values, NumPy or Arrow arrays, or classes marked `storable`."
     )
 
 

@@ -11,7 +11,7 @@ from gapwright.config import Config
 from gapwright.errors import ConfigError, DataError
 from gapwright.io import Declarations
 from gapwright.io.inference.declarations import ColumnType, columns_proving_date_format
-from gapwright.steps import PartitionedTable
+from gapwright.steps import PartitionedTable, all_steps
 from gapwright.steps.chain import FittedChain, needed_columns
 from gapwright.steps.impute import Impute, Rule
 from gapwright.steps.registry import StepEntry
@@ -61,10 +61,11 @@ class Model:
     def refuse_other_recipe(self, config: Config) -> None:
         # Parsing the stored recipe again fills in any parameter that has been added since.
         ours, theirs = self.recipe.as_written(), Recipe.of(config).as_written()
+        learning = " or ".join(name for name, step in all_steps().items() if step.learns)
         differing = {
             "columns": ours["reading"]["columns"] != theirs["reading"]["columns"],
             # Rules run in order, which comparing dictionaries would ignore.
-            "drop_columns or impute": _in_order(ours["steps"]) != _in_order(theirs["steps"]),
+            learning: _in_order(ours["steps"]) != _in_order(theirs["steps"]),
         }
         for what in filter(differing.__getitem__, differing):
             raise ConfigError(

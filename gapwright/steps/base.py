@@ -61,12 +61,15 @@ class Step(Settings):
 
     name: ClassVar[str]
     learns: ClassVar[bool] = False
-    """Whether a stored model holds what `fit` returns, and stands in for it."""
+    """Whether a stored model holds what it learns. That is so of any step that has a `fit`."""
     imputes: ClassVar[bool] = False
     """Whether it fills gaps, and so runs once for each of several imputations."""
     drops_rows: ClassVar[bool] = False
     only_checks: ClassVar[bool] = False
     """Whether it changes nothing, and reports an absent column as a failure of its own."""
+
+    def __init_subclass__(cls) -> None:
+        cls.learns |= cls.fit is not Step.fit
 
     @property
     def title(self) -> str:
@@ -85,8 +88,8 @@ class Step(Settings):
             context: The run so far.
 
         Returns:
-            What `apply` will need. If the step `learns`, that must be JSON values, NumPy or Arrow
-            arrays, or `storable` classes.
+            What `apply` will need. To be stored in a model, that must be JSON values, NumPy or
+            Arrow arrays, or `storable` classes.
         """
 
     def apply(self, learned: Any, table: PartitionedTable, context: Context) -> PartitionedTable:
@@ -103,7 +106,7 @@ class Step(Settings):
         Raises:
             DataError: If the data must not be published.
         """
-        raise NotImplementedError
+        raise ConfigError(f"The step '{self.title}' has no `apply`. Correct its package.")
 
 
 def refuse_unknown_columns(steps: Sequence[Step], header: Header) -> None:

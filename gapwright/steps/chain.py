@@ -135,8 +135,7 @@ class _ChainFill:
         if isinstance(self.chain[0], Keep):
             return replace(column, methods=methods)
         # Every partition gets states, with or without a gap, so that all are stored alike.
-        states = np.zeros(len(column), np.uint8) if column.states is None else column.states
-        return replace(column, methods=methods, is_covered=True, states=states)
+        return replace(column, methods=methods, is_covered=True, states=column.all_states)
 
     def _event(self, position: int, accepted: list[_Accepted], table: Table) -> CellsFilled:
         method, earlier = self.chain[position], self.chain[:position]

@@ -19,7 +19,6 @@ class DropColumns(Step):
     """Drop columns by name, or for having too many gaps."""
 
     name = "drop_columns"
-    learns = True
 
     missing_above: Ratio | None = None
     """Drop a column whose missing share is strictly above this."""
@@ -68,4 +67,5 @@ class DropColumns(Step):
         return reasons
 
     def apply(self, learned: Any, table: PartitionedTable, context: Context) -> PartitionedTable:
-        return table.drop_columns(learned, context.events)
+        present = {name: learned[name] for name in table.columns if name in learned}
+        return table.drop_columns(present, context.events)

@@ -89,11 +89,8 @@ def events_of(kind: type[AnyEvent], events: Iterable[Event]) -> Iterator[AnyEven
 
 def dropped_columns(events: Iterable[Event]) -> dict[str, str]:
     """Each column that was dropped, with the reason."""
-    return {
-        name: why
-        for each in events_of(ColumnsDropped, events)
-        for name, why in each.reasons.items()
-    }
+    drops = events_of(ColumnsDropped, events)
+    return {name: why for each in drops for name, why in each.reasons.items()}
 
 
 def findings_by_column(events: Iterable[Event]) -> dict[str, dict[str, Any]]:

@@ -142,7 +142,7 @@ def _type_mismatches(rule: Rule, column: Field, table: PartitionedTable) -> Iter
     for method in rule.chain:
         if not method.can_fill(column):
             if method.kinds >= NUMERIC and column.kind not in method.kinds:
-                list(table.map(partial(_refuse_stray_word, method, column.name)))
+                table.map(partial(_refuse_stray_word, method, column.name))
             yield f"{method.why_not(column)} Choose another method, or declare the column's type."
 
 

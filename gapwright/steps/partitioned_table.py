@@ -1,7 +1,7 @@
 """The table as a step sees it, whichever engine holds its rows."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from gapwright._utils.phrases import counted
 from gapwright.checks import Suite, ValidationResult
+from gapwright.errors import ConfigError
 from gapwright.io import Publication
 from gapwright.methods import Fills, Method, RandomStream, Request, Training
 from gapwright.steps.events import ColumnsDropped, Event, Noted, RowsDropped
@@ -43,7 +44,7 @@ class PartitionedTable(Schema[Field]):
     """An immutable table that shows its names, types and counts, and none of its cells.
 
     Those are reached by functions that are given one partition at a time, as a `Table`. In memory
-    there is one partition. Under Dask the functions are sent to workers, so they must be picklable.
+    there is one partition. Under Dask the functions are pickled, and sent to the workers.
     """
 
     def __init__(self, schema: Schema[Field]) -> None:
@@ -53,22 +54,24 @@ class PartitionedTable(Schema[Field]):
         return self._row_count
 
     @abstractmethod
-    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+    def map(self, work: Callable[[Table], Result]) -> list[Result]:
         """Call `work` on each partition, and give its results in the order of the rows."""
 
     def drop_columns(self, reasons: Mapping[str, str], events: list[Event]) -> Self:
         """Drop columns, on record.
 
         Args:
-            reasons: Why each is dropped. A name that the table lacks is passed over.
+            reasons: Why each is dropped, by its name as a config could spell it.
             events: Where this is reported.
 
         Returns:
             The table without them.
+
+        Raises:
+            DataError: If the table has no such column.
         """
-        events.append(
-            ColumnsDropped({name: reasons[name] for name in self.columns if name in reasons})
-        )
+        reasons = {self[name].name: why for name, why in reasons.items()}
+        events.append(ColumnsDropped(reasons))
         return self.with_fields(lambda table: table.without(reasons))
 
     def drop_rows(
@@ -77,7 +80,7 @@ class PartitionedTable(Schema[Field]):
         """Drop rows, on record.
 
         Args:
-            condition: Says of each row of a partition whether it is to go.
+            condition: Gives a boolean for each row of a partition: true if it is to go.
             reason: Words that follow "Dropped 2 rows", and hold no cell.
             events: Where this is reported.
 
@@ -128,7 +131,11 @@ class PartitionedTable(Schema[Field]):
 def _without_rows(
     condition: Callable[[Table], Mask], reason: str, table: Table, events: list[Event]
 ) -> Table:
-    is_dropped = condition(table)
+    is_dropped = np.asarray(condition(table))
+    if is_dropped.shape != (len(table),) or (len(table) and is_dropped.dtype != bool):
+        raise ConfigError(
+            "A step must mark each row true or false to drop it. Correct its package."
+        )
     if not is_dropped.any():
         return table
     lines = pa.table({"row": table.row_ids[is_dropped]})

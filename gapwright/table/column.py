@@ -175,10 +175,13 @@ class Column(Field):
     def arrow_type(self) -> pa.DataType:
         return self.values.type
 
+    @property
+    def all_states(self) -> NDArray[np.uint8]:
+        """Each cell's `CellState`, whether or not they are stored."""
+        return np.zeros(len(self), np.uint8) if self.states is None else self.states
+
     def has_state(self, state: CellState) -> Mask:
-        if self.states is None:
-            return np.full(len(self), state is CellState.OBSERVED)
-        return np.asarray(self.states == state.value)
+        return np.asarray(self.all_states == state.value)
 
     @property
     def nulls(self) -> Mask:
@@ -229,7 +232,7 @@ class Column(Field):
         )
 
     def with_state(self, cells: Rows | Mask, state: CellState) -> Self:
-        states = np.zeros(len(self), np.uint8) if self.states is None else self.states.copy()
+        states = self.all_states.copy()
         states[cells] = state
         return replace(self, states=states)
 

@@ -73,14 +73,7 @@ def concatenate(tables: Sequence[Table]) -> Table:
 
 
 def _joined(batches: list[Column]) -> Column:
-    states = None
-    if any(each.states is not None for each in batches):
-        states = np.concatenate(
-            [
-                np.zeros(len(each), np.uint8) if each.states is None else each.states
-                for each in batches
-            ]
-        )
-    return replace(
-        batches[0], values=pa.concat_arrays([each.values for each in batches]), states=states
-    )
+    has_states = any(each.states is not None for each in batches)
+    states = np.concatenate([each.all_states for each in batches]) if has_states else None
+    values = pa.concat_arrays([each.values for each in batches])
+    return replace(batches[0], values=values, states=states)

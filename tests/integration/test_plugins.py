@@ -47,6 +47,22 @@ def test_a_step_from_another_package_is_linted(project):
     assert "The step 'broken' cannot be loaded from signs:Absent" in problems
 
 
+def test_imputer_knows_the_columns_that_a_stored_step_drops(project):
+    install(project, 1)
+    with (project.folder / "signs.py").open("a") as module:
+        module.write(
+            "class DropNegative(Step):\n"
+            "    name = 'drop_negative'\n"
+            "    def fit(self, table, context): return {'y': 'it was negative'}\n"
+            "    def apply(self, learned, table, context):\n"
+            "        return table.drop_columns(learned, context.events)\n"
+        )
+    project.write(table(x="1, _", y="-1, -2"), "[drop_negative: {}, impute: {x: mean}]")
+    assert project.call("fit", "job.yaml", "-o", "m.gw").returncode == 0
+    script = "import gapwright; print(*gapwright.Imputer.load('m.gw').get_feature_names_out())"
+    assert project.call(code=script).stdout == "id x\n"
+
+
 def test_a_method_from_another_package(project):
     install(project, 0)
     project.write(

@@ -86,7 +86,7 @@ def test_it_does_only_what_it_declares(name, load):
     assert step.drops_rows == (len(result) < len(source))
     assert step.imputes == bool(lines_of(CellsFilled, pipeline))
     assert step.only_checks == cells(result).equals(cells(source))
-    assert step.learns == bool(pipeline.learned)
+    assert step.learns == any(each is not None for own in pipeline.learned for each in own)
 
 
 def test_its_counts_are_those_of_its_cells(name, load):

@@ -1,6 +1,6 @@
 """What a step asks of a table, done on the partitions in the scratch folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
@@ -34,8 +34,8 @@ class DaskTable(PartitionedTable):
         super().__init__(table)
         self._executor, self._table = executor, table
 
-    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
-        return self._executor.map(work, self._table)
+    def map(self, work: Callable[[Table], Result]) -> list[Result]:
+        return list(self._executor.map(work, self._table))
 
     def transform(self, work: Transform, events: list[Event]) -> Self:
         spooling = partial(_spooling_events, self._executor.scratch, work)
@@ -47,13 +47,11 @@ class DaskTable(PartitionedTable):
         executor, table = self._executor, self._table
         match method.distribution:
             case Distribution.GROUPED:
-                return learn_statistic(
-                    executor, cast(Statistic, method), table, task.targets, task.for_reuse
-                )
+                statistic = cast(Statistic, method)
+                return learn_statistic(executor, statistic, table, task.targets, task.for_reuse)
             case Distribution.ESSENTIAL_ROWS:
-                return method.fit(
-                    task.on(executor.reduce(partial(_essential_rows, method, task), table))
-                )
+                rows = executor.reduce(partial(_essential_rows, method, task), table)
+                return method.fit(task.on(rows))
         return None
 
     def filler(self, method: Method, learned: Any, targets: list[str]) -> Filler:

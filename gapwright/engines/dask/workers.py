@@ -11,6 +11,7 @@ from importlib.metadata import version
 from itertools import islice
 from typing import Any, TypeVar
 
+import cloudpickle
 import pyarrow as pa
 
 from gapwright._utils.parallel import core_count
@@ -88,7 +89,7 @@ class Workers:
         """Map in order, only a few items ahead of the caller so that results never pile up."""
         remaining = iter(items)
         # As a task, rather than scattered, it can be had again from the scheduler.
-        shared = self._submit(pickle.loads, pickle.dumps(work))
+        shared = self._submit(pickle.loads, cloudpickle.dumps(work))
         pending: deque[Any] = deque()
         while True:
             for item in islice(remaining, 3 * self.threads - len(pending)):
