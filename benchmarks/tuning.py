@@ -18,6 +18,12 @@ from whole_process import CONFIG, PYTHON
 from gapwright._utils.telemetry import TELEMETRY_OFF
 
 ROOT = Path(__file__).parents[1]
+IMPUTER = """
+import gapwright, pandas
+frame = pandas.read_parquet("mixed.parquet")
+for _ in range(100):
+    gapwright.Imputer("median").fit_transform(frame)
+"""
 TUNINGS = {
     # Name: the job that it is for, its file, its text, and what turns it off.
     "Seldom collecting garbage": ("small", "cli/process.py", "gc.set_threshold(5_000_000)", ""),
@@ -45,6 +51,7 @@ TUNINGS = {
         "",
     ),
     "Releasing freed memory": ("large", "_utils/memory.py", "rows >= 250_000", "False"),
+    "Lasting threads": ("Imputer", "_utils/parallel.py", "@cache\n", ""),
     "Arrow's pool for a wide file": ("wide", "_utils/memory.py", "columns > 100", "False"),
     "Collecting between configs": ("two large", "cli/batch.py", "job is not jobs[0]", "False"),
 }
@@ -64,6 +71,7 @@ def copy_of_package(folder: Path, file: str = "", text: str = "", instead: str =
 def write_jobs(folder: Path) -> dict[str, list[str | Path]]:
     write_sales(folder / "large.csv", 2_000_000)
     make_table("numbers", 5_000, 2_000).to_csv(folder / "wide.csv", index=False)
+    make_table("mixed", 500_000, 6).to_parquet(folder / "mixed.parquet")
     sources = {
         "small": (reference_folder() / "titanic.csv", "Pclass, Sex"),
         "large": ("large.csv", "region, product"),
@@ -77,6 +85,7 @@ def write_jobs(folder: Path) -> dict[str, list[str | Path]]:
     return {
         "small": [*run, "small.yaml"],
         "Python": ["-c", PYTHON, "small.yaml"],
+        "Imputer": ["-c", IMPUTER],
         "large": [*run, "--no-prefect", "large.yaml"],
         "wide": [*run, "--no-prefect", "wide.yaml"],
         "two large": [*run, "--no-prefect", "large.yaml", "other.yaml"],

@@ -1,8 +1,10 @@
 """A shared thread pool for work on columns. Arrow and NumPy release the GIL as they compute."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import pyarrow as pa
@@ -29,5 +31,10 @@ def map_in_threads(
     is_small = rows is not None and rows < _MIN_ROWS_FOR_THREADS
     if is_small or threading.current_thread().name.startswith(_THREAD_NAME):
         return [work(item) for item in items]
-    with ThreadPoolExecutor(core_count(), thread_name_prefix=_THREAD_NAME) as pool:
-        return list(pool.map(work, items))
+    return list(_pool(os.getpid()).map(work, items))
+
+
+@cache
+def _pool(pid: int) -> ThreadPoolExecutor:
+    """Return this process's pool; a fork needs its own. Lasting threads reuse freed memory."""
+    return ThreadPoolExecutor(core_count(), thread_name_prefix=_THREAD_NAME)

@@ -98,5 +98,7 @@ def test_the_number_of_threads_makes_no_difference(name, monkeypatch):
     results = []
     for count in (1, 5):
         monkeypatch.setattr(pa, "cpu_count", lambda count=count: count)
+        parallel._pool.cache_clear()
         results.append(Imputer(name).fit_transform(holed))
+    parallel._pool.cache_clear()
     pd.testing.assert_frame_equal(*results, rtol=1e-9, atol=0)
