@@ -51,7 +51,7 @@ class ExpectedRows(NamedTuple):
 class Proof:
     """The comparison of a staged output with its table: its progress, and its time budget."""
 
-    row_ids: int
+    source_rows: int
     seed: int = 0
     imputations: int | None = None
     run_started: float = field(default_factory=time.perf_counter)
@@ -127,9 +127,9 @@ class Proof:
     def note_compared(self, table: Table) -> None:
         """Record that these rows of the output are the table's, and checksum their fills."""
         numbers = table.columns[".imp"].values.to_numpy() if self.imputations else 1
-        places = table.row_ids + (numbers - 1) * self.row_ids
+        places = table.row_ids + (numbers - 1) * self.source_rows
         if self._compared is None:
-            self._compared = np.zeros(self.row_ids * (self.imputations or 1), bool)
+            self._compared = np.zeros(self.source_rows * (self.imputations or 1), bool)
             self._columns = list(table.columns)
         self._compared[places] = True
         self.rows_compared += len(table)
@@ -149,7 +149,7 @@ class Proof:
             for group in range(file.num_row_groups):
                 fills = file.read_row_group(group, wanted)
                 numbers = fills["imputation"].to_numpy() if self.imputations else 1
-                places = fills["row"].to_numpy() + (numbers - 1) * self.row_ids
+                places = fills["row"].to_numpy() + (numbers - 1) * self.source_rows
                 rows = np.flatnonzero(self._compared[places])
                 names, values = (normalized(fills[each].take(rows)) for each in wanted[1:3])
                 stays = as_mask(is_among(names, self._columns))

@@ -57,8 +57,8 @@ def first_difference(output: Output, column: Column, table: Table, found: pa.Arr
         if not (is_kept | is_new).all():
             return int(np.argmin(is_kept | is_new))
         rows = np.flatnonzero(is_new)
-        table, found = table.only([column.name]).take(rows), found.take(rows)
-        column = table.columns[column.name]
+        column, found = column.take(rows), found.take(rows)
+        table = Table({column.name: column}, table.row_ids[rows], table.origin)
     style = hints.number_formats.get(column.name, NumberFormat())
     style = replace(NumberFormat() if spelled is None else style, mark=dialect.decimal)
     if spelled is not None and (date_format := hints.date_formats.get(column.name)):
