@@ -73,8 +73,8 @@ def test_a_whole_config_from_csv_to_csv(project, holed):
 
 
 def test_sampled_donors(project, holed, monkeypatch):
-    monkeypatch.setattr(sample, "_DONORS", 30)
-    monkeypatch.setattr(sample, "_DONORS_OF_ANY_GROUP", 4)
+    monkeypatch.setattr(sample, "_MAX_DONORS", 30)
+    monkeypatch.setattr(sample, "_MIN_DONOR_LIMIT", 4)
     for key in ("", "key: id"):
         steps = '[impute: {line: {method: sample, by: [shop, zone]}, "*": keep}]'
         project.write(pa.Table.from_pandas(holed), steps, key)
@@ -113,6 +113,7 @@ def test_exact_statistics_of_numbers_that_floats_cannot_hold(project, method):
         ("expect: [{type: expect_table_column_count_to_equal, value: 3}]", False),
     ],
 )
+@pytest.mark.slow
 def test_every_check(project, holed, check, passes):
     # Only the whole table shows that the last row repeats the first, or that 25% is missing.
     frame = holed.assign(twice=[*range(239), 0], early=[None] * 60 + [1.0] * 180)
@@ -180,6 +181,7 @@ def test_folders_of_zipped_or_typed_files(project):
         assert assert_engines_agree(project.config, 16, 10**6).filled == {"x": 3, "c": 2}
 
 
+@pytest.mark.slow
 def test_a_model_is_stored_and_applied_alike(project, holed):
     steps = '[impute: {line: [forward, knn], <numeric>: {method: median, by: shop}, "*": mode}]'
     project.write(holed.to_csv(index=False), steps, "engine: {partition_size: 4kB}")

@@ -164,6 +164,7 @@ def test_four_first_runs_at_once(project):
     assert [state for _, state, _ in task_runs(fresh, "job")] == ["COMPLETED"] * 16
 
 
+@pytest.mark.slow
 def test_from_python(project, home):
     project.write(table(x="1, _"), MEAN, "name: ${who}\nparams: {who: python}")
     script = """

@@ -65,6 +65,7 @@ def flow(names):
 
 
 @every_route
+@pytest.mark.slow
 def test_text_that_looks_like_numbers_stays_text_or_stops_the_run(route):
     for number, cells in enumerate(AMBIGUOUS):
         columns, sorts = {"row": [0, 1, 2, 3], "code": [*cells, None]}, ["count", "codes"]

@@ -63,6 +63,7 @@ def test_imputer_knows_the_columns_that_a_stored_step_drops(project):
     assert project.call(code=script).stdout == "id x\n"
 
 
+@pytest.mark.slow
 def test_a_method_from_another_package(project):
     install(project, 0)
     project.write(

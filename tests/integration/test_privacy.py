@@ -33,6 +33,7 @@ FEEDS = {
 }
 
 
+@pytest.mark.slow
 def test_prefect_and_notices_get_no_first_row_and_no_listed_name(tmp_path):
     home, configs = tmp_path / "home", []
     with webhook() as (url, notices):

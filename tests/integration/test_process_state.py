@@ -133,6 +133,7 @@ def outcomes(tmp_path_factory):
 
 
 @pytest.mark.parametrize("call", CALLS)
+@pytest.mark.slow
 def test_nothing_process_wide_is_changed(outcomes, call):
     assert outcomes[call] == [CALLS[call], {}]
 
