@@ -97,13 +97,15 @@ class Pipeline:
                 learned = operation.fit(table, context) if stored is None else stored[number]
                 release_freed_memory(len(self.source))
                 table = operation.apply(learned, table, context)
-                kept += [learned] * self.for_reuse
-                del learned
+                if self.for_reuse:
+                    kept.append(learned)
+                del learned  # A large fit is freed before the next one is made.
                 release_freed_memory(len(self.source))
             if fault := _fault(step, self.tables[index], table, self.events[first_event:]):
                 raise ConfigError(f"The step '{title}' {fault}. Correct its package.")
             self.tables[index] = table
-            self.learned += [kept] * step.learns
+            if step.learns:
+                self.learned.append(kept)
 
     def _contexts(self, title: str, label: int = 0) -> Iterator[tuple[int, Context]]:
         """The index of each table, with its context."""

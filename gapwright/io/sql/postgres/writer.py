@@ -271,7 +271,7 @@ class PostgresTable:
         target, arrow_type = self.columns[column.name], column.values.type
         if target.is_generated or _has_nanoseconds(column.values):
             return False
-        is_as_read = is_text(arrow_type) and (column.filled is None or not column.filled.any())
+        is_as_read = is_text(arrow_type) and not column.filled.any()
         at_source = table.hints.database_types.get(column.name) if is_as_read else None
         return target.declared in (declared_type(arrow_type), at_source)
 
