@@ -17,6 +17,7 @@ from gapwright.errors import ConfigError
 from gapwright.io import ColumnSettings, Declarations, Output, Source
 from gapwright.steps.check import Check
 from gapwright.steps.registry import StepEntry
+from gapwright.table.series import Series
 
 
 class Config(Settings):
@@ -35,6 +36,7 @@ class Config(Settings):
     source: Annotated[Source, shorthand("path", str, Source)]
     key: OneOrMore[ColumnName] = ()
     """The columns that identify a row."""
+    series: Series | None = None
     columns: dict[ColumnName, ColumnSettings] = {}
     steps: tuple[StepEntry, ...]
     indicators: bool = False
@@ -44,6 +46,8 @@ class Config(Settings):
     model: Text | None = None
     """Apply what `gapwright fit` stored here, instead of learning from the source."""
     output: Annotated[Output, shorthand("path", str, Output)]
+    rejects: Annotated[Output, shorthand("path", str, Output)] | None = None
+    """Where to publish the rows that a check rejects."""
     runs: Text = Text("runs")
     """The folder for run records, relative to the config file."""
     keep_runs: PositiveInt | None = None
@@ -79,6 +83,11 @@ class Config(Settings):
         return date.fromisoformat(self.params["run_date"])
 
     @property
+    def outputs(self) -> list[Output]:
+        """The output, and any rejects."""
+        return [self.output, *filter(None, [self.rejects])]
+
+    @property
     def declarations(self) -> Declarations:
         """What the reader needs to know of the columns."""
         return Declarations(columns=self.columns, key=self.key, missing=self.source.missing)
@@ -86,7 +95,8 @@ class Config(Settings):
     @property
     def structural_columns(self) -> tuple[str, ...]:
         """The key, and the columns that settings such as `by` and `order_by` name."""
-        return (*self.key, *find_all(ColumnName, [self.steps, list(self.columns.values())]))
+        named = [self.series, self.steps, list(self.columns.values()), self.output]
+        return (*self.key, *find_all(ColumnName, named))
 
     @property
     def allows_no_rows(self) -> bool:

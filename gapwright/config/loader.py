@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from gapwright._utils.settings import Section, Text
 from gapwright.config.config import Config
+from gapwright.config.consistency import with_shared_settings
 from gapwright.config.engine import Dask
 from gapwright.config.inheritance import read_extended
 from gapwright.config.multiple_imputation import prepare_multiple_imputation
@@ -18,7 +19,7 @@ from gapwright.config.params import Substitution, resolve_params
 from gapwright.config.paths import explaining_bad_path, is_url
 from gapwright.config.schedule import Schedule
 from gapwright.errors import ConfigError, Problem
-from gapwright.io.locations import anchor, format_of
+from gapwright.io.locations import Output, anchor, format_of
 
 AnyPath = str | PathLike[str]
 
@@ -66,6 +67,7 @@ def load_config(
         raise ConfigError.listing([*problems, *invalid.problems]) from None
     if problems:
         raise ConfigError.listing(problems)
+    config = with_shared_settings(config)
     if config.engine:
         _check_dask_support(config)
     if config.imputations:
@@ -82,20 +84,24 @@ def _with_absolute_paths(config: Config, file: Path) -> Config:
         with explaining_bad_path(path):
             return Text.at(anchor(path, folder_of(path)), path.place)
 
-    source, output, engine = config.source, config.output, config.engine
+    def anchored_output(output: Output) -> Output:
+        with explaining_bad_path(output.address):
+            output = output.relative_to(folder_of(output.address))
+            _ = output.identity  # It follows links, which may go round in a circle.
+        return output
+
+    source, engine = config.source, config.engine
     with explaining_bad_path(source.address):
         source = source.relative_to(folder_of(source.address))
-    with explaining_bad_path(output.address):
-        output = output.relative_to(folder_of(output.address))
-        _ = output.identity  # It follows links, which may go round in a circle.
+    output = anchored_output(config.output)
+    rejects = config.rejects and anchored_output(config.rejects)
     with explaining_bad_path(config.runs):
         runs = Text(Path(anchored(config.runs)).resolve())
     if engine and engine.scratch:
         engine = engine.model_copy(update={"scratch": anchored(engine.scratch)})
     model = config.model and anchored(config.model)
-    return config.model_copy(
-        update={"source": source, "output": output, "model": model, "engine": engine, "runs": runs}
-    )
+    places = {"source": source, "output": output, "rejects": rejects, "model": model, "runs": runs}
+    return config.model_copy(update={**places, "engine": engine})
 
 
 def _check_dask_support(config: Config) -> None:

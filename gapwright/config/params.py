@@ -12,7 +12,7 @@ from gapwright.config.document import has_lone_surrogate
 from gapwright.errors import ConfigError, Problem
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
-_KEYS_THAT_TAKE_ENV = re.compile(r"(source|output)(\.path|\.url)?|notify\.webhook")
+_KEYS_THAT_TAKE_ENV = re.compile(r"(source|output|rejects)(\.path|\.url)?|notify\.webhook")
 
 
 def resolve_params(
@@ -107,8 +107,8 @@ class Substitution:
             self.problems.append(text.problem(f"{message} {suggestion(name, self._values)}"))
         elif text.place is None or not _KEYS_THAT_TAKE_ENV.fullmatch(text.place.key):
             message = (
-                "${env:...} works only in the path or url of source or output, and in a webhook. "
-                "Use params here."
+                "${env:...} works only in the path or url of source, output or rejects, and in a "
+                "webhook. Use params here."
             )
             self.problems.append(text.problem(message))
         return reference[0]

@@ -22,7 +22,7 @@ from gapwright.io.environment import resolve, scrubbed, without_secret
 from gapwright.io.format_spec import FORMATS, Format
 
 _SQLITE = "sqlite:///"
-_DATABASE_KEYS = ("url", "table", "query", "missing", "replace", "parts")
+_DATABASE_KEYS = ("url", "table", "query", "missing", "replace", "order_by", "parts")
 _FILE_URL = re.compile("(?:file|local)://(?:localhost(?=/))?", re.I)
 _HOW_TO_CONVERT = {
     (".xls", ".xlsb", ".ods", ".numbers"): "Save it as .xlsx or CSV.",
@@ -233,10 +233,12 @@ class Output(Location):
     """Where to publish: a file, or a database's table."""
 
     replace: Annotated[
-        Literal["all"] | Partition | None,
-        expecting('all, or a partition such as {day: "${run_date}"}'),
+        Literal["all", "key"] | Partition | None,
+        expecting('all, key, or a partition such as {day: "${run_date}"}'),
     ] = None
-    """Which rows of an existing table to replace."""
+    """Which rows of an existing table to replace. `key` upserts."""
+    order_by: Annotated[OneOrMore[ColumnName], Field(min_length=1)] | None = None
+    """The columns that tell which version of a row is newer. An upsert keeps the newer."""
     parts: bool = False
     """Write a folder of Parquet parts. A path that ends in a slash implies it."""
 
@@ -250,6 +252,8 @@ class Output(Location):
     def _says_what_to_write(self) -> Self:
         if self.url and not self.table:
             raise ValueError("Name the table to write.")
+        if self.order_by and not self.is_upsert:
+            raise ValueError("order_by is for an upsert. Add `replace: key`, or remove it.")
         if self.parts:
             if self.url or "://" in self.address or self.format not in (None, "parquet"):
                 raise ValueError(
@@ -264,6 +268,15 @@ class Output(Location):
     def real_file(self) -> Path:
         """The local path with links resolved, but for a folder of parts, which may be one."""
         return self.file.parent.resolve() / self.file.name if self.parts else super().real_file
+
+    @property
+    def is_table(self) -> bool:
+        """Whether it is a table of which some rows can be replaced, rather than a file."""
+        return self.url is not None
+
+    @property
+    def is_upsert(self) -> bool:
+        return self.replace == "key"
 
     @property
     def partition(self) -> dict[ColumnName, Text]:

@@ -15,6 +15,7 @@ from gapwright.io.sql.databases import write_database
 from gapwright.io.storage import ANYONE, File, Readers
 from gapwright.io.storage.filesystem import replacing_output
 from gapwright.io.storage.part_folders import Draft, replacing_parts
+from gapwright.io.upsert import Upsert
 from gapwright.table import Table
 
 
@@ -30,6 +31,8 @@ class Publication:
     """Who may read it, if it is a new file."""
     before_commit: Callable[[], None] = lambda: None
     """Runs once the output is written and proven, and may still call it off."""
+    upsert: Upsert | None = None
+    """Given for `replace: key`."""
 
     @property
     def file_format(self) -> FileFormat:
@@ -73,9 +76,8 @@ def publish_output(table: Table, publication: Publication) -> None:
     """Write a table, prove it, and commit it. If anything fails, the old output stays."""
     output, whole = publication.output, [ExpectedRows(len(table), lambda: table)]
     if output.url:
-        write_database(
-            table, output, publication.readers, publication.proof, publication.before_commit
-        )
+        terms = publication.readers, publication.proof, publication.before_commit
+        write_database(table, output, *terms, publication.upsert)
     elif output.parts:
         with publication.writing_parts(table, whole) as draft, draft.writing(0) as sink:
             publication.file_format.write(table, sink, output)

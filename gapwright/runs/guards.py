@@ -7,10 +7,8 @@ from gapwright.errors import ConfigError, ResourceError, explaining_os_errors
 from gapwright.io import Output, Source, SourceFiles
 from gapwright.io.formats.base import format_named
 from gapwright.io.sql.databases import reads_from
-from gapwright.io.storage import filesystem
 from gapwright.io.storage.listing import would_be_read
 from gapwright.io.storage.part_folders import refuse_other_files
-from gapwright.runs.job import Job
 
 
 def refuse_overwriting_source(source: Source, output: Output, params: Mapping[str, str]) -> None:
@@ -51,21 +49,9 @@ def refuse_clashes(configs: Sequence[Config]) -> None:
         if config.name.casefold() in names:
             raise ConfigError(f"Two configs are named '{config.name}'. Give each its own name.")
         names.add(config.name.casefold())
-        output = config.output.identity
-        if output in outputs:
-            raise config.output.address.error(
-                f"'{outputs[output]}' writes to {config.output} too. Give each its own output."
-            )
-        outputs[output] = config.name
-
-
-def refuse_backfill_over_later_day(job: Job) -> None:
-    output, day = job.config.output, job.config.run_date
-    # A table that the run may not replace is refused anyway, and one that it may is taken to exist.
-    exists = output.replace is not None if output.url else filesystem.exists(output)
-    if exists and (published_for := job.state.read_published_day(output) or day) > day:
-        raise output.address.error(
-            f"{output} was written for {published_for}, so a run for {day} may not replace it. "
-            "Put ${run_date} in the output's path or partition, or give another with --output. "
-            f"To replace it all the same, delete {job.state.day_file(output)}."
-        )
+        for output in config.outputs:
+            if writer := outputs.get(output.identity):
+                raise output.address.error(
+                    f"'{writer}' writes to {output} too. Give each its own output."
+                )
+            outputs[output.identity] = config.name

@@ -30,6 +30,8 @@ class Job:
     usual_source: Source | None = None
     """The configured source where the call names another, since the output may replace neither."""
     accept_drift: bool = False
+    overwrite: bool = False
+    """Whether a backfill may replace what a later day wrote."""
     looks_at_output: bool = True
     """Whether the output is inspected, as in a dry run too; `fit` and `replay` need none."""
     precision: Mapping[str, Precision] = field(default_factory=dict)
@@ -75,8 +77,8 @@ class Job:
 
     @property
     def keeps_spelling(self) -> bool:
-        name = None if self.dry_run else self.config.output.file_format
-        return name is not None and FORMATS.classes[name].keeps_spelling
+        names = [] if self.dry_run else [each.file_format for each in self.config.outputs]
+        return any(FORMATS.classes[name].keeps_spelling for name in names if name)
 
     @property
     def folder_name(self) -> str:

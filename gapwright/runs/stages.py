@@ -5,23 +5,23 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 
 from gapwright._utils.memory import using_system_allocator
 from gapwright.errors import explaining_os_errors, withholding
-from gapwright.io import Publication, lakes
+from gapwright.io import Publication
 from gapwright.io.formats.base import format_named
 from gapwright.io.proof import Proof
-from gapwright.io.sql.databases import rehearse_writing
 from gapwright.io.storage import ANYONE
 from gapwright.persistence import Model, Recipe, write_model
 from gapwright.pipeline import FINAL_GATE, Pipeline
 from gapwright.runs import guards
+from gapwright.runs.backfill import record_published_day, upsert_of
 from gapwright.runs.job import Job
 from gapwright.runs.loading import load
+from gapwright.runs.outputs import fit_to_lake, rehearse
 from gapwright.runs.run import Reporter, Run
 from gapwright.runs.state import short_hash
-from gapwright.steps import Noted, PartitionedTable
+from gapwright.steps import Noted
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,9 @@ def _gate(run: Run) -> None:
     if run.job.dry_run:  # Otherwise it is done beside the writing.
         _hash_output(run)
     if run.job.dry_run and run.job.looks_at_output:
-        _fit_to_lake(run)
-        if run.config.output.url:
-            rehearse_writing(table.collect(), run.config.output)
+        output = run.config.output
+        table = fit_to_lake(table, output, run.config)
+        rehearse(table, output, upsert_of(run.job, output, table))
 
 
 def _store_model(run: Run) -> None:
@@ -100,20 +100,9 @@ def _hash_output(run: Run) -> None:
     run.record.hashes["output"] = run.pipeline.tables[0].hash()
 
 
-def _fit_to_lake(run: Run) -> PartitionedTable:
-    """The table in the types of the other days' outputs, if there are any."""
-    config, table = run.config, run.pipeline.tables[0]
-    if config.output.url or (lake := lakes.sibling_schema(config.output)) is None:
-        return table
-    declared = [
-        table.header.resolve(name) or "" for name, each in config.columns.items() if each.kind
-    ]
-    lakes.refuse_other_types(table, lake, declared)
-    return table.with_fields(partial(lakes.with_types_of_empty_columns, lake))
-
-
 def _publish(run: Run) -> None:
-    output, table = run.config.output, _fit_to_lake(run)
+    output = run.config.output
+    table = fit_to_lake(run.pipeline.tables[0], output, run.config)
     proof = Proof(len(run.pipeline.source), run.config.seed, run.config.imputations, run.started)
     with ThreadPoolExecutor(1) as background:
         pending = [
@@ -130,12 +119,13 @@ def _publish(run: Run) -> None:
                 guards.refuse_changed_source(run.files)
             if not output.parts:
                 guards.refuse_losing_other_data(output)
-            run.job.state.write_published_day(output, run.config.run_date)
+            record_published_day(run.job, output)
 
         # Runs that share this tag hold one lock, so they never write at once.
         tag = short_hash(str(run.folder.parent))
         readers = run.job.readers(through_folders=False) or ANYONE  # As a copy would have.
-        table.publish(Publication(output, proof, tag, readers, before_commit))
+        upsert = upsert_of(run.job, output, table)
+        table.publish(Publication(output, proof, tag, readers, before_commit, upsert))
     run.record.published, run.record.rows_compared = True, proof.rows_compared
     if output.file_format:
         run.events.extend(map(Noted, format_named(output.file_format).notes(table, output)))

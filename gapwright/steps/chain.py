@@ -132,10 +132,8 @@ class _ChainFill:
 
     def _covered(self, column: Column) -> Column:
         methods = tuple(method.name for method in self.able[column.name])
-        if isinstance(self.chain[0], Keep):
-            return replace(column, methods=methods)
-        # Every partition gets states, with or without a gap, so that all are stored alike.
-        return replace(column, methods=methods, is_covered=True, states=column.all_states)
+        is_covered = column.is_covered or not isinstance(self.chain[0], Keep)
+        return replace(column, methods=methods, is_covered=is_covered)
 
     def _event(self, position: int, accepted: list[_Accepted], table: Table) -> CellsFilled:
         method, earlier = self.chain[position], self.chain[:position]

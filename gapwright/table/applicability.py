@@ -29,7 +29,10 @@ def with_applicability(table: Table) -> Table:
         column = table.columns[name]
         # A cell that was ruled out stays so, even if the deciding column is dropped.
         ruled_out = _ruled_out(column, table) & column.nulls
-        table = table.with_columns([column.with_state(ruled_out, CellState.NOT_APPLICABLE)])
+        was_blanked = ruled_out & column.changed
+        column = column.with_state(ruled_out, CellState.NOT_APPLICABLE)
+        column = column.with_state(was_blanked, CellState.BLANKED_NOT_APPLICABLE)
+        table = table.with_columns([column])
     return table
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
+from decimal import Decimal
 from enum import IntEnum, StrEnum
 from functools import cached_property
 from typing import Any, Self
@@ -17,6 +18,8 @@ from gapwright.table.precision import Precision
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+BEFORE = pa.string()
+"""The type of `Column.before`, whose offsets take half the memory of a large string's."""
 
 
 class Kind(StrEnum):
@@ -94,17 +97,21 @@ class Condition:
 
 
 class CellState(IntEnum):
-    """Where a cell's content came from. An empty cell is a gap unless it is `NOT_APPLICABLE`."""
+    """Where a cell's content came from. The order counts: `Column` tests for ranges of them."""
 
     OBSERVED = 0
     """As the source gave it, with or without a value."""
-    BLANKED = 1
-    """Emptied, because its value could not be true."""
-    NOT_APPLICABLE = 2
-    """Empty by design, as `applies_when` declares."""
-    DEDUCED = 3
+    NOT_APPLICABLE = 1
+    """Empty by design, as `applies_when` declares, and so no gap."""
+    BLANKED_NOT_APPLICABLE = 2
+    """Emptied in a row to which the column does not apply, and so no gap either."""
+    BLANKED = 3
+    """Emptied, because its value could not be true or could not be read."""
+    RELABELLED = 4
+    """Replaced by the label of which it is an alias, and as good as observed."""
+    DEDUCED = 5
     """Determined by other cells, and so as good as observed to a method."""
-    IMPUTED = 4
+    IMPUTED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +137,9 @@ class Field(ABC):
     """How finely the output can store it."""
     sentinels: tuple[str, ...] = ()
     """The values that are declared to mean "missing", and so can be no fill."""
+    unreadable: Decimal | None = None
+    """The share of its cells that may be blanked for not being of its type."""
+    has_aliases: bool = False
 
     @property
     @abstractmethod
@@ -167,6 +177,11 @@ class Column(Field):
     values: pa.Array
     states: NDArray[np.uint8] | None = None
     """Each cell's `CellState`. None, which takes no memory, stands for all `OBSERVED`."""
+    before: pa.Array | None = None
+    """As text, what the source had in each cell that was read as a gap, blanked or relabelled.
+
+    It is null in the other cells, and None stands for all null.
+    """
 
     def __len__(self) -> int:
         return len(self.values)
@@ -180,6 +195,11 @@ class Column(Field):
         """Each cell's `CellState`, whether or not they are stored."""
         return np.zeros(len(self), np.uint8) if self.states is None else self.states
 
+    @property
+    def all_before(self) -> pa.Array:
+        """`before`, whether or not it is stored."""
+        return pa.nulls(len(self), BEFORE) if self.before is None else self.before
+
     def has_state(self, state: CellState) -> Mask:
         return np.asarray(self.all_states == state.value)
 
@@ -192,7 +212,13 @@ class Column(Field):
         """The empty cells that ought to have a value."""
         if self.states is None:
             return self.nulls
-        return self.nulls & ~self.has_state(CellState.NOT_APPLICABLE)
+        return self.nulls & ~self.not_applicable
+
+    @property
+    def not_applicable(self) -> Mask:
+        """The empty cells that are no gaps."""
+        states = self.all_states
+        return (states > CellState.OBSERVED.value) & (states < CellState.BLANKED.value)
 
     @property
     def gap_count(self) -> int:
@@ -202,8 +228,15 @@ class Column(Field):
     @property
     def filled(self) -> Mask:
         """The cells whose values were deduced or imputed."""
-        states = self.states
-        return np.zeros(len(self), bool) if states is None else states >= CellState.DEDUCED.value
+        return self._from_state(CellState.DEDUCED)
+
+    @property
+    def changed(self) -> Mask:
+        """The cells that were blanked, relabelled or filled, and so have lost their spelling."""
+        return self._from_state(CellState.BLANKED_NOT_APPLICABLE)
+
+    def _from_state(self, first: CellState) -> Mask:
+        return np.zeros(len(self), bool) if self.states is None else self.states >= first.value
 
     @property
     def finite(self) -> Mask:
@@ -211,7 +244,7 @@ class Column(Field):
 
     @property
     def observed(self) -> Mask:
-        """The cells whose values came from the source."""
+        """The cells whose values came from the source, relabelled or not."""
         return ~self.nulls if self.states is None else ~(self.nulls | self.filled)
 
     @property
@@ -226,10 +259,12 @@ class Column(Field):
         return int(np.count_nonzero(self.usable))
 
     def take(self, rows: Rows | slice) -> Self:
-        values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows)
-        return replace(
-            self, values=values, states=None if self.states is None else self.states[rows]
-        )
+        def taken(cells: pa.Array) -> pa.Array:
+            return cells[rows] if isinstance(rows, slice) else cells.take(rows)
+
+        states = None if self.states is None else self.states[rows]
+        before = None if self.before is None else taken(self.before)
+        return replace(self, values=taken(self.values), states=states, before=before)
 
     def with_state(self, cells: Rows | Mask, state: CellState) -> Self:
         states = self.all_states.copy()

@@ -34,11 +34,11 @@ class Table(Schema[Column]):
         return f"{kind.name.lower()} row {number + 1}"
 
     def originals(self, name: str) -> pa.Array | None:
-        """What the source had in a column's unfilled cells, where their values do not tell it."""
+        """What the source had in a column's unchanged cells, where their values do not tell it."""
         if (originals := self.hints.originals.get(name)) is None:
             return None
-        filled, rows = self.columns[name].filled, self.row_ids - self.hints.first_row
-        return originals.take(pa.array(rows, mask=filled))
+        changed, rows = self.columns[name].changed, self.row_ids - self.hints.first_row
+        return originals.take(pa.array(rows, mask=changed))
 
     def with_hints(self, **changes: Any) -> Self:
         """Replace fields of its `WriterHints`."""
@@ -76,4 +76,7 @@ def _joined(batches: list[Column]) -> Column:
     has_states = any(each.states is not None for each in batches)
     states = np.concatenate([each.all_states for each in batches]) if has_states else None
     values = pa.concat_arrays([each.values for each in batches])
-    return replace(batches[0], values=values, states=states)
+    before = None
+    if any(each.before is not None for each in batches):
+        before = pa.concat_arrays([each.all_before for each in batches])
+    return replace(batches[0], values=values, states=states, before=before)

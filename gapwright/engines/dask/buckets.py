@@ -54,6 +54,10 @@ class BucketFile:
 
     @classmethod
     def write(cls, scratch: Scratch, table: Table, buckets: Rows, count: int) -> "BucketFile":
+        # Files are merged, so all must have the same arrays.
+        table = table.with_columns(
+            replace(each, states=each.all_states, before=None) for each in table
+        )
         if np.any(buckets[:-1] > buckets[1:]):
             order = sort_order([buckets])
             table, buckets = table.take(order), buckets[order]

@@ -16,7 +16,7 @@ from gapwright.table import Column, Field, Origin, Schema, Table, as_mask
 from gapwright.table.writer_hints import Spelling
 
 NO_ROWS = np.empty(0, dtype=np.intp)
-_ATTRIBUTES = ("values", "states")
+_ATTRIBUTES = ("values", "states", "before")
 _HINTS = ("spelled", "quoted", "originals")
 
 
@@ -72,7 +72,7 @@ def hint_arrays(name: str, spelling: Spelling | None, originals: pa.Array | None
 
 def array_names(meta: Table) -> set[str]:
     """The names under which a table's arrays are stored."""
-    return {"rows", *(name for column in meta for name, _ in _arrays_of(column))}
+    return {"rows", *(f"{what} {name}" for name in meta.columns for what in _ATTRIBUTES)}
 
 
 def _arrays_of(column: Column) -> Iterator[tuple[str, object]]:
@@ -104,8 +104,10 @@ def from_arrays(arrays: Arrays, meta: Table) -> Table:
             values = pa.nulls(len(rows), column.values.type)
         elif values.type != column.values.type:
             values = values.cast(column.values.type)
-        states = None if column.states is None else np.asarray(arrays[f"states {name}"])
-        columns[name] = replace(column, values=values, states=states)
+        # Only the partitions that need them have these.
+        states, before = arrays.get(f"states {name}"), arrays.get(f"before {name}")
+        states = None if states is None else np.asarray(states)
+        columns[name] = replace(column, values=values, states=states, before=before)
     return Table(columns, rows, meta.origin)
 
 

@@ -5,7 +5,7 @@ far as the nearest observed cells, is filled as in memory, and sends the fills b
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -102,8 +102,7 @@ class _Ranges:
 
     @property
     def answers_meta(self) -> Table:
-        meta = self.buckets.meta.only(self.targets)
-        return meta.with_columns(replace(each, states=None) for each in meta)
+        return self.buckets.meta.only(self.targets)
 
     def overlaps(self, number: int) -> tuple[_Overlap, _Overlap]:
         table = self.buckets.load(number)

@@ -20,6 +20,7 @@ from gapwright.io.sql.sqlite import reader as sqlite
 from gapwright.io.sql.sqlite.writer import open_sqlite_table
 from gapwright.io.storage import OWNER, Readers, SourceFiles
 from gapwright.io.unwritable import refuse_far_dates
+from gapwright.io.upsert import Upsert
 from gapwright.table import Column, Precision, Table, as_mask
 from gapwright.table.parsing import parse_values
 
@@ -130,7 +131,7 @@ def inspect_table(output: Output) -> dict[str, Precision]:
         return {name: each.precision for name, each in stored.columns.items() if each.precision}
 
 
-def rehearse_writing(table: Table, output: Output) -> None:
+def rehearse_writing(table: Table, output: Output, upsert: Upsert | None = None) -> None:
     """For a dry run: stop if these rows could not be written there. Nothing is changed."""
     _partition_values(table, output)
     with _open_table(output, for_writing=False, is_dry_run=True) as stored:
@@ -142,7 +143,12 @@ def rehearse_writing(table: Table, output: Output) -> None:
 
 
 def write_database(
-    table: Table, output: Output, readers: Readers, proof: Proof, before_commit: Callable[[], None]
+    table: Table,
+    output: Output,
+    readers: Readers,
+    proof: Proof,
+    before_commit: Callable[[], None],
+    upsert: Upsert | None = None,
 ) -> None:
     """Replace the output's rows in one transaction.
 
