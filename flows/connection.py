@@ -174,13 +174,13 @@ def server_ends_with_process() -> bool:
     return not api.url or bool(api.auth_string and is_embedded(api.auth_string.get_secret_value()))
 
 
-def wait_until_recorded(task_count: int) -> bool:
+def wait_until_recorded(task_count: int, seconds: float = _RECORD_TIMEOUT_SECONDS) -> bool:
     """Wait until the server has this flow run's tasks as finished; return False on a timeout.
 
     It writes task runs in the background, and drops the backlog when it stops.
     """
     ours = FlowRunFilter(id=FlowRunFilterId(any_=[flow_run.id]))
-    deadline = time.monotonic() + _RECORD_TIMEOUT_SECONDS
+    deadline = time.monotonic() + seconds
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:
             task_runs = client.read_task_runs(flow_run_filter=ours, offset=max(task_count - 100, 0))

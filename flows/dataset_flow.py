@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from prefect import Flow, get_run_logger, tags
 from prefect.runtime import flow_run
 
 from gapwright.config import Config, load_config
-from gapwright.errors import ResourceError, as_gapwright_error
+from gapwright.errors import ResourceError, as_gapwright_error, unmasking_interruptions
 from gapwright.report.run_report import write_report
 from gapwright.runs import Job, Run, RunRecord, execute
 from gapwright.tasks import (
@@ -24,6 +25,8 @@ from gapwright.tasks import (
 
 from .connection import connected, flow_run_url, server_ends_with_process, wait_until_recorded
 from .notifications import notifying_on_failure
+
+_SECONDS_TO_RECORD_INTERRUPTION = 20
 
 
 def build_flow(config: str | PathLike[str]) -> Flow[..., RunRecord]:
@@ -84,7 +87,7 @@ class _DatasetFlow(Flow[..., RunRecord]):
     dataset_tags: tuple[str, ...] = ()
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        with connected(), tags(*self.dataset_tags):
+        with unmasking_interruptions(), connected(), tags(*self.dataset_tags):
             return super().__call__(*arguments, **keywords)
 
 
@@ -120,6 +123,11 @@ def clean_in_flow(run: Run) -> RunRecord:
             call_redacting_errors(lambda: execute(run, write_report, run_as_task))
     except RunFailed as failure:
         _report_to_prefect(run, str(failure))
+        raise
+    except BaseException:
+        if server_ends_with_process():  # Or the interrupted task would show as running for good.
+            with suppress(Exception):
+                wait_until_recorded(len(run.record.timings), _SECONDS_TO_RECORD_INTERRUPTION)
         raise
     _report_to_prefect(run, None)
     return run.record

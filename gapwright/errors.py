@@ -2,6 +2,7 @@
 
 import errno
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -139,6 +140,26 @@ def explaining_os_errors(action: str) -> Iterator[None]:
             raise TransientError(f"{cause} Check the storage, then run again.") from error
         fix = "Check the path, its permissions and the free space."
         raise ResourceError(f"{cause} {fix}", "" if error.strerror else str(error)) from error
+
+
+def is_interruption(error: BaseException) -> bool:
+    """Whether a signal raised it. Prefect's is known by its name, since Prefect loads slowly."""
+    return isinstance(error, KeyboardInterrupt) or type(error).__name__ == "TerminationSignal"
+
+
+@contextmanager
+def unmasking_interruptions() -> Iterator[None]:
+    """Raise an interruption in place of any error that cleaning up after it has raised."""
+    handled_by_caller = sys.exception()
+    try:
+        yield
+    except Exception as error:
+        earlier: BaseException | None = error
+        while earlier is not None and earlier is not handled_by_caller:
+            if is_interruption(earlier):
+                raise earlier from None
+            earlier = object.__getattribute__(earlier, "__context__")  # Even a hidden one.
+        raise
 
 
 def as_gapwright_error(error: BaseException) -> GapwrightError:

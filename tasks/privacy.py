@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from gapwright.errors import as_gapwright_error
+from gapwright.errors import as_gapwright_error, unmasking_interruptions
 
 Result = TypeVar("Result")
 
@@ -29,7 +29,8 @@ class RunFailed(Exception):  # noqa: N818 (operators read this name in the UI)
 def call_redacting_errors(work: Callable[[], Result]) -> Result:
     """Call `work`, and raise any error as a `RunFailed` that has no cause and no context."""
     try:
-        return work()
+        with unmasking_interruptions():
+            return work()
     except Exception as error:
         redacted = RunFailed(error)
     raise redacted  # Inside the handler, it would get a context.

@@ -5,7 +5,7 @@ from typing import Any
 from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 
-from gapwright.errors import TransientError
+from gapwright.errors import TransientError, unmasking_interruptions
 from gapwright.runs import Run, Stage
 
 from .privacy import RunFailed, call_redacting_errors
@@ -34,7 +34,8 @@ def run_as_task(stage: Stage, run: Run) -> None:
         call_redacting_errors(lambda: stage(run))
 
     try:
-        stage_task()
+        with unmasking_interruptions():
+            stage_task()
     except RunFailed as failure:
         # The run's own record gets the full error.
         raise failure.original from failure.original.__cause__

@@ -21,6 +21,7 @@ def run_configs(
 ) -> None:
     """Run each config in turn; one failure does not stop the rest. `options` go to `Job.load`."""
     prepare_process(terminal.verbose)
+    interruption = _Interruption()
     if use_prefect:
         from gapwright.flows import start_server
 
@@ -30,8 +31,13 @@ def run_configs(
 
     jobs = load_jobs(paths, terminal, **options)
     refuse_clashes([job.config for job in jobs])
+
+    def progress(doing: str) -> None:
+        interruption.raise_if_received()
+        terminal.progress(doing)
+
     for job in jobs:
-        run = Run(job, terminal.progress)
+        run = Run(job, progress)
         if job is not jobs[0]:
             _free_last_table()
         with terminal.reporting_run(run.record):
@@ -41,6 +47,25 @@ def run_configs(
                 run_through_prefect(run)
             else:
                 _run_without_prefect(run)
+        interruption.raise_if_received()
+
+
+class _Interruption:
+    """Remembers Ctrl-C or SIGTERM, whose exception a finalizer or a finished flow would drop."""
+
+    def __init__(self) -> None:
+        self._is_received = False
+        for each in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(each) != signal.SIG_IGN:
+                signal.signal(each, self._receive)
+
+    def _receive(self, *_: object) -> None:
+        self._is_received = True
+        raise KeyboardInterrupt
+
+    def raise_if_received(self) -> None:
+        if self._is_received:
+            raise KeyboardInterrupt
 
 
 def _free_last_table() -> None:

@@ -21,6 +21,7 @@ from gapwright.persistence import Model
 from gapwright.pipeline import Pipeline
 from gapwright.runs.folders import prune
 from gapwright.runs.history import PastRun
+from gapwright.runs.interruptions import recording_interruption
 from gapwright.runs.job import Job
 from gapwright.runs.record import RunRecord
 from gapwright.steps.events import CellsFilled, Validated, events_of
@@ -80,6 +81,7 @@ class Run:
         with ExitStack() as stack:
             with self._writing_folder():
                 stack.enter_context(self._lock())
+                stack.enter_context(recording_interruption(self.record, self._write))
                 stack.callback(self.engine.close)
                 self.readers = self.job.readers() or OWNER
                 self.folder.parent.mkdir(parents=True, exist_ok=True)

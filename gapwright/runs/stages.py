@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from gapwright._utils.memory import using_system_allocator
-from gapwright.errors import explaining_os_errors, withholding
+from gapwright.errors import explaining_os_errors, unmasking_interruptions, withholding
 from gapwright.io import Publication
 from gapwright.io.formats.base import format_named
 from gapwright.io.proof import Proof
@@ -38,7 +38,7 @@ class Stage:
         run.record.failed_stage = self.name
         started = time.perf_counter()
         try:
-            with withholding(run.stand_ins):
+            with unmasking_interruptions(), withholding(run.stand_ins):
                 self.work(run)
         finally:
             run.record.timings[self.name] = round(time.perf_counter() - started, 4)

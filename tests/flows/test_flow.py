@@ -252,6 +252,24 @@ def test_a_stopped_run_leaves_a_record_and_no_server(project, home, name):
         assert [state for _, state, _ in task_runs(home, name)] == ["COMPLETED", "CRASHED"]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.slow
+def test_a_signal_while_prefect_sets_a_task_up(project, home):
+    project.write(table(x="1, _"), MEAN, "name: unready")
+    script = """
+        import signal
+        from gapwright.cli import main
+        import gapwright.flows
+        from prefect import task_engine
+        task_engine._create_task_run_locally = lambda **_: signal.raise_signal(signal.SIGTERM)
+        main()
+    """
+    result = project.call("run", project.config, code=script)
+    assert (result.returncode, "Unexpected" in result.stderr) == (130, False)
+    assert [record["error"] for record in project.records()] == ["The run was interrupted."]
+    assert flow_runs(home)["unready"][0] == "CRASHED"
+
+
 @pytest.mark.slow
 def test_each_familys_example_fills_through_prefect_as_imputer_does(project):
     copy_examples(project.folder)

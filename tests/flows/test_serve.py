@@ -111,21 +111,26 @@ class Service:
         self.process.send_signal(how)
         result = finished(self.process)
         assert self.password.partition(":")[2] not in self.greeting + result.stdout + result.stderr
-        assert [each for each in family if is_alive(each)] == []
+        wait_for(lambda: not any(map(is_alive, family)), 30)
         return result
 
     @contextmanager
     def stuck_run(self, name):
         """Yields a run that has reached its source, and the process that it is in."""
-        known = len(self.records(name))
         flow_run = self.api.start(name)
-        wait_for(lambda: len(self.records(name)) > known)
+        writer = wait_for(self._pipe_once_read)
         process = next(each for each, env in self.facts("environ") if flow_run in env.values())
         try:
             yield flow_run, process
         finally:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
+            wait_for(lambda: not is_alive(process))
+            os.close(writer)
+
+    def _pipe_once_read(self):
+        with suppress(OSError):  # Nobody has it open yet.
+            return os.open(self.project.folder / "in" / "pipe", os.O_WRONLY | os.O_NONBLOCK)
 
     def records(self, name):
         return [record for record in self.project.records() if record["name"] == name]
