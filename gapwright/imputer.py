@@ -161,7 +161,7 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         for position, name in enumerate(table.header.names):
             if (column := table.columns.get(name)) is not None:
                 positions[name] = position
-                if column.filled.any():
+                if column.changed.any():
                     cells = frame.iloc[:, position].rename(name)
                     result.isetitem(position, with_fills(cells, column))  # type: ignore[arg-type]
         is_frame = isinstance(given, pd.DataFrame)

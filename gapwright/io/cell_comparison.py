@@ -15,6 +15,7 @@ from gapwright.table import (
     Column,
     Kind,
     Table,
+    as_mask,
     as_text,
     is_json,
     is_text,
@@ -36,6 +37,14 @@ def first_difference(
     column: Column, table: Table, found: pa.Array, tells_empty_text: bool = True
 ) -> int | None:
     """The first row in which `found` is neither the column's value nor its original marker."""
+    # A blanked cell must be empty, even if what it held would be read as a gap.
+    is_blanked = column.changed & column.nulls
+    if is_blanked.any():
+        is_blanked &= as_mask(found.is_valid())
+        if not tells_empty_text and is_text(found.type):
+            is_blanked &= as_mask(pc.not_equal(found, ""))
+        if is_blanked.any():
+            return int(is_blanked.argmax())
     try:
         expected, found = comparable(column, table, found)
     except UnreadableCellError as error:

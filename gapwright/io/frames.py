@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gapwright.errors import DataError
 from gapwright.io.restoring import table_to_arrow
-from gapwright.table import Column, Table, as_text
+from gapwright.table import Column, Mask, Table, as_text
 
 # NumPy's integers and booleans cannot be missing, and would pass through floats.
 _NULLABLE = {
@@ -126,7 +126,7 @@ def frame_to_array(frame: pd.DataFrame) -> NDArray[Any]:
 
 
 def with_fills(series: pd.Series, column: Column) -> pd.Series:
-    """A copy of the series that the column was read from, with its fills and no other change.
+    """A copy of the series that the column was read from, with its changed cells and no other.
 
     The dtype is kept, unless it cannot hold the fills.
 
@@ -142,7 +142,10 @@ def with_fills(series: pd.Series, column: Column) -> pd.Series:
     if _has_bands(series):
         bands = {str(each): each for each in series.cat.categories}
         return with_fills(series.cat.rename_categories(str), column).cat.rename_categories(bands)
-    rows = np.flatnonzero(column.filled)
+    if (is_blanked := column.changed & column.nulls).any():
+        series = _with_gaps(series, is_blanked)
+    if not len(rows := np.flatnonzero(column.changed & ~is_blanked)):
+        return series
     fills, cells = column.values.take(rows), series.array.copy()
     if isinstance(cells, pd.Categorical):
         are_words = isinstance(cells.categories.dtype, pd.StringDtype)
@@ -165,6 +168,13 @@ def with_fills(series: pd.Series, column: Column) -> pd.Series:
     return pd.Series(
         cells, series.index, series.dtype if series.dtype == object else None, series.name
     )
+
+
+def _with_gaps(series: pd.Series, where: Mask) -> pd.Series:
+    """A copy with these cells missing, in a nullable dtype if its own has no gap."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iub":
+        series = series.convert_dtypes()
+    return series.mask(where)
 
 
 def _wide_enough(series: pd.Series, fills: pd.Series) -> pd.Series:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapwright.io.inference.before import text_before
 from gapwright.io.inference.declarations import ColumnSettings, Declarations
 from gapwright.io.inference.markers import MARKERS, WORDS, blank_sentinels, is_among
 from gapwright.io.inference.text import clean_numbers, parse_text
@@ -62,7 +63,8 @@ class ColumnParser:
         elif spelling and settings.missing:
             is_sentinel = as_mask(values.is_null()) & ~as_mask(is_among(raw.cells, MARKERS))
             spelling = replace(spelling, cells=pc.if_else(is_sentinel, None, raw.cells))
-        return replace(parsed, originals=originals, spelling=spelling)
+        before = text_before(raw, cells, parsed)
+        return replace(parsed, originals=originals, spelling=spelling, before=before)
 
 
 def _originals(cells: pa.Array, parsed: ParsedColumn, settings: ColumnSettings) -> pa.Array | None:

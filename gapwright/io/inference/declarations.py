@@ -232,7 +232,7 @@ class Declarations(Settings):
             kind = Kind.ID if is_key else _inferred_kind(column, origin, whole)
             is_plain = pa.types.is_floating(values.type) and name not in origin.hints.number_formats
             is_flag = is_plain and kind is Kind.FLOAT and whole.is_zeros_and_ones(column)
-        column = Column(name, kind, values, levels=levels, is_flag=is_flag)
+        column = replace(column, kind=kind, levels=levels, is_flag=is_flag)
         return _with_limits(column, settings, origin.header)
 
     def are_found_in(self, header: Header) -> bool:

@@ -51,7 +51,10 @@ def undeclared_table(parsed: Mapping[str, ParsedColumn], rows: int, origin: Orig
         every = {name: getattr(each, attribute) for name, each in parsed.items()}
         return {name: value for name, value in every.items() if value is not None}
 
-    columns = {name: Column(name, Kind.TEXT, each.values) for name, each in parsed.items()}
+    columns = {
+        name: Column(name, Kind.TEXT, each.values, each.states, each.before)
+        for name, each in parsed.items()
+    }
     return Table(columns, np.arange(rows), origin).with_hints(
         spellings=found("spelling"),
         originals=found("originals"),

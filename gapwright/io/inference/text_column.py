@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
@@ -29,6 +31,9 @@ class ParsedColumn:
     originals: pa.Array | None = None
     spelling: Spelling | None = None
     """These four go to the table's `WriterHints`."""
+    states: NDArray[np.uint8] | None = None
+    before: pa.Array | None = None
+    """These two are as in `Column`."""
     may_be_near_miss: bool = False
     """Whether it is strings that, with more rows, could be numbers or dates with a marker."""
     ambiguities: tuple[Ambiguity, ...] = ()

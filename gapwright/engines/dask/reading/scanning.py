@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from gapwright.engines.dask.partitions import Partition, hint_arrays
@@ -15,6 +16,7 @@ from gapwright.io.inference.text import keeping_quoted_spaces
 from gapwright.io.inference.text_column import ParsedColumn
 from gapwright.io.raw import RawColumn, RawTable
 from gapwright.io.storage import File
+from gapwright.table.column import BEFORE
 from gapwright.table.normalizing import normalized
 
 
@@ -41,6 +43,8 @@ class Scan:
     blank_rows: int
     dictionaries: dict[str, pa.Array]
     """The levels of a typed source's dictionary columns."""
+    stored: frozenset[str]
+    """The names of its arrays."""
 
     def type_of(self, name: str) -> InferredType:
         """A column's type here. One that is absent has no values."""
@@ -77,7 +81,7 @@ class Scanner:
                 arrays |= _arrays_of(raw, parsed)
         dictionaries = {name: each.dictionary for name, each in origin.hints.dictionaries.items()}
         partition = Partition((self.scratch.write(arrays),), table.rows)
-        return Scan(partition, types, table.blank_rows, dictionaries)
+        return Scan(partition, types, table.blank_rows, dictionaries, frozenset(arrays))
 
     def rescan(self, fixes: Mapping[str, ValueMap | str], block: ScannedBlock) -> list[Partition]:
         """Parse these columns again, each by the whole column's values or in its date format."""
@@ -88,6 +92,11 @@ class Scanner:
                 if name in fixes:
                     raw = table.take(name)
                     arrays |= _arrays_of(raw, self._reparse(raw, settings, fixes[name]))
+                    # A cell that was a gap in the partition alone may be a value in the column.
+                    for stale in {f"before {name}"} & scan.stored - arrays.keys():
+                        arrays[stale] = pa.nulls(table.rows, BEFORE)
+                    for stale in {f"states {name}"} & scan.stored - arrays.keys():
+                        arrays[stale] = pa.array(np.zeros(table.rows, np.uint8))
             layers = (self.scratch.write(arrays), *scan.partition.layers)
             partitions.append(replace(scan.partition, layers=layers))
         return partitions
@@ -106,7 +115,10 @@ class Scanner:
 
 def _arrays_of(raw: RawColumn, parsed: ParsedColumn) -> Arrays:
     originals = parsed.originals if raw.is_typed else None  # No output of Dask's uses the others.
-    return {f"values {raw.name}": parsed.values} | hint_arrays(raw.name, parsed.spelling, originals)
+    states = None if parsed.states is None else pa.array(parsed.states)
+    own = {"values": parsed.values, "states": states, "before": parsed.before}
+    arrays = {f"{what} {raw.name}": array for what, array in own.items() if array is not None}
+    return arrays | hint_arrays(raw.name, parsed.spelling, originals)
 
 
 def count_cells(

@@ -158,7 +158,8 @@ class ValueMap(NamedTuple):
         cells, repeats, rows = counts.sort_by("row").columns
         raw = replace(meta, cells=cells, spelling=None)
         raw = replace(raw, first_rows=np.asarray(rows), row_counts=np.asarray(repeats))
-        return cls(cells.combine_chunks(), replace(parser.parse(raw, settings), originals=None))
+        parsed = replace(parser.parse(raw, settings), originals=None, before=None)
+        return cls(cells.combine_chunks(), parsed)
 
     def look_up(self, cells: pa.Array) -> pa.Array:
         """The value of each of a partition's cells."""

@@ -24,10 +24,10 @@ class CellFormat:
 
     @classmethod
     def of(cls, column: Column, table: Table) -> Self:
-        """From the column's first observed cells. It is empty if no spelling was kept."""
-        spelling, observed = table.hints.spellings.get(column.name), column.observed
-        if spelling is None:
+        """From the column's first unchanged values. It is empty if no spelling was kept."""
+        if (spelling := table.hints.spellings.get(column.name)) is None:
             return cls(column.values[:0], pa.array([], pa.large_string()))
+        observed = ~(column.nulls | column.changed)
         rows = np.flatnonzero(observed)[:_EXAMPLES]
         places, quoted = table.row_ids - table.hints.first_row, spelling.quoted
         row_ids = places[rows]

@@ -52,7 +52,9 @@ def first_difference(output: Output, column: Column, table: Table, found: pa.Arr
     """The first cell that has lost its spelling; or, having none, does not read as its value."""
     hints, dialect, rows = table.hints, Dialect.of(output), np.arange(len(table))
     if (spelled := spelled_cells(column, table)) is not None:
-        is_new = ~column.nulls if is_translated(column, hints, dialect) else column.filled
+        is_new = ~column.nulls & (is_translated(column, hints, dialect) | column.changed)
+        if (is_blanked := column.changed & column.nulls).any():
+            spelled = pc.if_else(is_blanked, None, spelled)
         is_kept = as_mask(pc.equal(found.fill_null(""), spelled.fill_null("")))
         if not (is_kept | is_new).all():
             return int(np.argmin(is_kept | is_new))

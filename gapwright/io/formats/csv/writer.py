@@ -164,6 +164,8 @@ class _ColumnWriter:
         was_alone = self._spelling and len(table.header.names) == 1 and table.hints.layout.sep
         if len(table.columns) == 1 and not was_alone:
             quoted |= as_mask(text.is_null())
+        elif len(table.columns) == 1:
+            quoted |= column.changed & column.nulls
         return _quoted(text, quoted)
 
     def _from_values(self, column: Column, part: Table) -> tuple[pa.Array, Mask]:
@@ -185,13 +187,12 @@ class _ColumnWriter:
             )
         if has_new_mark or hints.layout.sep != self.dialect.sep:
             quoted |= self._is_special(text)
-        if (filled := column.filled).any():
-            distinct = values.take(np.flatnonzero(filled)).dictionary_encode()
+        if (changed := column.changed).any():
+            distinct = values.take(np.flatnonzero(changed)).dictionary_encode()
             written = self._spelled(distinct.dictionary)
-            text = pc.replace_with_mask(text, filled, written.take(distinct.indices))
-            quoted[filled] = (
-                self._cell_format.is_always_quoted | self._needs_quotes(written)[distinct.indices]
-            )
+            text = pc.replace_with_mask(text, changed, written.take(distinct.indices))
+            needs_quotes = self._cell_format.is_always_quoted | self._needs_quotes(written)
+            quoted[changed] = as_mask(pa.array(needs_quotes).take(distinct.indices))
         return text, quoted
 
     @property

@@ -127,7 +127,7 @@ def _cells(column: Column, table: Table) -> list[Any]:
     if is_text(values.type) and (own := table.hints.sheet_cells.get(column.name)) is not None:
         # Such as times of day, or numbers among words. A fill is like the cell that it repeats.
         spelled = as_cell_text(own).cast(values.type)
-        is_as_read = as_mask(pc.equal(spelled.take(table.row_ids), values)) & column.observed
+        is_as_read = as_mask(pc.equal(spelled.take(table.row_ids), values)) & ~column.changed
         alike = np.asarray(pc.index_in(values, spelled, skip_nulls=True).fill_null(-1))
         alike = np.where(is_as_read, table.row_ids, alike)
         for row in np.flatnonzero(alike >= 0):
