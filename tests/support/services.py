@@ -169,8 +169,11 @@ def at(database, options):
     return f'{{url: "{getattr(database, "url", database)}", {options}}}'
 
 
-def publish(database, columns, declared=None, proof=None, **output):
-    """Write Arrow columns to `clean`, as a run without steps would, but in far less time."""
+def publish(database, columns, declared=None, proof=None, upsert=None, then=None, **output):
+    """Write Arrow columns to `clean`, as a run without steps would, but in far less time.
+
+    `then` is called before the commit.
+    """
     import pyarrow as pa
 
     from gapwright.io import Declarations, Output, Publication, publish_output
@@ -178,10 +181,19 @@ def publish(database, columns, declared=None, proof=None, **output):
     from gapwright.io.proof import Proof
 
     rows = table_from_arrow(pa.table(columns), Declarations.parse({"columns": declared or {}}))
-    settings = {"url": getattr(database, "url", database), "table": "clean", "replace": "all"}
-    publish_output(
-        rows, Publication(Output.parse(settings | output), proof=proof or Proof(len(rows)))
-    )
+    settings = {"url": getattr(database, "url", database), "table": "clean"}
+    target = Output.parse(settings | {"replace": "key" if upsert else "all"} | output)
+    terms = {"upsert": upsert, "before_commit": then or (lambda: None)}
+    publish_output(rows, Publication(target, proof=proof or Proof(len(rows)), **terms))
+
+
+def upsert(database, columns, key=("id",), order_by=(), is_backfill=False, **options):
+    """Upsert Arrow columns. Returns how many were inserted and updated, and the superseded rows."""
+    from gapwright.io.upsert import Upsert
+
+    terms = Upsert(tuple(key), tuple(order_by), is_backfill)
+    publish(database, columns, upsert=terms, **options)
+    return terms.inserted, terms.updated, terms.superseded.tolist()
 
 
 def s3_settings(port):

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,10 +15,12 @@ from gapwright.errors import ConfigError, DataError
 from gapwright.io.locations import Location, Output, Source
 from gapwright.io.proof import Proof
 from gapwright.io.raw import RawTable
-from gapwright.io.sql.output_tables import OutputTable, PartitionValues
+from gapwright.io.sql.output_tables import KeyedRows, OutputTable, PartitionValues, UpsertPlan
 from gapwright.io.sql.proof import prove_rows
 from gapwright.io.sql.sqlite import reader as sqlite
-from gapwright.io.sql.sqlite.writer import open_sqlite_table
+from gapwright.io.sql.sqlite.keyed_rows import SqliteKeyedRows
+from gapwright.io.sql.sqlite.writer import SqliteTable, open_sqlite_table
+from gapwright.io.sql.upserting import plan_upsert
 from gapwright.io.storage import OWNER, Readers, SourceFiles
 from gapwright.io.unwritable import refuse_far_dates
 from gapwright.io.upsert import Upsert
@@ -136,10 +139,17 @@ def rehearse_writing(table: Table, output: Output, upsert: Upsert | None = None)
     _partition_values(table, output)
     with _open_table(output, for_writing=False, is_dry_run=True) as stored:
         _check_compatible(stored, table, output)
-        with stored.scratch_copy(table) as copy:
+        rehearsal, key = stored.scratch_copy, upsert and upsert.key
+        if upsert and stored.exists and len(table):
+            table, keyed, plan = _look_up(stored, table, output, upsert)
+            table, rehearsal = _written(table, plan), keyed.scratch_copy
+        elif upsert:
+            upsert.inserted = len(table)
+        with rehearsal(table) as copy:
             if copy is not None:
                 proof = Proof(int(table.row_ids.max(initial=0)) + 1)
-                _write(copy, table.only(copy.columns) if copy.exists else table, {}, proof)
+                rows = table.only(copy.columns) if copy.exists else table
+                _write(copy, rows, output, {}, proof, Upsert(key) if key else None)
 
 
 def write_database(
@@ -153,21 +163,66 @@ def write_database(
     """Replace the output's rows in one transaction.
 
     It is committed only if the rows read back as they were written, and `before_commit` returns.
+    A write to the same database from inside `before_commit` joins the transaction.
     """
     partition = _partition_values(table, output)
     with _open_table(output, for_writing=True, readers=readers) as stored:
         _check_compatible(stored, table, output)
-        _write(stored, table, partition, proof)
+        _write(stored, table, output, partition, proof, upsert)
         before_commit()
         stored.advance_sequences(table)
 
 
-def _write(stored: OutputTable, table: Table, partition: PartitionValues, proof: Proof) -> None:
+def _write(
+    stored: OutputTable,
+    table: Table,
+    output: Output,
+    partition: PartitionValues,
+    proof: Proof,
+    upsert: Upsert | None,
+) -> None:
+    if upsert and stored.exists:
+        if len(table):
+            table, keyed, plan = _look_up(stored, table, output, upsert)
+            keyed.write(table, plan)
+            prove_rows(stored, keyed, _written(table, plan), proof)
+        return
     if not stored.exists:
-        stored.create(table)
+        stored.create(table, upsert.key if upsert else ())
     table = stored.storable(table)
     stored.replace_rows(table, partition)
-    prove_rows(stored, table, proof)
+    prove_rows(stored, stored, table, proof)
+    if upsert:
+        upsert.inserted = len(table)
+
+
+def _look_up(
+    stored: OutputTable, table: Table, output: Output, upsert: Upsert
+) -> tuple[Table, KeyedRows, UpsertPlan]:
+    """Plan an upsert and set its outcome. Returns the table as it can be stored, too."""
+    table, keyed = stored.storable(table), _keyed_rows(stored, upsert.key)
+    plan = plan_upsert(stored, keyed, table, output, upsert)
+    if len(plan.inserted):  # An update keeps what the row has in the other columns.
+        _refuse_lacking_columns(stored, table, output)
+    upsert.inserted, upsert.updated = len(plan.inserted), len(plan.updated)
+    upsert.superseded = np.sort(table.row_ids[plan.superseded])
+    return table, keyed, plan
+
+
+def _keyed_rows(stored: OutputTable, key: tuple[str, ...]) -> KeyedRows:
+    if isinstance(stored, SqliteTable):
+        return SqliteKeyedRows(stored, key)
+    from gapwright.io.sql.postgres.keyed_rows import PostgresKeyedRows
+    from gapwright.io.sql.postgres.writer import PostgresTable
+
+    assert isinstance(stored, PostgresTable)
+    return PostgresKeyedRows(stored, key)
+
+
+def _written(table: Table, plan: UpsertPlan) -> Table:
+    if not len(plan.superseded):
+        return table
+    return table.take(np.delete(np.arange(len(table)), plan.superseded))
 
 
 def _partition_values(table: Table, output: Output) -> PartitionValues:
@@ -210,11 +265,15 @@ def _check_compatible(stored: OutputTable, table: Table, output: Output) -> None
         refuse_far_dates(column, table)
     if all(stored.exists and stored.columns[name].is_generated for name in table.columns):
         raise DataError(f"No column is left that can be written to {output.table}. Keep one.")
+    if len(table) and not output.is_upsert:
+        _refuse_lacking_columns(stored, table, output)
+    stored.check_compatible(table)
+
+
+def _refuse_lacking_columns(stored: OutputTable, table: Table, output: Output) -> None:
     for name, each in stored.columns.items():
-        is_lacking = each.is_required and name not in table.columns
-        if is_lacking and len(table) and not stored.has_triggers:
+        if each.is_required and name not in table.columns and not stored.has_triggers:
             raise DataError(
                 f"The table {output.table} needs a value for '{name}', which the rows lack. Keep "
                 "that column, or give it a default there."
             )
-    stored.check_compatible(table)

@@ -1,15 +1,15 @@
 """The interface of an output's table, which each database implements."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
 from gapwright.errors import ConfigError
 from gapwright.io.locations import Output
-from gapwright.table import Column, Precision, Table
+from gapwright.table import Column, Precision, Rows, Table
 
 PartitionValues = Mapping[str, pa.Array]
 """The one value that each of the partition's columns has. Without any, it is the whole table."""
@@ -24,9 +24,58 @@ class StoredColumn:
     is_generated: bool
     is_required: bool
     """Whether it takes no NULL and has no default."""
+    keeps_text: bool
+    """Whether a date or a time stays the text that was written."""
+    is_identity: bool = field(default=False, kw_only=True)
+    """Whether it takes a value in a new row, but no update."""
 
 
-class OutputTable(Protocol):
+class UpsertPlan(NamedTuple):
+    """What becomes of each row of an upsert, as ascending positions."""
+
+    inserted: Rows
+    updated: Rows
+    superseded: Rows
+
+
+class WrittenRows(Protocol):
+    """The stored rows that a write is answerable for: a partition, or those with its keys."""
+
+    def count_rows(self) -> int:
+        """How many there are now."""
+
+    def read_back(self, table: Table, share: float = 1, seed: int = 0) -> list[pa.Array]:
+        """These columns of them, or of about this share of them, in any order."""
+
+
+class KeyedRows(WrittenRows, Protocol):
+    """The stored rows that have an upsert's keys, by the database's own equality."""
+
+    def stage(self, keys: Table, positions: Rows) -> None:
+        """Store the keys of the rows at these positions. A later call adds other spellings."""
+
+    def first_equal_keys(self) -> tuple[int, int] | None:
+        """The positions of two rows whose keys the database holds equal, if there are any."""
+
+    def texts_between(
+        self, name: str, least: str, most: str, others: Sequence[str]
+    ) -> Iterator[pa.Array]:
+        """Batches of a column's distinct texts in a range, where `others` are as in some key."""
+
+    def find(self, columns: Sequence[Column]) -> tuple[Rows, list[pa.Array]]:
+        """For each stored row with a key, that key's position, ascending; and the row's cells."""
+
+    def staged_keys(self, rows: Rows) -> list[pa.Array]:
+        """The keys at these positions, as the columns' types hold them."""
+
+    def write(self, table: Table, plan: UpsertPlan) -> None:
+        """Update and insert, and forget the superseded keys. Stop if that reaches another row."""
+
+    def scratch_copy(self, table: Table) -> AbstractContextManager["OutputTable | None"]:
+        """A temporary table of the same definition, in which the upsert can be rehearsed."""
+
+
+class OutputTable(WrittenRows, Protocol):
     """An output's table in an open transaction. It was opened only if it can be replaced."""
 
     exists: bool
@@ -40,8 +89,8 @@ class OutputTable(Protocol):
     def check_compatible(self, table: Table) -> None:
         """Stop on a name or a value that this kind of database cannot take."""
 
-    def create(self, table: Table) -> None:
-        """Create the table, with a column for each of these."""
+    def create(self, table: Table, key: Sequence[str] = ()) -> None:
+        """Create the table, with a column for each of these, and any primary key."""
 
     def storable(self, table: Table) -> Table:
         """The table with only those markers and spellings that the columns can hold."""
@@ -49,11 +98,8 @@ class OutputTable(Protocol):
     def replace_rows(self, table: Table, partition: PartitionValues) -> None:
         """Delete the partition and insert the rows. Stop if that reaches any other row."""
 
-    def count_rows(self) -> int:
-        """How many rows the partition that was replaced has now."""
-
-    def read_back(self, table: Table, share: float = 1, seed: int = 0) -> list[pa.Array]:
-        """These columns of that partition, or of about this share of its rows, in any order."""
+    def ranks(self, name: str, cells: pa.Array) -> pa.Array | None:
+        """Each text's rank as a value of the column's type; None if that only sorts as text."""
 
     def comparable(
         self, column: Column, table: Table, found: pa.Array

@@ -4,7 +4,7 @@ A database keeps no order of rows, so those read back are compared with the tabl
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from gapwright.errors import DataError
 from gapwright.io.cell_comparison import UnreadableCellError
 from gapwright.io.proof import CELLS_ALWAYS_COMPARED, Proof, changed_cell
-from gapwright.io.sql.output_tables import OutputTable
+from gapwright.io.sql.output_tables import OutputTable, WrittenRows
 from gapwright.table import Column, Mask, Rows, Table
 from gapwright.table.casting import equal_cells
 
@@ -22,31 +22,38 @@ ColumnPair = tuple[pa.Array, pa.Array]
 """What a column should hold and what it does, in one type."""
 
 
-def prove_rows(stored: OutputTable, table: Table, proof: Proof) -> None:
-    """Stop unless the partition that was replaced now holds exactly the table's rows."""
-    why = (
-        "A trigger or a rule skips, keeps or adds rows. Change it, or write to another table."
-        if stored.has_triggers
-        else "If replace names a partition, check that its columns' types hold its values exactly."
-    )
-    proof.refuse_other_count(stored.count_rows(), len(table), why)
+def prove_rows(stored: OutputTable, written: WrittenRows, table: Table, proof: Proof) -> None:
+    """Stop unless the partition, or the rows with an upsert's keys, are now exactly the table's."""
+    if stored.has_triggers:
+        why = "A trigger or a rule skips, keeps or adds rows. Change it, or write to another table."
+    elif written is stored:
+        why = "If replace names a partition, check that its columns' types hold its values exactly."
+    else:
+        why = "Check that no other program writes those keys meanwhile."
+
+    def compare_all(columns: Table) -> None:
+        found = written.read_back(columns)
+        proof.refuse_other_count(len(found[0]), len(table), why)
+        prove_cells(stored, columns, found)
+
     inexact = [each.name for each in table if not stored.is_exact(each, table)]
     share = CELLS_ALWAYS_COMPARED / max(len(table) * len(table.columns), 1)
-    if share < 1 and not stored.has_triggers and len(inexact) < len(table.columns):
+    # A count and a larger sample would cost as much as reading every row.
+    if share < 0.5 and not stored.has_triggers and len(inexact) < len(table.columns):
+        proof.refuse_other_count(written.count_rows(), len(table), why)
         started = time.perf_counter()
-        rows = _match_sample(stored, table, share, proof.seed)
+        rows = _match_sample(stored, table, written.read_back(table, share, proof.seed))
         if rows is not None and not proof.can_afford((time.perf_counter() - started) / share):
             if inexact:
-                _compare_all(stored, table.only(inexact), proof)
+                compare_all(table.only(inexact))
             proof.note_compared(table.take(rows))
             return
-    _compare_all(stored, table, proof)
+    compare_all(table)
     proof.note_compared(table)
 
 
-def _match_sample(stored: OutputTable, table: Table, share: float, seed: int) -> Rows | None:
+def _match_sample(stored: OutputTable, table: Table, found: Sequence[pa.Array]) -> Rows | None:
     """The rows that match a sample of the stored ones; None if any is without a match."""
-    found = stored.read_back(table, share, seed)
     pairs = (stored.comparable(c, table, cells) for c, cells in zip(table, found, strict=True))
     try:
         rows, _ = _match_rows(pairs, len(table), len(found[0]))
@@ -55,10 +62,9 @@ def _match_sample(stored: OutputTable, table: Table, share: float, seed: int) ->
     return rows if 0 < len(rows) == len(found[0]) else None
 
 
-def _compare_all(stored: OutputTable, table: Table, proof: Proof) -> None:
-    """Read back every row, and stop at the first cell that changed."""
-    found = dict(zip(table.columns, stored.read_back(table), strict=True))
-    proof.refuse_other_count(len(next(iter(found.values()))), len(table))
+def prove_cells(stored: OutputTable, table: Table, cells: Sequence[pa.Array]) -> None:
+    """Stop at the first cell that changed. `cells` are as many rows, read back in any order."""
+    found = dict(zip(table.columns, cells, strict=True))
     pairs: dict[str, ColumnPair] = {}
     unreadable: dict[str, int] = {}
     for column in table:
@@ -88,7 +94,7 @@ def _compare_all(stored: OutputTable, table: Table, proof: Proof) -> None:
 
 def _suggested_fix(stored: OutputTable, column: Column, table: Table) -> str:
     target = stored.columns[column.name]
-    if target.is_generated:
+    if target.is_generated or target.is_identity:
         return "The database generates that column. Drop it with drop_columns."
     triggers = ", or change the trigger that alters it" * stored.has_triggers
     if getattr(column.values.type, "unit", None) == "ns" and not stored.is_exact(column, table):

@@ -1,7 +1,8 @@
-"""The text of SQL: quoting a name, and finding a PostgreSQL query's parameters and its end."""
+"""The text of SQL: names, common conditions, and a PostgreSQL query's parameters and its end."""
 
 import re
-from collections.abc import Callable, Container, Iterator
+import secrets
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache
 
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
@@ -14,6 +15,32 @@ _COMMENT_MARK = re.compile(r"/\*|\*/")
 def quoted(name: str) -> str:
     """A name as a delimited SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
+
+
+def primary_key(names: Iterable[str]) -> str:
+    """The end of a new table's list of columns; nothing if there is no key."""
+    listed = ", ".join(map(quoted, names))
+    return listed and f", PRIMARY KEY ({listed})"
+
+
+def temporary_name() -> str:
+    """A name that needs no quotes, and that none of the user's tables or columns has."""
+    return f"gapwright_{secrets.token_hex(8)}"
+
+
+def equal_columns(names: Iterable[str], one: str, other: str) -> str:
+    """The condition that joins two tables by these columns."""
+    return " AND ".join(f"{one}.{quoted(name)} = {other}.{quoted(name)}" for name in names)
+
+
+def every_nth(number: str, share: float, seed: int) -> str:
+    """The condition that keeps at least this share of consecutive numbers.
+
+    >>> every_nth("n", 0.3, 7)
+    'n % 3 = 1'
+    """
+    step = int(1 / share)
+    return f"{number} % {step} = {seed % step}" if step > 1 else "true"
 
 
 @cache

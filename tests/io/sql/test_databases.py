@@ -162,19 +162,19 @@ def test_postgres_keeps_grants_and_refuses_to_round_or_cascade(project, postgres
 def test_a_server_that_stops_in_mid_write_leaves_the_old_table_whole(
     project, postgres, monkeypatch
 ):
-    from gapwright.io.sql.postgres import writer as postgres_writer
+    from gapwright.io.sql.postgres import copying
 
     output = at(postgres, "table: clean, replace: all")
     project.run(table(x="1, 2"), output=output)
-    csv_rows, batches = postgres_writer._csv_rows, count()
+    csv_rows, batches = copying._csv_rows, count()
 
     def crashing(cells):
         if next(batches) == 5:
             postgres.crash()
         return csv_rows(cells)
 
-    monkeypatch.setattr(postgres_writer, "_CELLS_PER_BATCH", 20_000)
-    monkeypatch.setattr(postgres_writer, "_csv_rows", crashing)
+    monkeypatch.setattr(copying, "_CELLS_PER_BATCH", 20_000)
+    monkeypatch.setattr(copying, "_csv_rows", crashing)
     project.write(pa.table({"id": range(100_000), "x": range(100_000)}), output=output)
     with pytest.raises(ResourceError, match="connection to clean"):
         project.rerun()

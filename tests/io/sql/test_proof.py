@@ -12,7 +12,7 @@ from support.services import SqliteFile, at, either_database, publish
 from gapwright import DataError
 from gapwright.io.proof import Proof
 from gapwright.io.sql import proof as database_proof
-from gapwright.io.sql.postgres import writer as postgres_writer
+from gapwright.io.sql.postgres import copying
 from gapwright.io.sql.sqlite import writer as sqlite_writer
 
 database = pytest.fixture(params=["sqlite", "postgres"])(either_database)
@@ -234,7 +234,7 @@ def test_an_sqlite_trigger_that_changes_the_rows_stops_the_run(sqlite, trigger, 
 
 def break_the_writers(monkeypatch, spoil):
     """`spoil` gets and returns the list of one column's cells."""
-    cells, csv_rows = sqlite_writer._cells, postgres_writer._csv_rows
+    cells, csv_rows = sqlite_writer._cells, copying._csv_rows
 
     def spoiled_cells(column, rows):
         return (spoil if column.name == "x" else list)(cells(column, rows))
@@ -243,7 +243,7 @@ def break_the_writers(monkeypatch, spoil):
         return csv_rows([*columns[:-1], pa.array(spoil(columns[-1].to_pylist()), pa.string())])
 
     monkeypatch.setattr(sqlite_writer, "_cells", spoiled_cells)
-    monkeypatch.setattr(postgres_writer, "_csv_rows", spoiled_rows)
+    monkeypatch.setattr(copying, "_csv_rows", spoiled_rows)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import psycopg
@@ -11,10 +11,12 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from gapwright.errors import ConfigError, DataError, GapwrightError, ResourceError, TransientError
 from gapwright.io.environment import HOW_TO_ENCODE
-from gapwright.io.locations import Location, Source
+from gapwright.io.locations import Location, Output, Source
+from gapwright.io.sql.transactions import OpenTransactions
 
 Connection = psycopg.Connection[Any]
 
+_WRITING = OpenTransactions[Connection]()
 _SESSION = (
     "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL TimeZone = UTC; "
     "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex"
@@ -50,6 +52,12 @@ _WHEN_WRITING: dict[tuple[str, ...], tuple[type[GapwrightError], str]] = {
     ("25006",): (ResourceError, "The server is read-only. Correct the url."),
     ("0A", "3F", "42", "55000"): (ConfigError, "Check the table's definition and its triggers."),
 }
+_WHEN_UPSERTING: dict[tuple[str, ...], tuple[type[GapwrightError], str]] = _WHEN_WRITING | {
+    ("23503", "23001"): (
+        DataError,
+        "A foreign key would be broken. Check the rows against the constraints.",
+    ),
+}
 # libpq gives only text for a failure to connect. A wrong password, an absent database and a full
 # server have the same exception, flags and ping, and no SQLSTATE; only the last is worth a retry.
 _TRANSIENT_TEXT = re.compile(
@@ -61,8 +69,17 @@ _SSL_TEXT = re.compile("SSL|certificate|encryption|channel binding")
 
 @contextmanager
 def connected(location: Location, for_writing: bool = False) -> Iterator[Connection]:
-    """Open a transaction, and commit it if the block ends well. Parameters are `$1`, `$2`."""
+    """Open a transaction, and commit it if the block ends well. Parameters are `$1`, `$2`.
+
+    A writer joins the transaction in which this thread is already writing through the same URL.
+    """
     options = _options(location)
+    identity = frozenset(options.items()) if for_writing else None
+    if joined := _WRITING.get(identity):
+        with _translating_errors(location), joined.transaction():
+            joined.execute("SET CONSTRAINTS ALL DEFERRED")  # The first write made them immediate.
+            yield joined
+        return
     try:
         # Behind a pooler, a named prepared statement would outlive the run and meet the next.
         connection = psycopg.connect(
@@ -70,13 +87,19 @@ def connected(location: Location, for_writing: bool = False) -> Iterator[Connect
         )
     except (psycopg.Error, UnicodeError) as error:
         raise _connection_error(error, options, location) from None
+    offering = _WRITING.holding(identity, connection) if identity else nullcontext()
+    with _translating_errors(location), connection, offering:
+        connection.read_only = not for_writing
+        if for_writing:  # It must see the rows of a run that it waited for.
+            connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+        connection.execute(_SESSION)
+        yield connection
+
+
+@contextmanager
+def _translating_errors(location: Location) -> Iterator[None]:
     try:
-        with connection:
-            connection.read_only = not for_writing
-            if for_writing:  # It must see the rows of a run that it waited for.
-                connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-            connection.execute(_SESSION)
-            yield connection
+        yield
     except psycopg.Error as error:
         raise translate_error(error, location) from None
 
@@ -151,6 +174,8 @@ def translate_error(error: psycopg.Error, location: Location, what: str = "") ->
     state, detail = error.sqlstate or "", location.scrubbed(error)
     refused = f"PostgreSQL refused {what}{location} ({type(error).__name__})."
     by_role = _WHEN_READING if isinstance(location, Source) else _WHEN_WRITING
+    if isinstance(location, Output) and location.is_upsert:
+        by_role = _WHEN_UPSERTING
     is_fatal = error.diag.severity_nonlocalized == "FATAL"  # As a pooler's own errors are.
     for states, (kind, fix) in (_BY_SQLSTATE | ({} if is_fatal else by_role)).items():
         if state.startswith(states):

@@ -29,7 +29,7 @@ _CHANGES = f"""
     SELECT relid IN {_TREE}, relid::regclass::text, n_tup_ins, n_tup_upd, n_tup_del,
         (relid IN (
             SELECT relation FROM pg_locks
-            WHERE pid = pg_backend_pid() AND mode = 'AccessExclusiveLock'
+            WHERE pid = pg_backend_pid() AND mode = 'AccessExclusiveLock' AND relation IS NOT NULL
         ))::integer
     FROM pg_stat_xact_user_tables WHERE schemaname !~ '^pg_temp'
 """
@@ -70,12 +70,14 @@ def refuse_uncreatable(connection: Connection, output: Output) -> None:
 
 
 def refuse_irreplaceable(connection: Connection, oid: int, output: Output) -> None:
-    """Stop unless it is a table whose rows the user may all see, delete and insert."""
+    """Stop unless it is a table whose rows the user may all see and replace."""
     ((kind, has_row_security, *rights),) = connection.execute(
         """SELECT relkind::text, row_security_active(oid), has_any_column_privilege(oid, 'SELECT'),
-            has_any_column_privilege(oid, 'INSERT'), has_table_privilege(oid, 'DELETE')
+            has_any_column_privilege(oid, 'INSERT'),
+            CASE WHEN $2 THEN has_any_column_privilege(oid, 'UPDATE')
+                ELSE has_table_privilege(oid, 'DELETE') END
         FROM pg_class WHERE oid = $1::oid""",
-        [oid],
+        [oid, output.is_upsert],
     )
     if kind not in "rpf":
         raise output.address.error(
@@ -84,7 +86,9 @@ def refuse_irreplaceable(connection: Connection, oid: int, output: Output) -> No
         )
     if output.replace is None:  # That is the first thing to say.
         return
-    needed = zip(("SELECT", "INSERT", "DELETE"), rights, strict=True)
+    needed = zip(
+        ("SELECT", "INSERT", "UPDATE" if output.is_upsert else "DELETE"), rights, strict=True
+    )
     if lacking := ", ".join(right for right, is_granted in needed if not is_granted):
         raise ResourceError(f"The user may not replace {output}. Grant it {lacking} on the table.")
     if has_row_security:
@@ -102,13 +106,35 @@ def _refuse_cascades(connection: Connection, oid: int, output: Output) -> None:
         WHERE inhparent = $1::oid AND NOT relispartition""",
         [oid],
     ):
-        detail = f"It would delete rows of {child}."
+        detail = f"It would reach rows of {child}."
         raise side_effect_error(output, "inheritance", "detach its children", detail)
+    if output.is_upsert:  # It deletes nothing, and `RowChanges` sees what its updates reach.
+        return
     partition = {name.strip().casefold() for name in output.partition}
     for other, is_own, shared in connection.execute(_CASCADING_KEYS, [oid]):
         if not is_own or partition - {name.strip().casefold() for name in shared}:
             fix, detail = "make that key NO ACTION and deferred", f"It would reach rows of {other}."
             raise side_effect_error(output, "a foreign key", fix, detail)
+
+
+def refuse_without_temporary_tables(connection: Connection, output: Output) -> None:
+    """Stop unless the user may create the temporary tables in which an upsert stages its rows."""
+    if not may_create_temporary_tables(connection):
+        raise ResourceError(
+            f"An upsert into {output} needs temporary tables, which the user may not create. Grant "
+            "it TEMPORARY on the database."
+        )
+
+
+def may_create_temporary_tables(connection: Connection) -> bool:
+    return bool(scalar(connection, "SELECT has_database_privilege(current_database(), 'TEMP')"))
+
+
+def has_referential_actions(connection: Connection, oid: int) -> bool:
+    """Whether a foreign key changes its own rows when those of this table change."""
+    query = f"""SELECT count(*) > 0 FROM pg_constraint WHERE confrelid IN {_TREE}
+        AND (confupdtype IN ('c', 'n', 'd') OR confdeltype IN ('c', 'n', 'd'))"""
+    return bool(scalar(connection, query, oid))
 
 
 class Triggers(NamedTuple):
@@ -117,6 +143,7 @@ class Triggers(NamedTuple):
     exist: bool
     """True of rules too."""
     are_deferred_on_delete: bool
+    are_deferred_on_update: bool
     is_foreign_table: bool
     """Its own server may have triggers that cannot be seen from here."""
 
@@ -125,6 +152,7 @@ class Triggers(NamedTuple):
         query = f"""
             SELECT count(*) > 0 OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN {_TREE}),
                 bool_or(tginitdeferred AND tgtype & 8 > 0) IS TRUE,
+                bool_or(tginitdeferred AND tgtype & 16 > 0) IS TRUE,
                 (SELECT relkind = 'f' FROM pg_class WHERE oid = $1::oid)
             FROM pg_trigger WHERE tgrelid IN {_TREE} AND NOT tgisinternal"""
         return cls(*connection.execute(query, [oid]).fetchall()[0])
@@ -165,5 +193,18 @@ class RowChanges:
         if self._output.partition and is_more:
             raise self._error("It adds or deletes rows of its own.")
 
+    def refuse_more_than_upserted(self, updated: int, inserted: int) -> None:
+        """Stop if more rows than these changed. Changing partition deletes and inserts a row."""
+        changes = self._counts() - self._at_start
+        moved = changes[None, "delete"]
+        is_more = changes[None, "update"] + moved > updated
+        if is_more or changes[None, "insert"] > inserted + moved or changes[None, "truncate"]:
+            raise self._error("It adds, updates or deletes rows of its own.")
+
     def _error(self, detail: str) -> Exception:
-        return side_effect_error(self._output, "a trigger or a rule", "drop that", detail)
+        cause = (
+            "a trigger, a rule or a foreign key"
+            if self._output.is_upsert
+            else "a trigger or a rule"
+        )
+        return side_effect_error(self._output, cause, "drop that", detail)

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any, Literal, NamedTuple
 
 from gapwright.errors import (
@@ -14,8 +14,10 @@ from gapwright.errors import (
     explaining_os_errors,
 )
 from gapwright.io.locations import Location, Source
+from gapwright.io.sql.transactions import OpenTransactions
 
 _LOCK_SECONDS = 30
+_WRITING = OpenTransactions[sqlite3.Connection]()
 
 
 @contextmanager
@@ -24,7 +26,8 @@ def connected(
 ) -> Iterator[sqlite3.Connection]:
     """Open a transaction, and commit it if the block ends well. `rwc` takes the write lock.
 
-    Without a mode, the database is an empty one that vanishes afterwards.
+    Without a mode, the database is an empty one that vanishes afterwards. A writer joins the
+    transaction in which this thread is already writing to the file, by whichever path.
     """
     file = location.sqlite_file
     assert file is not None
@@ -33,10 +36,18 @@ def connected(
             raise location.address.error(
                 f"There is no database at {location.url}. Correct the url."
             )
+        identity = file.stat()[1:3] if mode == "rwc" else None  # Its inode and device.
     address = f"{file.as_uri()}?mode={mode}" if mode else ""
     try:
+        if joined := _WRITING.get(identity):
+            with _savepoint(joined):
+                yield joined
+            return
         connection = sqlite3.connect(address, timeout=_LOCK_SECONDS, isolation_level=None, uri=True)
-        with closing(connection):
+        with (
+            closing(connection),
+            _WRITING.holding(identity, connection) if identity else nullcontext(),
+        ):
             connection.execute("PRAGMA foreign_keys = OFF")  # No deletion cascades.
             connection.execute("BEGIN IMMEDIATE" if mode == "rwc" else "BEGIN")
             yield connection
@@ -45,6 +56,18 @@ def connected(
         raise _translate_error(error, location) from None
     except UnicodeDecodeError:
         raise DataError(f"A name in {location} is not UTF-8. Rename it there.") from None
+
+
+@contextmanager
+def _savepoint(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("SAVEPOINT joined")
+    try:
+        yield
+    except BaseException:
+        if connection.in_transaction:  # After some errors, SQLite has rolled back all of it.
+            connection.execute("ROLLBACK TO joined")
+        raise
+    connection.execute("RELEASE joined")
 
 
 def _translate_error(error: sqlite3.Error, location: Location) -> GapwrightError:

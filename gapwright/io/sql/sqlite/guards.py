@@ -12,9 +12,11 @@ from gapwright.io.sql.sqlite.connection import explain
 from gapwright.io.sql.statements import quoted
 
 
-def refuse_trigger_side_effects(connection: sqlite3.Connection, output: Output) -> None:
-    """Stop if a deletion's trigger updates or deletes other rows. It may insert."""
-    accesses, _ = explain(connection, f"DELETE FROM {quoted(str(output.table))} WHERE random()", {})
+def refuse_trigger_side_effects(
+    connection: sqlite3.Connection, output: Output, statement: str
+) -> None:
+    """Stop if a trigger of this statement updates or deletes other rows. It may insert."""
+    accesses, _ = explain(connection, statement, {})
     for each in accesses:
         is_own = _fold_case(each.table or "") == _fold_case(str(output.table))
         is_change = each.trigger and each.action in (sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
@@ -46,11 +48,16 @@ class ChildRows:
     SQLite enforces no foreign key unless asked, so those that had no parent before are let be.
     """
 
-    def __init__(self, connection: sqlite3.Connection, output: Output) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, output: Output, changing: Collection[str]
+    ) -> None:
+        """`changing` are the columns whose values may go. A key to others is not looked at."""
         self._connection, self._table = connection, str(output.table)
+        names = set(map(_fold_case, changing))
         self._before = [
             (key, _orphans(connection, key, self._table))
             for key in _keys_to(connection, self._table)
+            if any(_fold_case(parent) in names for _, parent in key.columns)
         ]
 
     def refuse_orphans(self, reinserted: Collection[str] = ()) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -29,7 +29,7 @@ from gapwright.io.sql.output_tables import OutputTable, PartitionValues, StoredC
 from gapwright.io.sql.sqlite.connection import connected, fetch_columns
 from gapwright.io.sql.sqlite.guards import ChildRows, refuse_trigger_side_effects, trigger_error
 from gapwright.io.sql.sqlite.values import values_or_text
-from gapwright.io.sql.statements import quoted
+from gapwright.io.sql.statements import primary_key, quoted
 from gapwright.io.storage import Readers
 from gapwright.table import Column, Precision, Table, as_text, is_text
 from gapwright.table.parsing import parse_value
@@ -84,35 +84,36 @@ class SqliteTable:
     def __init__(
         self, connection: sqlite3.Connection, output: Output, is_scratch: bool = False
     ) -> None:
-        self._connection, self._output, self._is_scratch = connection, output, is_scratch
-        self._name = quoted(str(output.table))
+        self.connection, self.output, self._is_scratch = connection, output, is_scratch
+        self.name = quoted(str(output.table))
         self._where, self._bound = "1", list[Any]()
         self._describe()
-        if self.has_triggers:
-            refuse_trigger_side_effects(connection, output)
+        if self.has_triggers and not output.is_upsert:
+            statement = f"DELETE FROM {self.name} WHERE random()"
+            refuse_trigger_side_effects(connection, output, statement)
 
     def _definitions(self) -> list[tuple[str, str]]:
         """The kind and the SQL of the table, its indexes and its triggers."""
-        return self._connection.execute(
+        return self.connection.execute(
             "SELECT type, sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE "
             "AND sql NOT NULL ORDER BY type <> 'table'",
-            [str(self._output.table)],
+            [str(self.output.table)],
         ).fetchall()
 
     def _describe(self) -> None:
         """Load the table's columns and triggers from the schema."""
-        run, definitions = self._connection.execute, self._definitions()
+        run, definitions = self.connection.execute, self._definitions()
         kinds = {kind for kind, _ in definitions}
         if "view" in kinds:
-            raise self._output.address.error(
-                f"{self._output.table} is a view, which has no rows of its own to replace. Name "
+            raise self.output.address.error(
+                f"{self.output.table} is a view, which has no rows of its own to replace. Name "
                 "a table."
             )
         self.exists = "table" in kinds
-        is_virtual = any(sql.startswith("CREATE VIRTUAL") for _, sql in definitions)
-        self.has_triggers = "trigger" in kinds or is_virtual
-        is_strict = any(row[5] for row in run(f"PRAGMA table_list({self._name})"))
-        described = run(f"PRAGMA table_xinfo({self._name})").fetchall() if self.exists else []
+        self.is_virtual = any(sql.startswith("CREATE VIRTUAL") for _, sql in definitions)
+        self.has_triggers = "trigger" in kinds or self.is_virtual
+        is_strict = any(row[5] for row in run(f"PRAGMA table_list({self.name})"))
+        described = run(f"PRAGMA table_xinfo({self.name})").fetchall() if self.exists else []
         keys = sum(bool(row[5]) for row in described)
         self.columns: dict[str, _SqliteColumn] = {}
         for _, name, declared, is_not_null, default, is_key, hidden in described:
@@ -125,13 +126,14 @@ class SqliteTable:
                 Precision(decimals=0) if is_typed and affinity == "INTEGER" else precision,
                 is_generated=hidden > 1,
                 is_required=is_not_null and default is None and not (is_rowid or hidden),
+                keeps_text=True,
                 affinity=affinity,
                 takes_text=not is_typed,
                 is_rowid=is_rowid,
             )
 
     def check_compatible(self, table: Table) -> None:
-        if len(table.columns) > (most := self._connection.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)):
+        if len(table.columns) > (most := self.connection.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)):
             raise DataError(f"SQLite takes at most {most:,} columns. Drop some, or write a file.")
         by_folded: dict[bytes, str] = {}
         for name in table.columns:
@@ -141,9 +143,12 @@ class SqliteTable:
                     "Rename or drop one."
                 )
 
-    def create(self, table: Table) -> None:
-        columns = ", ".join(f"{quoted(c.name)} {_declared_type(c.values.type)}" for c in table)
-        self._connection.execute(f"CREATE TABLE {self._name} ({columns})")
+    def create(self, table: Table, key: Sequence[str] = ()) -> None:
+        parts = [
+            f"{quoted(c.name)} {_declared_type(c.values.type)}" + " NOT NULL" * (c.name in key)
+            for c in table
+        ]
+        self.connection.execute(f"CREATE TABLE {self.name} ({', '.join(parts)}{primary_key(key)})")
         self._describe()
 
     def storable(self, table: Table) -> Table:
@@ -163,15 +168,18 @@ class SqliteTable:
             marks = ", ".join("?" * len(values))
             self._where += f" AND {quoted(name)} COLLATE BINARY IN ({marks})"
             self._bound += values
-        run, outside = self._connection.execute, self._count_outside()
-        children = ChildRows(self._connection, self._output)
-        run(f"DELETE FROM {self._name} WHERE {self._where}", self._bound)
+        run, outside = self.connection.execute, self._count_outside()
+        children = ChildRows(self.connection, self.output, self.columns)
+        run(f"DELETE FROM {self.name} WHERE {self._where}", self._bound)
         children.refuse_orphans(reinserted=table.columns)
-        self._insert(table.without(n for n, each in self.columns.items() if each.is_generated))
+        self.insert(table)
         if not self._is_scratch:  # That lacks the parents in other partitions.
             children.refuse_orphans()
         if self._count_outside() != outside:
-            raise trigger_error(self._output)
+            raise trigger_error(self.output)
+
+    def ranks(self, name: str, cells: pa.Array) -> None:
+        """None, since SQLite has no type of its own to sort by."""
 
     def _stored_forms(self, value: pa.Array, column: Column, table: Table) -> list[Any]:
         """Each way in which this run, or an earlier one, may have stored a partition's value."""
@@ -181,8 +189,8 @@ class SqliteTable:
             values += inferred.to_pylist() * (_declared_type(inferred.type) != "TEXT")
         if (timestamp := as_timestamp(value, table)) is not None:
             name = quoted(column.name)
-            query = f"SELECT DISTINCT {name} FROM {self._name} WHERE typeof({name}) = 'text'"
-            values += equal_timestamps(timestamp, fetch_columns(self._connection, query, ())[1][0])
+            query = f"SELECT DISTINCT {name} FROM {self.name} WHERE typeof({name}) = 'text'"
+            values += equal_timestamps(timestamp, fetch_columns(self.connection, query, ())[1][0])
             values += pc.unique(text_cells(column, table)).to_pylist()
         return list(dict.fromkeys(values))
 
@@ -191,25 +199,31 @@ class SqliteTable:
         return self._count(f"({self._where}) IS NOT 1") if self.has_triggers and self._bound else 0
 
     def _count(self, condition: str) -> int:
-        query = f"SELECT count(*) FROM {self._name} WHERE {condition}"
-        return int(self._connection.execute(query, self._bound).fetchone()[0])
+        query = f"SELECT count(*) FROM {self.name} WHERE {condition}"
+        return int(self.connection.execute(query, self._bound).fetchone()[0])
 
-    def _insert(self, table: Table) -> None:
+    def insert(self, table: Table) -> None:
+        """Add the rows, but for the columns that the database generates."""
+        table = table.without(name for name, each in self.columns.items() if each.is_generated)
         names, marks = ", ".join(map(quoted, table.columns)), ", ".join("?" * len(table.columns))
         # A table's own ON CONFLICT clause could otherwise drop rows without a word.
-        statement = f"INSERT OR ABORT INTO {self._name} ({names}) VALUES ({marks})"
+        self.run_for_each(f"INSERT OR ABORT INTO {self.name} ({names}) VALUES ({marks})", table)
+
+    def run_for_each(self, statement: str, table: Table, more: Sequence[list[Any]] = ()) -> None:
+        """Run a statement with each row's cells bound, and then its value in each of `more`."""
         size = max(_CELLS_PER_BATCH // len(table.columns), 1)
         for first in range(0, len(table), size):
             batch = table.slice(first, size)
             cells = [iter(_cells(column, batch)) for column in batch]
+            cells += [iter(each[first : first + size]) for each in more]
             try:
-                self._connection.executemany(statement, zip(*cells, strict=True))
+                self.connection.executemany(statement, zip(*cells, strict=True))
             except sqlite3.IntegrityError as error:
                 place = batch.locate(len(batch) - length_hint(cells[0]) - 1)
                 raise DataError(
-                    f"SQLite refused {place} for {self._output} ({error.sqlite_errorname}). "
+                    f"SQLite refused {place} for {self.output} ({error.sqlite_errorname}). "
                     "Correct the rows, or the table's types and constraints.",
-                    self._output.scrubbed(error),
+                    self.output.scrubbed(error),
                 ) from None
 
     def count_rows(self) -> int:
@@ -217,12 +231,12 @@ class SqliteTable:
 
     def read_back(self, table: Table, share: float = 1, seed: int = 0) -> list[pa.Array]:
         names = ", ".join(map(quoted, table.columns))
-        query = f"SELECT {names} FROM {self._name} WHERE {self._where}"
+        query = f"SELECT {names} FROM {self.name} WHERE {self._where}"
         if share < 1:
             query += " AND gapwright_is_drawn()"
             draws = iter((np.random.default_rng(seed).random(len(table)) < share).tolist())
-            self._connection.create_function("gapwright_is_drawn", 0, partial(next, draws, False))
-        return list(map(values_or_text, fetch_columns(self._connection, query, self._bound)[1]))
+            self.connection.create_function("gapwright_is_drawn", 0, partial(next, draws, False))
+        return list(map(values_or_text, fetch_columns(self.connection, query, self._bound)[1]))
 
     def comparable(
         self, column: Column, table: Table, found: pa.Array
@@ -243,10 +257,10 @@ class SqliteTable:
     @contextmanager
     def scratch_copy(self, table: Table) -> Iterator["SqliteTable"]:
         definitions = [sql for kind, sql in self._definitions() if kind != "trigger"]
-        with connected(self._output, None) as connection:
+        with connected(self.output, None) as connection:
             for statement in definitions:
                 connection.execute(statement)
-            yield SqliteTable(connection, self._output, is_scratch=True)
+            yield SqliteTable(connection, self.output, is_scratch=True)
 
 
 def _affinity(declared: str) -> str:
