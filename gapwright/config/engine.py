@@ -35,11 +35,17 @@ class Dask(Settings):
         return None if self.dask == "local" else self.dask
 
     @staticmethod
-    def format_problems(location: Location, file_format: Format | None) -> list[Problem]:
+    def format_problems(
+        location: Location, file_format: Literal[Format, "delta"] | None
+    ) -> list[Problem]:
+        if file_format == "delta":
+            return []
         if not location.url and (not file_format or FORMATS.classes[file_format].is_partitionable):
             return []
         what = "a database" if location.url else file_format
-        text = f"Dask takes CSV and Parquet, not {what}. Use one of those, or engine: memory."
+        text = (
+            f"Dask takes CSV, Parquet and Delta, not {what}. Use one of those, or engine: memory."
+        )
         return [location.address.problem(text)]
 
     @classmethod

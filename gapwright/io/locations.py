@@ -30,6 +30,9 @@ _HOW_TO_CONVERT = {
     (".json",): "If each line is one object, write {path: ..., format: jsonl}.",
     (".db", ".sqlite", ".sqlite3"): "Write {url: sqlite:///FILE, table: NAME}.",
 }
+_DELTA_KEYS = ("path", "format", "missing", "version", "replace", "order_by", "partition_by")
+_S3 = ("s3://", "s3a://")
+DELTA_PLACES = "A Delta table is a folder on this machine, or on S3 as in s3://bucket/table."
 UNREAD_TABLES = (".xls", ".xlsb", ".ods", ".zip", ".bz2", ".xz", ".zst", ".orc", ".avro")
 """Extensions of tables that cannot be read. Passing over one in a folder would lose its rows."""
 
@@ -50,8 +53,8 @@ class Location(Settings):
 
     path: Text | None = None
     """A path relative to the config, or a URL such as s3://bucket/key."""
-    format: Format | None = None
-    """By default, what the extension says."""
+    format: Literal[Format, "delta"] | None = None
+    """By default, what the extension says. `delta` is a Delta Lake table's folder."""
     sep: str | None = None
     """The character between the cells of a delimited file."""
     decimal: Literal[".", ","] | None = None
@@ -89,7 +92,7 @@ class Location(Settings):
 
     @model_validator(mode="after")
     def _is_a_file_or_a_database(self) -> Self:
-        for_databases = self.table or getattr(self, "query", None) or getattr(self, "replace", None)
+        for_databases = self.table or getattr(self, "query", None)
         if bool(self.path) == bool(self.url) or (self.path and for_databases):
             raise ValueError("Give either the path of a file, or a database's url and table.")
         if self.path and re.match(r"(sqlite|postgres(ql)?)\b[^/]*://", self.path):
@@ -100,6 +103,22 @@ class Location(Settings):
             if key not in _DATABASE_KEYS and value not in (None, "utf-8"):
                 raise ValueError(f"A database has no {key}. Remove it.")
         return self
+
+    @model_validator(mode="after")
+    def _suits_a_delta_table(self) -> Self:
+        if not self.is_delta:
+            return self
+        for key, value in self:
+            if key not in _DELTA_KEYS and value != type(self).model_fields[key].default:
+                raise ValueError(f"A Delta table has no {key}. Remove it.")
+        if "://" in self.address and not re.match(r"s3a?://|file://|\$\{", self.address):
+            raise ValueError(DELTA_PLACES)
+        return self
+
+    @property
+    def is_delta(self) -> bool:
+        """Whether it is declared to be a Delta table. A source may be one without that."""
+        return self.format == "delta"
 
     @property
     def address(self) -> Text:
@@ -144,6 +163,10 @@ class Location(Settings):
         return self.path is not None and "://" not in self.resolved
 
     @property
+    def is_on_s3(self) -> bool:
+        return self.path is not None and self.resolved.startswith(_S3)
+
+    @property
     def sqlite_file(self) -> Path | None:
         """The database's file, if the URL is SQLite's.
 
@@ -174,7 +197,7 @@ class Location(Settings):
                 return f"'{name}' ends in {suffix}, which is not a format of Gapwright's. {fix}"
         return (
             f"Cannot tell the format of '{name}'. End its name in .csv, .parquet, .xlsx, .jsonl or "
-            ".feather, or write it as {path: ..., format: csv}."
+            ".feather, or write it as {path: ..., format: csv}; a Delta table has format: delta."
         )
 
 
@@ -182,7 +205,7 @@ _SkippedLine = Annotated[PositiveInt | Literal["header"], expecting("a line's nu
 
 
 class Source(Location):
-    """The table to clean: a file, a glob or folder of files, or a database's table or query."""
+    """The table to clean: a file, a glob or folder, a Delta table, or a database's rows."""
 
     header: Annotated[
         Literal[False] | PositiveInt | None,
@@ -206,11 +229,15 @@ class Source(Location):
     """Values that mean "missing" in every column."""
     query: str | None = None
     """A SELECT, in which `:name` is a bound parameter."""
+    version: NonNegativeInt | None = None
+    """The version of a Delta table. By default, its latest."""
 
     @model_validator(mode="after")
     def _says_what_to_read(self) -> Self:
         if self.url and bool(self.table) == bool(self.query):
             raise ValueError("Give either a table or a query.")
+        if self.version is not None and not self.is_delta:
+            raise ValueError("version is for a Delta table. Add `format: delta`, or remove it.")
         return self
 
     @property
@@ -230,7 +257,7 @@ Partition = Annotated[dict[ColumnName, Text], Field(min_length=1)]
 
 
 class Output(Location):
-    """Where to publish: a file, or a database's table."""
+    """Where to publish: a file, a Delta table, or a database's table."""
 
     replace: Annotated[
         Literal["all", "key"] | Partition | None,
@@ -239,6 +266,8 @@ class Output(Location):
     """Which rows of an existing table to replace. `key` upserts."""
     order_by: Annotated[OneOrMore[ColumnName], Field(min_length=1)] | None = None
     """The columns that tell which version of a row is newer. An upsert keeps the newer."""
+    partition_by: OneOrMore[ColumnName] | None = None
+    """The columns that partition a new Delta table. By default, those of `replace`."""
     parts: bool = False
     """Write a folder of Parquet parts. A path that ends in a slash implies it."""
 
@@ -246,19 +275,27 @@ class Output(Location):
     @classmethod
     def _a_slash_means_parts(cls, given: Any) -> Any:
         is_folder = isinstance(given, dict) and str(given.get("path")).endswith(("/", os.sep))
-        return given | {"parts": True} if is_folder else given
+        return given | {"parts": True} if is_folder and given.get("format") != "delta" else given
 
     @model_validator(mode="after")
     def _says_what_to_write(self) -> Self:
         if self.url and not self.table:
             raise ValueError("Name the table to write.")
+        if self.replace and not self.is_table:
+            raise ValueError(
+                "replace is for a table. Add `format: delta`, or give a database's url and table; "
+                "a file is always replaced whole."
+            )
+        if self.partition_by is not None and not self.is_delta:
+            raise ValueError("partition_by is for a Delta table. Add `format: delta`.")
         if self.order_by and not self.is_upsert:
             raise ValueError("order_by is for an upsert. Add `replace: key`, or remove it.")
         if self.parts:
             if self.url or "://" in self.address or self.format not in (None, "parquet"):
                 raise ValueError(
                     "Parts are Parquet, in a local or mounted folder: an object store cannot swap "
-                    "a folder all at once. Write one file there."
+                    "a folder all at once. Write a Delta table there, with `format: delta`, or "
+                    "one file."
                 )
         elif self.path and not (self.format or format_of(self.path) or "${" in self.path):
             raise ValueError(self.unknown_format(self.path))
@@ -272,7 +309,7 @@ class Output(Location):
     @property
     def is_table(self) -> bool:
         """Whether it is a table of which some rows can be replaced, rather than a file."""
-        return self.url is not None
+        return self.url is not None or self.is_delta
 
     @property
     def is_upsert(self) -> bool:
@@ -289,7 +326,9 @@ class Output(Location):
 
     @property
     def file_format(self) -> Format | None:
-        """The format to write; None for a database."""
+        """The format to write; None for a Delta table or a database."""
+        if self.format == "delta":
+            return None
         found = "parquet" if self.parts else self.format or format_of(self.resolved)
         if self.path and found is None:
             raise self.path.error(self.unknown_format(self.path))

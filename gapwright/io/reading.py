@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from gapwright._utils.phrases import counted
+from gapwright.io.delta.source import DeltaSource
 from gapwright.io.formats.base import format_named
 from gapwright.io.formats.footers import refuse_unlabelled_totals
 from gapwright.io.inference.ambiguity import Ambiguity
@@ -16,6 +17,7 @@ from gapwright.io.locations import Source
 from gapwright.io.sql.databases import read_database
 from gapwright.io.storage import File, SourceFiles
 from gapwright.io.storage.filesystem import read_bytes
+from gapwright.io.storage.table_folders import is_delta_table
 from gapwright.table import Table
 from gapwright.table.fingerprint import hash_values
 
@@ -28,7 +30,7 @@ class ReadResult(Generic[AnyTable]):
 
     table: AnyTable
     digest: str = ""
-    """The SHA-256 of the very bytes, or database values, that it came from."""
+    """The SHA-256 of the very bytes, or a database's or Delta table's values, that it came from."""
     notes: tuple[str, ...] = ()
     blank_rows: int = 0
     """How many lines were skipped as empty, or as comments."""
@@ -40,6 +42,13 @@ class ReadResult(Generic[AnyTable]):
         """The notes, and one of the skipped lines."""
         skipped = f"Skipped {counted(self.blank_rows, 'empty or comment line')}."
         return [*self.notes, skipped] if self.blank_rows else [*self.notes]
+
+
+def list_source(source: Source | SourceFiles) -> SourceFiles:
+    """The files that a path means now; for a Delta table, those of one version."""
+    if isinstance(source, SourceFiles):
+        return source
+    return (DeltaSource if is_delta_table(source) else SourceFiles).of(source)
 
 
 def read_source(
@@ -63,7 +72,11 @@ def read_source(
         table, ambiguities = infer_table(read_database(source, params or {}), parser)
         return ReadResult(table, hash_values(table), ambiguities=ambiguities)
 
-    found = SourceFiles.of(source) if isinstance(source, Source) else source
+    found = list_source(source)
+    if isinstance(found, DeltaSource):
+        table, ambiguities = infer_table(found.read(), parser)
+        return ReadResult(table, hash_values(table), tuple(found.notes), ambiguities=ambiguities)
+
     digest = hashlib.sha256()
     with ThreadPoolExecutor(1) as background:
 

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from gapwright.io.delta.writer import DeltaWrite
 from gapwright.io.formats.base import FileFormat, format_named
 from gapwright.io.locations import Output
 from gapwright.io.proof import Batch, ExpectedRows, Proof
-from gapwright.io.sql.databases import write_database
+from gapwright.io.sql.databases import rehearse_writing, write_database
 from gapwright.io.storage import ANYONE, File, Readers
 from gapwright.io.storage.filesystem import replacing_output
 from gapwright.io.storage.part_folders import Draft, replacing_parts
@@ -33,6 +34,8 @@ class Publication:
     """Runs once the output is written and proven, and may still call it off."""
     upsert: Upsert | None = None
     """Given for `replace: key`."""
+    is_rehearsal: bool = False
+    """For a dry run to a table: stop if it could not take the rows, and write nothing."""
 
     @property
     def file_format(self) -> FileFormat:
@@ -61,6 +64,14 @@ class Publication:
         prove = partial(self._prove, meta, partitions)
         return replacing_parts(self.output, len(partitions), self.readers, prove)
 
+    def write_delta(self, meta: Table, partitions: Sequence[ExpectedRows]) -> None:
+        """Publish these rows, in the columns of `meta`, to a Delta table."""
+        write = DeltaWrite.plan(self.output, meta, partitions, self.upsert)
+        if self.is_rehearsal:
+            write.rehearse()
+        else:
+            write.publish(self.readers, self.proof, self.before_commit)
+
     def _prove(self, meta: Table, partitions: Sequence[ExpectedRows], drafts: list[Path]) -> None:
         def read_back() -> Iterator[Batch]:
             for draft in drafts:
@@ -75,7 +86,11 @@ class Publication:
 def publish_output(table: Table, publication: Publication) -> None:
     """Write a table, prove it, and commit it. If anything fails, the old output stays."""
     output, whole = publication.output, [ExpectedRows(len(table), lambda: table)]
-    if output.url:
+    if output.is_delta:
+        publication.write_delta(table, whole)
+    elif publication.is_rehearsal:
+        rehearse_writing(table, output, publication.upsert)
+    elif output.url:
         terms = publication.readers, publication.proof, publication.before_commit
         write_database(table, output, *terms, publication.upsert)
     elif output.parts:

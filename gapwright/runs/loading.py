@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from gapwright._utils.settings import ColumnName, find_all
-from gapwright.io import ColumnParser, SourceFiles
+from gapwright.io import ColumnParser, list_source
 from gapwright.persistence import read_model
 from gapwright.persistence.archive import refuse_overwriting_other_file
 from gapwright.runs.backfill import refuse_backfill_over_later_day
@@ -36,7 +36,7 @@ def load(run: Run) -> None:
         declarations = declarations.fixing(run.model.types)
 
     if config.source.path:
-        run.files = SourceFiles.of(config.source)
+        run.files = list_source(config.source)
         run.stand_ins |= run.files.stand_ins
     parser = ColumnParser(declarations, job.keeps_spelling)
     read = run.engine.read(run.files or config.source, parser, config.params)
@@ -83,8 +83,8 @@ def _limit_precision(
     run: Run, source: PartitionedTable, precision: Mapping[str, Precision]
 ) -> PartitionedTable:
     """The source, with how finely the output can store each column."""
-    if run.job.looks_at_output and run.config.output.url and not run.config.output.sqlite_file:
-        # PostgreSQL keeps microseconds, in a table that is yet to be created too.
+    if run.job.looks_at_output and run.config.output.is_table and not run.config.output.sqlite_file:
+        # PostgreSQL and Delta Lake keep microseconds, in a table that is yet to be created too.
         finer = [each.name for each in source if getattr(each.arrow_type, "unit", "") == "ns"]
         precision = {**dict.fromkeys(finer, Precision(decimals=6)), **precision}
     limited = {name: precision[name] for name in source.columns if name in precision}

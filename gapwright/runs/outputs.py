@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from functools import partial
 
 from gapwright.config import Config
-from gapwright.io import Output, lakes
-from gapwright.io.sql.databases import inspect_table, rehearse_writing
+from gapwright.io import Output, Publication, lakes
+from gapwright.io.delta.target import inspect_target
+from gapwright.io.proof import Proof
+from gapwright.io.sql.databases import inspect_table
 from gapwright.io.upsert import Upsert
 from gapwright.runs import guards
 from gapwright.runs.job import Job
@@ -20,12 +22,14 @@ def look_at_output(job: Job, output: Output) -> Mapping[str, Precision]:
     if job.usual_source and job.usual_source.is_resolvable:
         guards.refuse_overwriting_source(job.usual_source, output, config.params)
     guards.refuse_losing_other_data(output)
+    if output.is_delta:
+        return inspect_target(output)
     return inspect_table(output) if output.url else {}
 
 
 def fit_to_lake(table: PartitionedTable, output: Output, config: Config) -> PartitionedTable:
     """The table in the types of the other days' outputs, if there are any."""
-    if output.url or (lake := lakes.sibling_schema(output)) is None:
+    if output.is_table or (lake := lakes.sibling_schema(output)) is None:
         return table
     declared = [
         table.header.resolve(name) or "" for name, each in config.columns.items() if each.kind
@@ -36,5 +40,5 @@ def fit_to_lake(table: PartitionedTable, output: Output, config: Config) -> Part
 
 def rehearse(table: PartitionedTable, output: Output, upsert: Upsert | None) -> None:
     """For a dry run: stop if these rows could not be written there."""
-    if output.url:
-        rehearse_writing(table.collect(), output, upsert)
+    if output.is_table:
+        table.publish(Publication(output, Proof(len(table)), upsert=upsert, is_rehearsal=True))

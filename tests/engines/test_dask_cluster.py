@@ -135,10 +135,10 @@ def test_the_local_cluster_listens_on_loopback_only(project):
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
-        ({"source": "in.xlsx"}, "source: Dask takes CSV and Parquet, not xlsx"),
+        ({"source": "in.xlsx"}, "source: Dask takes CSV, Parquet and Delta, not xlsx"),
         ({"source": "{url: 'sqlite:///a.db', table: t}"}, "not a database"),
         ({"source": "lines"}, "not jsonl"),
-        ({"output": "out.feather"}, "output: Dask takes CSV and Parquet, not feather"),
+        ({"output": "out.feather"}, "output: Dask takes CSV, Parquet and Delta, not feather"),
         ({"extra": "engine: dask\nimputations: 2"}, "Dask does not make imputations"),
         ({"extra": "engine: desk"}, "Did you mean 'dask'?"),
         ({"extra": "engine: {partition_size: big}"}, "Expected a size such as 32MB"),

@@ -11,7 +11,7 @@ from gapwright.engines.dask.scratch import Scratch
 from gapwright.engines.dask.table import DaskTable
 from gapwright.engines.dask.workers import Workers
 from gapwright.errors import ConfigError
-from gapwright.io import ColumnParser, ReadResult, Source, SourceFiles
+from gapwright.io import ColumnParser, ReadResult, Source, SourceFiles, list_source
 
 
 class DaskEngine:
@@ -39,7 +39,7 @@ class DaskEngine:
     def read(
         self, source: Source | SourceFiles, parser: ColumnParser, params: Mapping[str, str]
     ) -> ReadResult[DaskTable]:
-        found = SourceFiles.of(source) if isinstance(source, Source) else source
+        found = list_source(source)
         Dask.refuse_format(found.source, found.format)
         read = read_partitions(self._executor, found, parser)
         table = DaskTable(self._executor, read.table)

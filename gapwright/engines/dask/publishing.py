@@ -25,6 +25,9 @@ def publish_partitions(executor: Executor, table: StoredTable, publication: Publ
     scratch, meta, output = executor.scratch, table.meta, publication.output
     partitions = [each for each in table.partitions if each.rows] or table.partitions[:1]
     expected = [ExpectedRows(p.rows, partial(p.load_as_written, scratch, meta)) for p in partitions]
+    if output.is_delta:
+        publication.write_delta(meta, expected)
+        return
     if output.parts:
         with publication.writing_parts(meta, expected) as draft:
             writing = partial(_write_part, scratch, meta, _schema(table), draft)

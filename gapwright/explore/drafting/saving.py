@@ -82,5 +82,6 @@ def _relative_path(folder: Path, source: str) -> str:
 def _output_suffix(source: str, options: Mapping[str, Any]) -> str:
     """Choose the suffix of the source's own format, or else of Parquet."""
     named = format_of(source)
-    wanted = options.get("format", named) or "parquet"
+    wanted = options.get("format", named)
+    wanted = "parquet" if wanted in (None, "delta") else wanted
     return suffix_of(source) if wanted == named == "csv" else f".{wanted}"

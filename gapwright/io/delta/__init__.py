@@ -1,1 +1,1 @@
-"""Delta Lake tables, as sources and as outputs."""
+"""Delta Lake tables. `deltalake` reads the log, and Arrow reads and writes the data files."""

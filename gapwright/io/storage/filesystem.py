@@ -67,6 +67,10 @@ def _is_transient(error: BaseException | None) -> bool:
     return error is not None and not isinstance(error, (*_PATH_ERRORS, PermissionError, SSLError))
 
 
+def is_object_store(fs: Any) -> bool:
+    return bool(OBJECT_STORES & {*fs.protocol})
+
+
 def file_info(fs: Any, path: str) -> dict[str, Any] | None:
     """fsspec's `info`, or None if nothing is there. Unlike `exists`, it hides no failure."""
     with suppress(FileNotFoundError, NotADirectoryError):

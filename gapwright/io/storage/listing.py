@@ -3,7 +3,6 @@
 import glob
 import os
 import posixpath
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,11 +11,10 @@ from typing import Any
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.locations import Output, Source
 from gapwright.io.storage.files import File
-from gapwright.io.storage.filesystem import OBJECT_STORES, file_info, open_filesystem
+from gapwright.io.storage.filesystem import file_info, is_object_store, open_filesystem
 from gapwright.io.storage.fsspec_adapter import matches_glob
+from gapwright.io.storage.table_folders import refuse_table_files
 
-_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
-_ICEBERG_LOG = re.compile(r"(^|/)metadata/[^/]*\.metadata\.json$")
 Entry = tuple[str, dict[str, Any]]
 """A path below the root, and what fsspec says of it."""
 
@@ -25,17 +23,18 @@ def find_files(source: Source) -> list[File]:
     """One file, or all that a glob or folder holds, in the order of their names."""
     with open_filesystem(source, "read") as (fs, path):
         root, pattern = _root_and_pattern(fs, path)
+        entries: list[Entry] = []
         if pattern is None:
             info = file_info(fs, root)
             files = [File.of(root, str(source), info)] if info else []
         else:
             entries = list(_entries(fs, root, pattern, source))
-            _refuse_table_formats(fs, root, [name for name, _ in entries], source)
             files = [
                 File.of(f"{root}/{name}", name, info)
                 for name, info in sorted(entries, key=lambda entry: entry[0])
                 if info["type"] != "directory" and _matches(name, pattern)
             ]
+        refuse_table_files(fs, root, [name for name, _ in entries], [f.path for f in files], source)
     if not files:
         raise source.address.error(
             f"There is no file at {source}. Put it there, or correct the path; in a config it is "
@@ -56,18 +55,14 @@ def _root_and_pattern(fs: Any, path: str) -> tuple[str, str | None]:
         return root, path[len(root) + 1 :]
     info = file_info(fs, root)
     # A store's console marks a folder with an empty object of the same name.
-    is_marker = info and info["size"] == 0 and _is_object_store(fs)
+    is_marker = info and info["size"] == 0 and is_object_store(fs)
     is_folder = info and (info["type"] == "directory" or (is_marker and fs.isdir(root)))
     return root, "**" if is_folder else None
 
 
-def _is_object_store(fs: Any) -> bool:
-    return bool(OBJECT_STORES & {*fs.protocol})
-
-
 def _entries(fs: Any, root: str, pattern: str, source: Source) -> Iterator[Entry]:
     """List what is below the root, entering only folders that the pattern could match."""
-    if "**" in pattern and _is_object_store(fs):  # One request lists a thousand at any depth.
+    if "**" in pattern and is_object_store(fs):  # One request lists a thousand at any depth.
         for path, info in fs.find(root, detail=True).items():
             if path.startswith(f"{root}/") and not path.endswith("/"):
                 yield path[len(root) + 1 :], info
@@ -131,21 +126,6 @@ def _matches(relative: str, pattern: str) -> bool:
         raise ConfigError("In a glob, ** is a whole part of the path, as in a/**/*.csv.") from None
 
 
-def _refuse_table_formats(fs: Any, root: str, names: list[str], source: Source) -> None:
-    """Stop in a Delta Lake, Hudi or Iceberg table, whose files hold deleted rows too."""
-    parts = {part for name in names for part in name.split("/")}
-    while "=" in posixpath.basename(root):  # One of the table's partitions.
-        root = posixpath.dirname(root)
-        with suppress(PermissionError):
-            parts |= {log for log in _TABLE_LOGS if file_info(fs, f"{root}/{log}")}
-    found = [kind for log, kind in _TABLE_LOGS.items() if log in parts]
-    for kind in found or ["Iceberg"] * any(map(_ICEBERG_LOG.search, names)):
-        raise source.address.error(
-            f"{source} is in a {kind} table, whose files also hold deleted and replaced rows. "
-            "Gapwright cannot read its log yet. Export the live rows as Parquet, and read those."
-        )
-
-
 def would_be_read(source: Source, output: Output) -> bool:
     """Whether the output is one of the source's files, or would become one."""
     with open_filesystem(output, "reach") as (output_fs, target):
@@ -161,9 +141,11 @@ def would_be_read(source: Source, output: Output) -> bool:
         root = Path(root).resolve().as_posix()
         targets = [each.as_posix() for each in (output.file.resolve(), output.real_file)]
         targets.append((output.file.parent.resolve() / output.file.name).as_posix())
+    if output.is_delta and any(f"{root}/".startswith(f"{each}/") for each in targets):
+        return True
     if pattern is None:
         return root in targets
-    if output.parts:
+    if output.parts or output.is_delta:
         targets = [f"{each}/part-0.parquet" for each in targets]
     return any(
         each.startswith(f"{root}/") and _matches(each[len(root) + 1 :], pattern) for each in targets

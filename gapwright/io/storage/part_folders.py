@@ -65,7 +65,10 @@ def replacing_parts(
     `readers` may read a new output. One that exists keeps its own permissions.
     """
     if not output.is_local:
-        raise output.address.error("Parts need a local or mounted folder. Write one file there.")
+        raise output.address.error(
+            "Parts need a local or mounted folder. Write a Delta table there, with `format: "
+            "delta`, or one file."
+        )
     target, token = output.file, secrets.token_hex(8)
     # Readers would take a hidden name with = in it for a partition.
     stem = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]

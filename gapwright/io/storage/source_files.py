@@ -14,6 +14,7 @@ from gapwright.io.locations import UNREAD_TABLES, Source, format_of, suffix_of
 from gapwright.io.storage.files import File
 from gapwright.io.storage.listing import find_files
 from gapwright.io.storage.permissions import OWNER, Readers
+from gapwright.io.storage.table_folders import DELTA_LOG, is_delta_table
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,10 @@ def readers_of(
     try:
         if source.sqlite_file:
             return Readers.of([source.sqlite_file, *others], through_folders)
+        if source.is_local and is_delta_table(source):
+            folder = source.file
+            own = [folder, folder / DELTA_LOG, *folder.rglob("*.parquet")]
+            return Readers.of([*own, *others], through_folders)
         if source.is_local:
             files = [Path(file.path) for file in find_files(source)]
             return Readers.of([*files, *others], through_folders)
@@ -81,7 +86,7 @@ def _is_empty_part(file: File, file_format: Format) -> bool:
 
 def _table_files(found: list[File], source: Source) -> tuple[list[File], Format]:
     """The files that hold tables, and their format. Stops if they have several."""
-    if source.format:
+    if source.format and source.format != "delta":
         # An empty object that has the name of a folder only marks it.
         folders = {posixpath.dirname(file.path) for file in found}
         return [file for file in found if file.path not in folders], source.format

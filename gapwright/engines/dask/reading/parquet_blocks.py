@@ -89,6 +89,11 @@ def _cut_file(size: int, found: SourceFiles) -> list[ParquetBlock]:
         parquet = opening(coerce_int96_timestamp_unit=unit)
         schema, metadata = parquet.schema_arrow, parquet.metadata
     schema = with_intervals(validated(pa.Table.from_batches([], schema)), metadata.schema).schema
+    return [ParquetBlock(found, *cut, schema, unit) for cut in cut_row_groups(metadata, size)]
+
+
+def cut_row_groups(metadata: pq.FileMetaData, size: int) -> list[tuple[list[int], int, int]]:
+    """For each block of about `size` bytes: its row groups, first row, and rows per partition."""
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     stored = sum(group.total_byte_size for group in groups) // max(metadata.num_rows, 1)
     # Repeated values take more room in memory than in the file.
@@ -103,7 +108,7 @@ def _cut_file(size: int, found: SourceFiles) -> list[ParquetBlock]:
         ranges[-1].append(number)
         sizes[-1] += group.num_rows
     return [
-        ParquetBlock(found, numbers, first, _evenly(rows, most_rows), schema, unit)
+        (numbers, first, _evenly(rows, most_rows))
         for numbers, rows, first in zip(ranges, sizes, accumulate([0, *sizes]), strict=False)
     ]
 

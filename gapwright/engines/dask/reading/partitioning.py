@@ -11,10 +11,18 @@ import pyarrow as pa
 
 from gapwright.engines.dask.executor import Executor
 from gapwright.engines.dask.partitions import StoredLines, StoredTable
+from gapwright.engines.dask.publishing import hash_partitions
 from gapwright.engines.dask.reading.csv_blocks import csv_blocks
 from gapwright.engines.dask.reading.declaring import declare_partitions
+from gapwright.engines.dask.reading.delta_blocks import delta_blocks
 from gapwright.engines.dask.reading.parquet_blocks import parquet_blocks
-from gapwright.engines.dask.reading.scanning import Block, ScannedBlock, Scanner, count_cells
+from gapwright.engines.dask.reading.scanning import (
+    Block,
+    ScannedBlock,
+    Scanner,
+    SourceBlocks,
+    count_cells,
+)
 from gapwright.engines.dask.reading.type_unification import (
     InferredType,
     ValueMap,
@@ -23,6 +31,7 @@ from gapwright.engines.dask.reading.type_unification import (
     proven_date_format,
 )
 from gapwright.io import ColumnParser, ReadResult, SourceFiles
+from gapwright.io.delta.source import DeltaSource
 from gapwright.io.formats.footers import refuse_unlabelled_totals
 from gapwright.io.inference.tables import undeclared_table, withholding_names
 from gapwright.io.raw import RawColumn, RawTable
@@ -40,24 +49,36 @@ def read_partitions(
     executor: Executor, found: SourceFiles, parser: ColumnParser
 ) -> ReadResult[StoredTable]:
     """Read a source into the scratch folder, with the types that `read_source` would give."""
+    if isinstance(found, DeltaSource):
+        table, _ = _typed_partitions(executor, found, parser, delta_blocks(executor, found))
+        return ReadResult(table, hash_partitions(executor, table), tuple(found.notes))
     with ThreadPoolExecutor(1) as background:
         digest = background.submit(list, executor.workers.map(_digest, [found]))
         try:
-            blocks, meta = _BLOCKS[found.format](executor, found, parser.declarations)
-            with withholding_names(meta.origin.header, parser.declarations):
-                scanner = Scanner(executor.scratch, parser)
-                scanned = list(_scan(executor, scanner, blocks))
-                meta = _whole_meta(executor, meta, found, scanned)
-                table = _unify_types(executor, scanner, meta, scanned)
-                table = declare_partitions(executor, table, parser.declarations)
-                refuse_unlabelled_totals(
-                    table, found.source, lambda name: executor.gather(table.only([name]))[name]
-                )
+            blocks = _BLOCKS[found.format](executor, found, parser.declarations)
+            table, meta = _typed_partitions(executor, found, parser, blocks)
             notes = (*meta.notes, *found.notes)
             return ReadResult(table, digest.result()[0], notes, meta.blank_rows)
         finally:
             if file := found.first_changed():
                 raise changed_while_read(file)
+
+
+def _typed_partitions(
+    executor: Executor, found: SourceFiles, parser: ColumnParser, source_blocks: SourceBlocks
+) -> tuple[StoredTable, RawTable]:
+    """The source's table, and what reading it has to report."""
+    blocks, meta = source_blocks
+    with withholding_names(meta.origin.header, parser.declarations):
+        scanner = Scanner(executor.scratch, parser)
+        scanned = list(_scan(executor, scanner, blocks))
+        meta = _whole_meta(executor, meta, found, scanned)
+        table = _unify_types(executor, scanner, meta, scanned)
+        table = declare_partitions(executor, table, parser.declarations)
+        refuse_unlabelled_totals(
+            table, found.source, lambda name: executor.gather(table.only([name]))[name]
+        )
+    return table, meta
 
 
 def _digest(found: SourceFiles) -> str:
