@@ -22,9 +22,11 @@ from gapwright.errors import ConfigError, DataError
 from gapwright.methods import RandomStream
 from gapwright.steps import Context, Event, PartitionedTable, Step
 from gapwright.steps.base import refuse_unknown_columns
-from gapwright.steps.events import RowsDropped, dropped_columns, events_of
+from gapwright.steps.events import RowsRemoved, blanked_rows, dropped_columns, events_of
 from gapwright.steps.indicators import AddIndicators
+from gapwright.steps.reading_changes import record_reading
 from gapwright.table import Column, Kind, Table
+from gapwright.table.series import Series
 from gapwright.table.table import concatenate
 
 FINAL_GATE = "final gate"
@@ -42,6 +44,7 @@ class Pipeline:
     structural: tuple[str, ...] = ()
     imputations: int | None = None
     allows_no_rows: bool = False
+    series: Series | None = None
     for_reuse: bool = False
     """Whether to learn for rows that are yet to come, and keep that in `learned`."""
     stored: list[list[Any]] | None = None
@@ -59,8 +62,15 @@ class Pipeline:
     @classmethod
     def of(cls, config: Config) -> Self:
         steps = [*config.steps, *[AddIndicators()] * config.indicators]
-        structural, allows_no_rows = config.structural_columns, config.allows_no_rows
-        return cls(steps, config.seed, config.key, structural, config.imputations, allows_no_rows)
+        return cls(
+            steps,
+            config.seed,
+            config.key,
+            config.structural_columns,
+            config.imputations,
+            config.allows_no_rows,
+            config.series,
+        )
 
     @property
     def titles(self) -> Iterator[str]:
@@ -75,7 +85,9 @@ class Pipeline:
         self.source, self.tables = source, [source]
         # A stored model does without some columns, and says itself which it needs.
         fitted = [each for each in self.steps if self.stored is None or not each.learns]
-        refuse_unknown_columns([each for each in fitted if not each.only_checks], source.header)
+        changing = [each for each in fitted if not each.only_checks]
+        refuse_unknown_columns([*changing, self.series], source.header)
+        record_reading(source, self.key, self.events)
         return self
 
     def run_steps(self, call: StepCaller = lambda _, work: work()) -> PartitionedTable:
@@ -111,7 +123,13 @@ class Pipeline:
         """The index of each table, with its context."""
         stream = RandomStream((self.seed, label), self.key)
         context = Context(
-            self.source, stream, self.events, self.structural, self.for_reuse, None, self.baseline
+            self.source,
+            stream,
+            self.events,
+            self.structural,
+            self.for_reuse,
+            baseline=self.baseline,
+            series=self.series,
         )
         if len(self.tables) == 1:
             yield 0, context
@@ -123,10 +141,11 @@ class Pipeline:
 
     def run_gate(self) -> PartitionedTable:
         """Check that no gap remains and no observed cell changed. Stack any imputations."""
+        verify = partial(verify_observed_cells, blanked_rows(self.events))
         for index, context in self._contexts(FINAL_GATE):
             table, title = self.tables[index], context.titled(FINAL_GATE)
             context.validate(table, FinalGate.of(table, title, self.key, self.allows_no_rows).suite)
-            table.map_with_source(verify_observed_cells, self.source)
+            table.map_with_source(verify, self.source)
         if len(self.tables) > 1:
             self.tables = [InMemoryTable(_stacked([each.collect() for each in self.tables]))]
         return self.tables[0]
@@ -136,7 +155,7 @@ def _fault(step: Step, before: PartitionedTable, after: object, events: list[Eve
     """How a step's result breaks its declaration, or disagrees with the events that it reported."""
     if not isinstance(after, PartitionedTable) or not all(isinstance(e, Event) for e in events):
         return "must return a table, and report only events such as `Noted(text)`"
-    rows = sum(event.count for event in events_of(RowsDropped, events))
+    rows = sum(event.count for event in events_of(RowsRemoved, events))
     columns = before.columns.keys() - after.columns.keys()
     if len(before) - len(after) != rows or columns != dropped_columns(events).keys():
         return "returned a table that lacks other rows or columns than `context.events` says"

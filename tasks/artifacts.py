@@ -10,7 +10,7 @@ from gapwright._utils.phrases import percent
 from gapwright.runs import Run, RunRecord
 from gapwright.runs.history import RUNS_IN_TREND, PastRun, most_variable_columns
 from gapwright.runs.state import short_hash
-from gapwright.runs.summary import HEADINGS, before_and_after
+from gapwright.runs.summary import CHANGE_HEADINGS, HEADINGS, before_and_after, changes
 
 from .charts import MAX_LINES, before_and_after_chart, trend_chart
 from .markdown import bullets, escape_markdown, table
@@ -49,12 +49,16 @@ def _redacted_record(run: Run) -> RunRecord:
     by_column: dict[str, Any] = {
         name: _redacted_keys(facts, run)
         for name, facts in vars(record).items()
-        if isinstance(facts, dict)
+        if isinstance(facts, dict) and name != "reasons"
     }
     return replace(
         record,
         **by_column,
         dropped_columns=list(by_column["drop_reasons"]),
+        reasons={
+            change: {run.public(reason): count for reason, count in reasons.items()}
+            for change, reasons in record.reasons.items()
+        },
         notes=list(map(run.public, record.notes)),
         warnings=list(map(run.public, record.warnings)),
     )
@@ -75,12 +79,18 @@ def _markdown(run: Run, verdict: str, reasons: list[str]) -> str:
         )
     if left_out:
         remarks.append(f"{left_out:,} more columns had gaps; run.json lists them.")
+    change_rows, reasons_left_out = changes(record, _MAX_ROWS)
+    if reasons_left_out:
+        remarks.append(f"There were {reasons_left_out:,} more reasons; run.json lists them.")
     remarks.append(f"Output: {record.output if record.published else 'not written'}")
+    if record.rejects:
+        remarks.append(f"Rejects: {record.rejects}")
     remarks.append(f"Record: {record.run_dir}")
     blocks = [
         f"**{escape_markdown(verdict)}**",
         bullets(reasons),
         table(HEADINGS, rows, numeric=(1, 2)),
+        table(CHANGE_HEADINGS, change_rows, numeric=(1,)),
         before_and_after_chart(record),
         *_trend([_redacted_past_run(each, run) for each in run.history[-RUNS_IN_TREND:]]),
         bullets(remarks),

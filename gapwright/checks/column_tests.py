@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from gapwright._utils.phrases import counted, listed, percent
 from gapwright._utils.settings import OneOrMore, Ratio, Settings, Text, ratio_text
@@ -19,9 +19,11 @@ from gapwright.checks.compiled import (
     expect_unique,
     with_gaps_as_nulls,
 )
+from gapwright.checks.stuck import expect_not_stuck
 from gapwright.table import Column, Table, as_text, is_text
 from gapwright.table.number_line import parse_limit, to_numbers
 from gapwright.table.parsing import parse_values
+from gapwright.table.series import Series
 
 
 class ColumnTests(Settings):
@@ -37,6 +39,8 @@ class ColumnTests(Settings):
     unique: bool | None = None
     matches: str | None = None
     """A regular expression to be found in each value; anchor it with ^ and $ to match it all."""
+    stuck_after: PositiveInt | None = None
+    """The readings after this many equal ones in a row fail, within a series."""
 
     @field_validator("between", mode="before")
     @classmethod
@@ -71,7 +75,9 @@ class ColumnTests(Settings):
     def only(self, tests: set[str]) -> Self:
         return self.model_copy(update=dict.fromkeys(self.stated() - tests))
 
-    def compile(self, column: Column, table: Table) -> Iterator[CompiledExpectation]:
+    def compile(
+        self, column: Column, table: Table, series: Series | None = None
+    ) -> Iterator[CompiledExpectation]:
         if self.not_null:
             yield expect_not_null(column, table)
         if self.missing_at_most is not None:
@@ -90,6 +96,8 @@ class ColumnTests(Settings):
             label = column.name if is_text(column.values.type) else f"{column.name} (as text)"
             data, complaint = {label: as_text(column.values)}, f"not matching {self.matches}"
             yield _expect_values("match_regex", {"regex": self.matches}, column, data, complaint)
+        if self.stuck_after:
+            yield expect_not_stuck(column.name, self.stuck_after, series, table)
 
 
 _OPEN = ("null", "~")
@@ -140,6 +148,8 @@ def _expect_values(
         explain,
         data,
         shows_values=not label.endswith("(ranked)"),
+        fault=f"'{column.name}' {complaint}",
+        columns=(column.name,),
     )
 
 

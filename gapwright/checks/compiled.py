@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright._utils.phrases import counted, listed
-from gapwright.table import Column, Table, as_text
+from gapwright.table import Column, Table
+from gapwright.table.groups import value_codes
 
 Metrics = dict[str, Any]
 """What GX measured for one expectation, such as `unexpected_count`."""
@@ -23,7 +24,7 @@ class Scope(Enum):
     EACH_ROW = auto()
     """Any batch of rows, since failures add up."""
     EQUAL_ROWS = auto()
-    """Any batch that holds all the rows that are equal in the expectation's columns."""
+    """Any batch that holds all the rows that are equal in the expectation's `by`."""
     WHOLE_COLUMNS = auto()
     ROW_COUNT = auto()
     COLUMN_NAMES = auto()
@@ -46,9 +47,18 @@ class CompiledExpectation:
     """Whether the values that GX finds at fault are the user's own, and so worth showing."""
     tolerance: Decimal = Decimal(0)
     """The share of the rows that may fail."""
+    fault: str = ""
+    """What is wrong with a row that fails, if the expectation judges rows one by one."""
     columns: tuple[str, ...] = ()
+    """Those whose cells it judges."""
+    by: tuple[str, ...] = ()
+    order_by: tuple[str, ...] = ()
     recompile: Callable[[Table], "CompiledExpectation"] | None = None
-    """Compiles it again on a table of its `columns`, once their rows are brought together."""
+    """Compiles it again on a table of its `needed_columns`, once rows are brought together."""
+
+    @property
+    def needed_columns(self) -> tuple[str, ...]:
+        return (*self.columns, *self.by, *self.order_by)
 
 
 def expect_row_count(least: int | None, most: int | None, fix: str = "") -> CompiledExpectation:
@@ -71,7 +81,12 @@ def expect_not_null(column: Column, table: Table, fix: str = "") -> CompiledExpe
 
     label, values = with_gaps_as_nulls(column)
     return CompiledExpectation(
-        "expect_column_values_to_not_be_null", {"column": label}, explain, {label: values}
+        "expect_column_values_to_not_be_null",
+        {"column": label},
+        explain,
+        {label: values},
+        fault=f"a gap in '{column.name}'",
+        columns=(column.name,),
     )
 
 
@@ -90,10 +105,8 @@ def expect_unique(key: Sequence[str], table: Table, fix: str = "") -> CompiledEx
     columns = [table[name] for name in key]
     codes, complete = np.zeros(len(table), dtype=np.int64), np.ones(len(table), dtype=bool)
     for column in columns:
-        encoded = (
-            as_text(column.values) if column.is_opaque else column.values
-        ).dictionary_encode()
-        paired = codes * len(encoded.dictionary) + np.asarray(encoded.indices.fill_null(0))
+        own, count = value_codes(column)
+        paired = codes * count + own
         codes = paired if column is columns[0] else np.unique(paired, return_inverse=True)[1]
         complete &= ~column.nulls
     names = listed([f"'{column.name}'" for column in columns])
@@ -115,6 +128,8 @@ def expect_unique(key: Sequence[str], table: Table, fix: str = "") -> CompiledEx
         explain,
         data,
         Scope.EQUAL_ROWS,
+        fault=f"{names} not unique",
         columns=tuple(column.name for column in columns),
+        by=tuple(column.name for column in columns),
         recompile=partial(expect_unique, key, fix=fix),
     )

@@ -58,6 +58,11 @@ class Expectation(Settings):
     def arguments(self) -> dict[str, Any]:
         return self.model_extra or {}
 
+    @property
+    def judges_rows(self) -> bool:
+        """Whether it passes or fails each row, as GX's map expectations do."""
+        return self.type.startswith(_ROW_WISE) and "_type" not in self.type
+
     def column_names(self) -> list[str]:
         """The columns whose cells it reads."""
         if self.type in _ABOUT_NAMES or self.type.startswith("expect_table_"):
@@ -93,6 +98,7 @@ class Expectation(Settings):
             data,
             self._scope,
             shows_values=True,
+            fault=f"{self.type}{subject} failed" * self.judges_rows,
             columns=tuple(data),
             recompile=self.compile,
         )
@@ -123,6 +129,10 @@ class Expectation(Settings):
         return _each(given, _as_plain_value)
 
 
+_ROW_WISE = tuple(
+    f"expect_{words}"
+    for words in ("column_value", "column_pair_", "compound_", "multicolumn_", "select_column_")
+)
 _ABOUT_NAMES = ("expect_column_to_exist",)
 _ON_SPREAD = ("_stdev_to_be_between", "_z_scores_to_be_less_than", "_to_not_be_outliers")
 _LIMITS_ON_CELLS = ("_values_to_be_between", "_min_to_be_between", "_max_to_be_between")

@@ -125,10 +125,13 @@ class Terminal:
             self._out.print(_plain(f"{record.name}:", "bold green"), _plain(record.achievement))
         if record.rows_in is not None:
             self._show_before_and_after(record)
+            self._show_changes(record)
         for note in record.notes:
             self.say(f"Note: {note}", "dim")
         for warning in record.warnings:
             self.say(f"Warning: {warning}", "yellow")
+            for line in record.warning_details.get(warning, "").splitlines():
+                self.say(f"  {line}", "dim")
         if record.finished_at is not None:
             if record.flow_run_url:
                 self.say(f"Prefect {record.flow_run_url}")
@@ -137,6 +140,8 @@ class Terminal:
             if "store the model" not in record.timings:
                 output = short_path(record.output) if record.published else "not written"
                 self.say(f"Output  {output}")
+            if record.rejects:
+                self.say(f"Rejects {short_path(record.rejects)}")
             if record.report.exists():
                 self.say(f"Report  {short_path(record.report)}")
             self.say(f"Record  {short_path(record.run_dir)}\n")
@@ -154,6 +159,15 @@ class Terminal:
         auto_rows = [_auto_row(name, choice) for name, choice in choices.items() if choice]
         if auto_rows:
             self.show_table(_AUTO_HEADINGS, auto_rows, numeric=(2, 3))
+
+    def _show_changes(self, record: "RunRecord") -> None:
+        from gapwright.runs.summary import CHANGE_HEADINGS, changes
+
+        rows, left_out = changes(record, _MAX_ROWS)
+        if rows:
+            self.show_table(CHANGE_HEADINGS, rows, numeric=(1,))
+        if left_out:
+            self.say(f"{counted(left_out, 'more reason')}: see run.json.", "dim")
 
     def show_table(
         self, headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[int]

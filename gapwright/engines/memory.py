@@ -1,6 +1,6 @@
 """The default engine, which holds the whole table as one partition in this process."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from gapwright.checks import Suite, ValidationResult
@@ -27,8 +27,13 @@ class InMemoryTable(PartitionedTable):
         super().__init__(table)
         self._table = table
 
-    def map(self, work: Callable[[Table], Result]) -> list[Result]:
-        return [work(self._table)]
+    def stream(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        yield work(self._table)
+
+    def map_groups(
+        self, work: Callable[[Table], Result], by: Sequence[str], with_gaps: bool = False
+    ) -> list[Result]:
+        return self.map(work)
 
     def transform(self, work: Transform, events: list[Event]) -> Self:
         return type(self)(work(self._table, events))

@@ -15,7 +15,7 @@ from gapwright._utils.settings import ColumnName, OneOrMore
 from gapwright.errors import DataError
 from gapwright.methods.base import Distribution, Fills, Method, Request
 from gapwright.table import Column, Mask, Rows, Table, as_mask
-from gapwright.table.groups import NO_GROUP, Groups, sort_order
+from gapwright.table.groups import NO_GROUP, Groups, sort_order, sortable
 
 
 @dataclass(frozen=True)
@@ -90,19 +90,7 @@ class SeriesMethod(Method):
         for name in (*self.by, *self.order_by):
             unplaced |= table[name].nulls
         rows = np.flatnonzero(~unplaced)
-        return rows, [self._order_key(table, name, rows) for name in self.order_by]
-
-    def _order_key(self, table: Table, name: ColumnName, rows: Rows) -> pa.Array:
-        column = table[name]
-        values = column.values.take(rows)
-        if column.levels is not None:
-            return pc.index_in(values, column.levels)
-        if not (column.is_measurable or column.is_untyped):
-            raise name.error(
-                f"'{column.name}' holds neither numbers nor ISO dates, so its order is unknown. "
-                "Order by another column, or declare this one as an ordinal with its levels."
-            )
-        return values
+        return rows, [sortable(table, name).take(rows) for name in self.order_by]
 
     def _refuse_ties(self, table: Table, order: Rows, keys: list[pa.Array]) -> None:
         tied = np.logical_and.reduce([as_mask(pc.equal(key[1:], key[:-1])) for key in keys])

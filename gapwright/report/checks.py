@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gapwright._utils.phrases import counted, listed
+from gapwright.checks import ValidationResult
 
 _MAX_LINES = 30
 # The names of the derived columns that the checks give to GX.
 _FILLED_SUFFIX = " (is filled)"
+_STUCK_SUFFIX = " (equal in a row)"
 _DRIFT_COLUMNS = ("missing share has risen", "column has changed")
 
 
@@ -31,6 +33,11 @@ class ExpectationSummary:
         if target.endswith(_FILLED_SUFFIX):
             description = f"at most {tolerated:,} of {counted(rows, 'row')} filled"
             return cls(result["success"], target.removesuffix(_FILLED_SUFFIX), description)
+        if target.endswith(_STUCK_SUFFIX):
+            description = (
+                f"at most {counted(int(arguments['max_value']), 'equal reading')} in a row"
+            )
+            return cls(result["success"], target.removesuffix(_STUCK_SUFFIX), description)
         if target in _DRIFT_COLUMNS:
             return cls(result["success"], "Against earlier runs", f"no {target}")
         description = _describe(expectation["type"], arguments, target)
@@ -67,12 +74,20 @@ def _describe(expectation: str, arguments: dict[str, Any], target: str) -> str:
 class SuiteSummary:
     """One validation: its status, its counts, and its first expectations, failures first."""
 
-    def __init__(self, validation: dict[str, Any]) -> None:
-        failed_first = sorted(validation["results"], key=lambda result: bool(result["success"]))
-        failing = "warned" if validation["severity"] == "warn" else "failed"
-        self.title = validation["name"]
-        self.status = "passed" if validation["success"] else failing
+    def __init__(self, validation: ValidationResult) -> None:
+        failed_first = sorted(validation.results, key=lambda result: bool(result["success"]))
+        self.title = validation.title
+        self.status = "passed"
+        if validation.failures:
+            self.status = "warned" if validation.severity == "warn" else "failed"
+        self.badge = self.status
+        if validation.handled and not validation.failures:
+            self.badge = f"{validation.on_fail}ed"
         self.met = sum(bool(result["success"]) for result in failed_first)
         self.total = len(failed_first)
-        self.failures = validation["failures"][:_MAX_LINES]
+        self.failures = [
+            line
+            for each in validation.failures[:_MAX_LINES]
+            for line in (each.message, *each.full_detail.splitlines())
+        ]
         self.expectations = [ExpectationSummary.of(each) for each in failed_first[:_MAX_LINES]]

@@ -7,19 +7,19 @@ from datetime import datetime
 from pathlib import PurePath
 
 from gapwright._utils.phrases import counted, percent
-from gapwright._utils.settings import find_all
 from gapwright.io.locations import Location
 from gapwright.io.storage import write_atomically
+from gapwright.report.changes import ChangeSummary, summarise_changes
 from gapwright.report.checks import SuiteSummary
 from gapwright.report.figures import axis_limit
 from gapwright.report.fills import FillSummary
 from gapwright.report.gap_map import GapMap
 from gapwright.report.pages import render
 from gapwright.report.sampling import SAMPLE_CELLS, TableSample, TableSampler, top_by_count
-from gapwright.report.shares import column_shares, thresholds
+from gapwright.report.shares import all_gaps, column_shares, thresholds
 from gapwright.report.trend import Trend
 from gapwright.runs import Run, RunRecord
-from gapwright.steps.drop_rows import DropRows
+from gapwright.steps.events import Validated, events_of
 
 _MAX_FILL_SUMMARIES = 48
 _MAX_CONFIG_LENGTH = 30_000
@@ -28,11 +28,14 @@ _MAX_CONFIG_LENGTH = 30_000
 def write_report(run: Run) -> list[str]:
     """Write the report of a run that has ended. Failures are returned as notes, never raised."""
     notes: list[str] = []
-    sample = None
+    sample, changes = None, []
     with _note_failure("The report has no pictures", notes):
         sample = _sample_table(run)
+    with _note_failure("The report has no examples", notes):
+        changes = summarise_changes(run)
     with _note_failure("The report could not be written", notes):
-        write_atomically(run.record.report, _render_page(run, sample, notes), run.readers)
+        page = _render_page(run, sample, changes, notes)
+        write_atomically(run.record.report, page, run.readers)
     return notes
 
 
@@ -59,12 +62,13 @@ def _sample_table(run: Run) -> TableSample | None:
     return TableSample.concatenate(parts) if parts else None
 
 
-def _render_page(run: Run, sample: TableSample | None, notes: list[str]) -> str:
+def _render_page(
+    run: Run, sample: TableSample | None, changes: list[ChangeSummary], notes: list[str]
+) -> str:
     record = run.record
     shares, limits = column_shares(record), thresholds(run.config)
-    suites = [SuiteSummary(validation) for validation in run.validations]
+    suites = [SuiteSummary(event.result) for event in events_of(Validated, run.events)]
     filled = {n: each for n, each in sample.columns.items() if len(each.filled)} if sample else {}
-    row_filters = [each.title for each in find_all(DropRows, run.config.steps)]
     started = datetime.fromisoformat(record.started_at)
     # A report gets passed around, and a webhook's URL is enough to post to it.
     config = run.config.model_copy(update={"notify": None}).to_yaml()
@@ -80,10 +84,9 @@ def _render_page(run: Run, sample: TableSample | None, notes: list[str]) -> str:
         shares=shares,
         limits=limits,
         scale=axis_limit([*(share.total for share in shares), *limits.values()]),
-        complete=[name for name, gaps in record.missing_before.items() if not gaps],
+        complete=[name for name in record.types if not all_gaps(record, name)],
         gap_map=sample and GapMap(sample, {share.name: share.css_class for share in shares}),
-        rows_dropped=int((sample.rows_read - sample.rows_kept).sum()) if sample else 0,
-        row_filters=[title.removeprefix("drop rows ") for title in row_filters],
+        changes=changes,
         fills=[FillSummary(name, each, record) for name, each in filled.items()],
         sample_size=SAMPLE_CELLS if any(each.is_sample for each in filled.values()) else 0,
         suites=suites,
@@ -120,9 +123,15 @@ def _tiles(record: RunRecord, suites: list[SuiteSummary]) -> list[tuple[str, str
     left = [count for count in record.missing_after.values() if count]
     where_left = f"in {counted(len(left), 'column')}" if left else "none remains"
     met, total = sum(each.met for each in suites), sum(each.total for each in suites)
+    blanked, removed = sum(record.blanked.values()), sum(record.removed.values())
+    changes = [
+        ("Blanked", f"{blanked:,}", f"in {counted(len(record.blanked), 'column')}"),
+        ("Rows removed", f"{removed:,}", f"{percent(removed, record.rows_in)} of the rows"),
+    ]
     return [
         ("Rows read", f"{record.rows_in:,}", counted(len(record.types), "column")),
         ("Gaps before", f"{gaps:,}", f"{percent(gaps, cells)} of the cells"),
+        *(tile for tile in changes if tile[1] != "0"),
         ("Filled", f"{filled:,}", f"{fallbacks:,} by fallback" if fallbacks else where),
         ("Gaps after", f"{sum(left):,}", where_left),
         ("Expectations met", f"{met:,} of {total:,}", f"in {counted(len(suites), 'check')}"),

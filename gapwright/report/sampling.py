@@ -114,7 +114,7 @@ class TableSampler:
         cuts = source.row_ids.searchsorted(edges)
         hashes = hash_row_ids(current.row_ids)
         return TableSample(
-            {name: _count_between(source.columns[name].gaps, cuts) for name in mapped},
+            {name: _count_between(_own_gaps(source.columns[name]), cuts) for name in mapped},
             np.diff(cuts),
             np.diff(current.row_ids.searchsorted(edges)),
             {
@@ -136,6 +136,11 @@ class TableSampler:
             int(np.count_nonzero(observed)),
             int(np.count_nonzero(filled)),
         )
+
+
+def _own_gaps(column: Column) -> Mask:
+    """The source's gaps, without the cells that were unreadable."""
+    return column.gaps if column.unreadable is None else column.gaps & ~column.changed
 
 
 def _count_between(mask: Mask, cuts: Rows) -> Rows:

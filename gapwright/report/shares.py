@@ -36,11 +36,16 @@ def column_shares(record: RunRecord) -> list[MissingShare]:
     """List the columns that had gaps or were dropped, the emptiest first."""
     rows = before_and_after(record, _MAX_COLUMNS)[0]
     shares = [MissingShare(*row, parts=_parts(row[0], record)) for row in rows]
-    return sorted(shares, key=lambda share: -record.missing_before[share.name])
+    return sorted(shares, key=lambda share: -all_gaps(record, share.name))
+
+
+def all_gaps(record: RunRecord, name: str) -> int:
+    """A column's gaps in the source, and those that blanking made."""
+    return record.missing_before[name] + record.blanked.get(name, 0)
 
 
 def _parts(name: str, record: RunRecord) -> dict[str, float]:
-    gaps, tables = record.missing_before[name], record.imputations or 1
+    gaps, tables = all_gaps(record, name), record.imputations or 1
     filled = 0 if name in record.drop_reasons else record.filled.get(name, 0) / tables
     # A run that failed early has not yet made its several tables.
     tables_made = tables if (record.rows_out or 0) > (record.rows_in or 0) else 1

@@ -13,7 +13,10 @@ from gapwright.runs.record import RunRecord
 _RUN_ID = re.compile(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{4}")
 _DATE = re.compile(r"(19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d")
 # The record goes last, so that an interrupted pruning is taken up again.
-_OWN_FILES = ("config.yaml", "fills.parquet", "validation.json", "report.html", "run.json")
+_OWN_FILES = (
+    *(f"{name}.parquet" for name in ("fills", "changes", "rejected", "dropped")),
+    *("config.yaml", "validation.json", "report.html", "run.json"),
+)
 
 
 def past_runs(dataset_folder: Path) -> Iterator[tuple[Path, RunRecord]]:

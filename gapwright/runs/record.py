@@ -14,14 +14,18 @@ from gapwright._utils.notebook import as_iframe
 from gapwright._utils.phrases import counted
 from gapwright.errors import ConfigError
 from gapwright.steps.events import (
+    CellsChanged,
     CellsFilled,
+    Change,
     Event,
     MethodsAssigned,
     Noted,
+    RowsRemoved,
     Warned,
     dropped_columns,
     events_of,
     findings_by_column,
+    tallies_by_change,
 )
 
 FORMAT_VERSION = 1
@@ -57,6 +61,7 @@ class RunRecord:
     source: str
     output: str
     published: bool = False
+    rejects: str | None = None
     flow_run_url: str | None = None
     dry_run: bool
     accepted_drift: bool = False
@@ -70,6 +75,8 @@ class RunRecord:
     model: str | None = None
     rows_in: int | None = None
     rows_out: int | None = None
+    removed: dict[str, int] = field(default_factory=dict)
+    upserted: dict[str, int] = field(default_factory=dict)
     rows_compared: int | None = None
     blank_rows_skipped: int = 0
     types: dict[str, str] = field(default_factory=dict)
@@ -78,6 +85,9 @@ class RunRecord:
     missing_before: dict[str, int] = field(default_factory=dict)
     missing_after: dict[str, int] = field(default_factory=dict)
     methods: dict[str, list[str]] = field(default_factory=dict)
+    blanked: dict[str, int] = field(default_factory=dict)
+    relabelled: dict[str, int] = field(default_factory=dict)
+    reasons: dict[str, dict[str, int]] = field(default_factory=dict)
     filled: dict[str, int] = field(default_factory=dict)
     fallbacks: dict[str, int] = field(default_factory=dict)
     clipped: dict[str, int] = field(default_factory=dict)
@@ -88,6 +98,7 @@ class RunRecord:
     lookalike_labels: dict[str, list[list[str]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    warning_details: dict[str, str] = field(default_factory=dict)
     timings: dict[str, float] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=library_versions)
     hashes: dict[str, str] = field(default_factory=dict)
@@ -120,7 +131,22 @@ class RunRecord:
         self.dropped_columns = list(self.drop_reasons)
         self.learned = findings_by_column(events)
         self.notes = list(dict.fromkeys(each.text for each in events_of(Noted, events)))
-        self.warnings = list(dict.fromkeys(each.text for each in events_of(Warned, events)))
+        details = {each.text: each.detail for each in events_of(Warned, events)}
+        self.warnings = list(details)
+        self.warning_details = {text: detail for text, detail in details.items() if detail}
+        self._count_changes(events)
+
+    def _count_changes(self, events: Sequence[Event]) -> None:
+        cells, rows = list(events_of(CellsChanged, events)), events_of(RowsRemoved, events)
+        self.blanked, self.relabelled = (
+            _totals({each.column: each.count} for each in cells if each.change is change)
+            for change in (Change.BLANKED, Change.RELABELLED)
+        )
+        self.removed = _totals({each.change.value: each.count} for each in rows)
+        self.reasons = {
+            change.value: {tally.first.reason: tally.count for tally in tallies}
+            for change, tallies in tallies_by_change(events).items()
+        }
 
     def to_json(self, indent: int | None = 2) -> str:
         return json.dumps(asdict(self), indent=indent, ensure_ascii=False)
@@ -136,20 +162,35 @@ class RunRecord:
     @property
     def achievement(self) -> str:
         """A successful run in one sentence."""
-        done = [f"filled {counted(sum(self.filled.values()), 'cell')}"]
+        cells = {"blanked": self.blanked, "relabelled": self.relabelled, "filled": self.filled}
+        done = [
+            f"{verb} {counted(sum(counts.values()), 'cell')}"
+            for verb, counts in cells.items()
+            if counts or verb == "filled"
+        ]
+        removed = Counter(self.removed)
+        rows_lost = (self.rows_in or 0) - (self.rows_out or 0) // (self.imputations or 1)
         losses = {
             "column": len(self.dropped_columns),
-            "row": (self.rows_in or 0) - (self.rows_out or 0) // (self.imputations or 1),
+            "duplicate": removed[Change.DUPLICATE],
+            # A record of 0.1.0 has no `removed`.
+            "row": removed[Change.DROPPED] if removed else rows_lost,
         }
         if dropped := [counted(count, noun) for noun, count in losses.items() if count]:
-            done.append(f"dropped {' and '.join(dropped)},")
+            done.append(f"dropped {' and '.join(dropped)}")
+        if count := removed[Change.REJECTED]:
+            done.append(f"rejected {counted(count, 'row')}")
+        if count := removed[Change.SUPERSEDED]:
+            done.append(f"skipped {counted(count, 'superseded row')}")
         rows = counted(self.rows_out or 0, "row")
         rows += f" in {self.imputations} imputations" if self.imputations else ""
+        if self.upserted:
+            rows += " ({inserted:,} new, {updated:,} updated)".format(**self.upserted)
         ending = f"published {rows}" if self.published else f"checked {rows} (dry run)"
         if self.dry_run and self.model and "model" not in self.hashes:
             ending = f"learned from {rows}"
         warned = f", with {counted(len(self.warnings), 'warning')}" if self.warnings else ""
-        return f"{', '.join(done)} and {ending}{warned}.".capitalize()
+        return f"{', '.join(done)}{',' * (len(done) > 1)} and {ending}{warned}.".capitalize()
 
 
 def _totals(counts: Iterable[dict[str, int]]) -> dict[str, int]:

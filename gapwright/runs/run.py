@@ -4,11 +4,11 @@ import hashlib
 import json
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import BinaryIO, TypeVar
 
 from filelock import Timeout
 
@@ -24,8 +24,19 @@ from gapwright.runs.history import PastRun
 from gapwright.runs.interruptions import recording_interruption
 from gapwright.runs.job import Job
 from gapwright.runs.record import RunRecord
-from gapwright.steps.events import CellsFilled, Validated, events_of
-from gapwright.steps.fills_file import write_fills
+from gapwright.runs.removed import (
+    columns_dropped_for_gaps,
+    write_dropped_columns,
+    write_removed_rows,
+)
+from gapwright.steps.cell_records import (
+    CHANGES,
+    FILLS,
+    IMPUTATION,
+    with_before_and_key,
+    write_lines,
+)
+from gapwright.steps.events import CellsChanged, CellsFilled, Event, Validated, events_of
 from gapwright.table import Table
 
 Result = TypeVar("Result")
@@ -48,7 +59,7 @@ class Run:
         self.stand_ins: dict[str, str] = {}
         """What Prefect and notices are told in place of phrases that may be cells."""
         self.started = time.perf_counter()
-        self._has_saved_fills = False
+        self._has_saved_changes = False
         now = datetime.now(UTC)
         run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{secrets.token_hex(2)}"
         self.folder = job.dataset_folder / run_id
@@ -126,22 +137,38 @@ class Run:
     def fills_file(self) -> Path:
         return self.folder / "fills.parquet"
 
-    @property
-    def validations(self) -> list[dict[str, Any]]:
-        return [event.result.report for event in events_of(Validated, self.events)]
-
-    def save_fills_and_checks(self) -> None:
-        """Write the fills and the checks' results. No output is published before they are safe."""
-        if self._has_saved_fills:
+    def save_changes(self) -> None:
+        """Write every change and the checks' results. Nothing is published before that."""
+        if self._has_saved_changes:
             return
-        fills = events_of(CellsFilled, self.events)
+        source = self.pipeline.source if self.pipeline.tables else None
+        fills = FILLS.append(IMPUTATION) if self.config.imputations else FILLS
+        for name, kind, schema in (
+            ("fills", CellsFilled, fills),
+            ("changes", CellsChanged, CHANGES),
+        ):
+            with self._writing_parquet(name) as sink:
+                lines = (each for event in events_of(kind, self.events) for each in event.lines())
+                write_lines(lines, with_before_and_key(schema, source, self.config.key), sink)
         with self._writing_folder():
-            with replacing(self.fills_file, readers=self.readers) as sink:
-                lines = (each for event in fills for each in event.lines())
-                write_fills(lines, sink, bool(self.config.imputations))
-            report = {"suites": self.validations}
+            report = {"suites": [each.result.report for each in events_of(Validated, self.events)]}
             self._write("validation.json", json.dumps(report, indent=1, default=str))
-        self._has_saved_fills = True
+        if source is not None:
+            self.save_removed_rows()
+            if names := columns_dropped_for_gaps(source, self.events):
+                with self._writing_parquet("dropped") as sink:
+                    write_dropped_columns(source, names, sink)
+        self._has_saved_changes = True
+
+    def save_removed_rows(self, further: Sequence[Event] = ()) -> None:
+        with self._writing_parquet("rejected") as sink:
+            write_removed_rows(self.pipeline.source, [*self.events, *further], sink)
+
+    @contextmanager
+    def _writing_parquet(self, name: str) -> Iterator[BinaryIO]:
+        path = self.folder / f"{name}.parquet"
+        with self._writing_folder(), replacing(path, readers=self.readers) as sink:
+            yield sink
 
     def _finish(self, report: "Reporter | None") -> None:
         record = self.record
@@ -159,7 +186,7 @@ class Run:
                 self.history.append(PastRun.of(record))
                 if self.job.makes_history:
                     self.job.state.write_history(self.history)
-        self.save_fills_and_checks()
+        self.save_changes()
         if report and (troubles := report(self)):
             record.notes += troubles
             with suppress(OSError):

@@ -15,7 +15,7 @@ from gapwright.table.lookalikes import category_labels, find_lookalikes
 
 def note_source(run: Run, table: PartitionedTable, notes: list[str]) -> None:
     record = run.record
-    record.rows_in, record.missing_before = len(table), table.gap_counts()
+    record.rows_in, record.missing_before = len(table), table.gaps_as_read()
     record.types = {column.name: column.kind.value for column in table}
     if shares := [name for name, each in table.hints.number_formats.items() if each.is_percentage]:
         notes.append(
@@ -39,8 +39,8 @@ def note_source(run: Run, table: PartitionedTable, notes: list[str]) -> None:
             record.lookalike_labels[name] = groups
             warning = (
                 f"'{name}' has {counted(sum(map(len, groups)), 'label')} that differ from "
-                "another only in case, spaces or Unicode form. They count as different; run.json "
-                "lists them."
+                "another only in case, spaces or Unicode form. They count as different, unless "
+                "`aliases` joins them; run.json lists them."
             )
             run.events.append(Warned(warning))
     if run.model:

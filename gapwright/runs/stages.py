@@ -2,26 +2,19 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 
 from gapwright._utils.memory import using_system_allocator
-from gapwright.errors import explaining_os_errors, unmasking_interruptions, withholding
-from gapwright.io import Publication
-from gapwright.io.formats.base import format_named
-from gapwright.io.proof import Proof
-from gapwright.io.storage import ANYONE
+from gapwright.errors import unmasking_interruptions, withholding
 from gapwright.persistence import Model, Recipe, write_model
 from gapwright.pipeline import FINAL_GATE, Pipeline
 from gapwright.runs import guards
-from gapwright.runs.backfill import record_published_day, upsert_of
 from gapwright.runs.job import Job
 from gapwright.runs.loading import load
-from gapwright.runs.outputs import fit_to_lake, rehearse
+from gapwright.runs.publishing import hash_output, publish, rehearse_publishing
+from gapwright.runs.rejects import refuse_sharing_the_output
 from gapwright.runs.run import Reporter, Run
-from gapwright.runs.state import short_hash
-from gapwright.steps import Noted
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,13 @@ class Stage:
         run.record.failed_stage = None
 
 
-_LOAD = Stage("load", load, touches_storage=True)
+def _load(run: Run) -> None:
+    if run.job.looks_at_output:
+        refuse_sharing_the_output(run.config)
+    load(run)
+
+
+_LOAD = Stage("load", _load, touches_storage=True)
 
 
 def execute(
@@ -73,18 +72,16 @@ def _last_stages(job: Job) -> list[Stage]:
     if job.store_model_at:
         stages.append(Stage("store the model", _store_model, touches_storage=True))
     if not job.dry_run:
-        stages.append(Stage("publish", _publish, touches_storage=True))
+        stages.append(Stage("publish", publish, touches_storage=True))
     return stages
 
 
 def _gate(run: Run) -> None:
-    table = run.pipeline.run_gate()
+    run.pipeline.run_gate()
     if run.job.dry_run:  # Otherwise it is done beside the writing.
-        _hash_output(run)
+        hash_output(run)
     if run.job.dry_run and run.job.looks_at_output:
-        output = run.config.output
-        table = fit_to_lake(table, output, run.config)
-        rehearse(table, output, upsert_of(run.job, output, table))
+        rehearse_publishing(run)
 
 
 def _store_model(run: Run) -> None:
@@ -94,38 +91,3 @@ def _store_model(run: Run) -> None:
     model = Model.of(Recipe.of(run.config), run.pipeline.source, run.pipeline.learned)
     write_model(model, run.job.store_model_at, run.readers)
     run.record.model = str(run.job.store_model_at)
-
-
-def _hash_output(run: Run) -> None:
-    run.record.hashes["output"] = run.pipeline.tables[0].hash()
-
-
-def _publish(run: Run) -> None:
-    output = run.config.output
-    table = fit_to_lake(run.pipeline.tables[0], output, run.config)
-    proof = Proof(len(run.pipeline.source), run.config.seed, run.config.imputations, run.started)
-    with ThreadPoolExecutor(1) as background:
-        pending = [
-            background.submit(run.save_fills_and_checks),
-            background.submit(_hash_output, run),
-        ]
-
-        def before_commit() -> None:
-            for each in pending:
-                each.result()
-            with explaining_os_errors(f"read {run.fills_file}"):
-                proof.check_fills(run.fills_file)
-            if run.files:
-                guards.refuse_changed_source(run.files)
-            if not output.parts:
-                guards.refuse_losing_other_data(output)
-            record_published_day(run.job, output)
-
-        # Runs that share this tag hold one lock, so they never write at once.
-        tag = short_hash(str(run.folder.parent))
-        readers = run.job.readers(through_folders=False) or ANYONE  # As a copy would have.
-        upsert = upsert_of(run.job, output, table)
-        table.publish(Publication(output, proof, tag, readers, before_commit, upsert))
-    run.record.published, run.record.rows_compared = True, proof.rows_compared
-    if output.file_format:
-        run.events.extend(map(Noted, format_named(output.file_format).notes(table, output)))

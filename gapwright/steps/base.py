@@ -1,18 +1,22 @@
 """What a step is: its declaration, `fit` and `apply`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Protocol
 
+import numpy as np
+
 from gapwright._utils.settings import ColumnName, Settings, find_all
-from gapwright.checks import Suite
+from gapwright.checks import Suite, ValidationResult
 from gapwright.checks.drift import Snapshot
+from gapwright.checks.suite import ROWS_NAMED
 from gapwright.errors import ConfigError
 from gapwright.methods import RandomStream
 from gapwright.steps.events import Event, Validated, Warned
 from gapwright.steps.partitioned_table import PartitionedTable
 from gapwright.table import Header, Selector, Table
 from gapwright.table.selectors import no_such_column
+from gapwright.table.series import Series
 
 
 @dataclass(frozen=True)
@@ -32,18 +36,43 @@ class Context:
     """Which of several imputations this is, from 1."""
     baseline: Sequence[Snapshot] = ()
     """The sources of earlier runs, oldest first."""
+    series: Series | None = None
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The columns that identify a row, if the config names any."""
+        return self.random_stream.key
 
     def titled(self, title: str) -> str:
         return title if self.imputation is None else f"{title} (imputation {self.imputation})"
 
     def validate(self, table: PartitionedTable, build: Callable[[Table], Suite]) -> None:
         """Run a suite, put its result on record, and stop the run if it failed."""
-        result = table.validate(build)
+        self.conclude(table.validate(build))
+
+    def conclude(self, result: ValidationResult) -> None:
+        """Put a suite's result on record, and stop the run if it failed."""
+        result = self._with_rows_named(result)
         self.events.append(Validated(result))
         if result.severity == "warn":
-            self.events.extend(Warned(failure.message) for failure in result.failures)
+            self.events.extend(Warned(each.message, each.full_detail) for each in result.failures)
         elif result.failures:
             raise result.error()
+
+    def _with_rows_named(self, result: ValidationResult) -> ValidationResult:
+        firsts = {
+            at: each.finding.row_ids[:ROWS_NAMED]
+            for at, each in enumerate(result.shown_failures)
+            if each.finding
+        }
+        if not firsts:
+            return result
+        labels = self.source.label_rows(np.concatenate(list(firsts.values())), self.key)
+        failures = [
+            replace(each, first_rows=tuple(str(labels[row]) for row in firsts.get(at, ())))
+            for at, each in enumerate(result.failures)
+        ]
+        return replace(result, failures=failures)
 
 
 class Operation(Protocol):
@@ -109,7 +138,7 @@ class Step(Settings):
         raise ConfigError(f"The step '{self.title}' has no `apply`. Correct its package.")
 
 
-def refuse_unknown_columns(steps: Sequence[Step], header: Header) -> None:
+def refuse_unknown_columns(steps: Sequence[Settings | None], header: Header) -> None:
     """Stop at the columns that the steps name and the source lacks, listing them all."""
     problems = [
         name.problem(no_such_column(name, header))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ from gapwright.io.inference.markers import blank_sentinels, blank_where, is_amon
 from gapwright.methods import Fills, Method, RandomStream, Request
 from gapwright.methods.keep import Keep
 from gapwright.steps.base import Context
+from gapwright.steps.cell_records import KeyCells, fill_lines
 from gapwright.steps.events import CellsFilled, Event, MethodFitted, MethodsAssigned, Noted
-from gapwright.steps.fills_file import as_lines
 from gapwright.steps.partitioned_table import Filler, FitTask, PartitionedTable
 from gapwright.storable import storable
 from gapwright.table import Column, Field, Table
@@ -93,7 +94,8 @@ def apply_chain(
     }
     context.events.append(MethodsAssigned({name: list(map(str, able[name])) for name in able}))
     targets = [part.targets for part in fitted.methods]
-    work = _ChainFill(chain, fillers, targets, able, context.random_stream, context.imputation)
+    stream, imputation = context.random_stream, context.imputation
+    work = _ChainFill(chain, fillers, targets, able, stream, imputation, context.key)
     table = table.transform(work, context.events)
     context.events.extend(describe_fit(chain, fitted))
     return table
@@ -110,6 +112,7 @@ class _ChainFill:
     """The rule's columns, each with the methods that can fill it."""
     random_stream: RandomStream
     imputation: int | None
+    key: tuple[str, ...]
 
     def __call__(self, table: Table, events: list[Event]) -> Table:
         columns = {name: self._covered(table.columns[name]) for name in self.able}
@@ -141,11 +144,12 @@ class _ChainFill:
         for column, fills in sorted(accepted, key=lambda each: each[0].name):
             assert fills.fallback is not None
             fallback = fills.fallback | any(each.can_fill(column) for each in earlier)
-            cells.append(replace(fills, rows=table.row_ids[fills.rows], fallback=fallback))
+            cells.append((replace(fills, fallback=fallback), column.before))
             filled[column.name] += len(fills.rows)
             fallbacks[column.name] += int(fallback.sum())
             clipped[column.name] += fills.clipped
-        lines = partial(map, partial(as_lines, method.name, self.imputation), cells)
+        keys = KeyCells(table, self.key)
+        lines = partial(starmap, partial(fill_lines, method.name, self.imputation, keys), cells)
         return CellsFilled(lines, filled, fallbacks, clipped)
 
 

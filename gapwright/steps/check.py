@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import NonNegativeInt, model_validator
 
 from gapwright._utils.phrases import listed
-from gapwright._utils.settings import Settings
+from gapwright._utils.settings import Ratio, Settings
 from gapwright.checks import ColumnTests, Expectation, Suite
 from gapwright.checks.compiled import CompiledExpectation, expect_row_count
 from gapwright.checks.drift import (
@@ -17,12 +17,14 @@ from gapwright.checks.drift import (
     changed_columns,
     expect_no_change,
 )
+from gapwright.checks.limits import held_to_limit
 from gapwright.steps.base import Context, Step
 from gapwright.steps.drop_columns import BY_NAME
-from gapwright.steps.events import Noted, Warned, dropped_columns
+from gapwright.steps.events import Change, Noted, Warned, dropped_columns
 from gapwright.steps.partitioned_table import PartitionedTable
 from gapwright.table import Selector, Table
 from gapwright.table.selectors import no_such_column
+from gapwright.table.series import Series
 
 _NO_BASELINE = "There is no baseline of earlier runs, so drift was not checked."
 
@@ -47,7 +49,6 @@ class Check(Step):
     """Test the table as it stands at this step, in Great Expectations."""
 
     name = "check"
-    only_checks = True
 
     rows: RowCount | None = None
     columns: dict[Selector, ColumnTests] = {}
@@ -57,6 +58,43 @@ class Check(Step):
     same_columns: bool = False
     """Whether the source must have the names and types that it had in the last successful run."""
     severity: Literal["fail", "warn"] = "fail"
+    on_fail: Literal["blank", "reject"] | None = None
+    """Turn the failing cells into gaps, or set the failing rows aside, and go on."""
+    at_most: Ratio | None = None
+    """The share of a column's cells, or of the rows, past which `severity` applies: 5% if unset."""
+
+    @model_validator(mode="after")
+    def _can_act_on_failures(self) -> Self:
+        if not self.on_fail:
+            if self.at_most is not None:
+                raise ValueError("at_most limits on_fail. Add `on_fail: blank` or `reject`.")
+            return self
+        tests = {test for each in self.columns.values() for test in each.stated()}
+        of_whole = [
+            *(key for key in ("rows", "missing_drift", "same_columns") if getattr(self, key)),
+            *sorted(tests & {"missing_at_most", "filled_at_most"}),
+            *(each.type for each in self.expect if not each.judges_rows),
+        ]
+        if of_whole:
+            raise ValueError(
+                f"{of_whole[0]} judges no single cell or row, so on_fail has nothing to "
+                f"{self.on_fail}. Move it to a check of its own."
+            )
+        if any("mostly" in each.arguments for each in self.expect):
+            raise ValueError("With on_fail, at_most takes the place of mostly. Remove mostly.")
+        if self.on_fail == "blank" and any(each.not_null for each in self.columns.values()):
+            raise ValueError(
+                "A gap cannot be blanked. Move not_null to a check with `on_fail: reject`."
+            )
+        return self
+
+    @property
+    def only_checks(self) -> bool:  # type: ignore[override]
+        return self.on_fail is None
+
+    @property
+    def drops_rows(self) -> bool:  # type: ignore[override]
+        return self.on_fail == "reject"
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
@@ -73,18 +111,31 @@ class Check(Step):
 
     @property
     def title(self) -> str:
-        return f"check: {listed(self._subjects, most=4)}"
+        verb = f"check and {self.on_fail}" if self.on_fail else "check"
+        return f"{verb}: {listed(self._subjects, most=4)}"
 
     def apply(self, learned: None, table: PartitionedTable, context: Context) -> PartitionedTable:
         title, dropped = context.titled(self.title), dropped_columns(context.events)
         drift = list(self._drift_expectations(context, dropped))
-        context.validate(table, partial(self._suite, title, dropped, drift))
-        return table
+        result = table.validate(partial(self._suite, title, dropped, drift, context.series))
+        if not self.on_fail:
+            context.conclude(result)
+            return table
+        context.conclude(held_to_limit(result, self.on_fail, self.at_most, table))
+        findings = [each.finding for each in result.failures if each.finding]
+        if self.on_fail == "blank":
+            return table.blank_cells(findings, context.key, context.events)
+        return table.remove_rows(Change.REJECTED, findings, context.events)
 
     def _suite(
-        self, title: str, dropped: dict[str, str], first: list[CompiledExpectation], table: Table
+        self,
+        title: str,
+        dropped: dict[str, str],
+        first: list[CompiledExpectation],
+        series: Series | None,
+        table: Table,
     ) -> Suite:
-        suite = Suite(title, table, self.severity)
+        suite = Suite(title, table, self.severity, finds_rows=bool(self.on_fail))
         suite.add(*first)
         if self.rows:
             suite.add(expect_row_count(self.rows.min, self.rows.max))
@@ -92,7 +143,7 @@ class Check(Step):
             if not selector.select(table):
                 suite.add_absent(selector, _why_absent(selector, table, dropped))
         for name, tests in self._tests_by_column(table):
-            suite.add(*tests.compile(table.columns[name], table))
+            suite.add(*tests.compile(table.columns[name], table, series))
         for expectation in self.expect:
             absent = [name for name in expectation.column_names() if table.find(name) is None]
             if absent:
@@ -112,7 +163,7 @@ class Check(Step):
             return
         source = context.source
         types = {column.name: column.kind.value for column in source}
-        today = Snapshot(len(source), source.gap_counts(), types, list(dropped))
+        today = Snapshot(len(source), source.gaps_as_read(), types, list(dropped))
         baseline = Baseline(today, context.baseline)
         unwanted = [name for name, why in dropped.items() if why == BY_NAME]
         if self.missing_drift and today.rows:

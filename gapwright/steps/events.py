@@ -2,11 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from gapwright.checks import ValidationResult
+from gapwright.checks.suite import ROWS_NAMED
+from gapwright.table import Rows
+from gapwright.table.findings import Finding, all_row_ids
 
 
 class Event:
@@ -25,6 +30,8 @@ class Warned(Event):
     """Something to look into, which did not stop the run. Like a note, it holds no cell."""
 
     text: str
+    detail: str = ""
+    """Cells and keys, which stay on this machine."""
 
 
 @dataclass(frozen=True)
@@ -63,12 +70,54 @@ class RowEvent(Event):
     lines: Callable[[], Iterable[pa.Table]]
 
 
+class Change(StrEnum):
+    """What became of a cell or a row, apart from filling."""
+
+    BLANKED = "blanked"
+    RELABELLED = "relabelled"
+    DECLARED_MISSING = "declared missing"
+    """A value under `missing` was read as a gap."""
+    REJECTED = "rejected"
+    DUPLICATE = "duplicate"
+    DROPPED = "dropped"
+    SUPERSEDED = "superseded"
+    """An upsert did not write the row, since the output has it in a version that is no older."""
+
+    @property
+    def unit(self) -> str:
+        """What it befalls: a `cell` or a `row`."""
+        of_cells = (Change.BLANKED, Change.RELABELLED, Change.DECLARED_MISSING)
+        return "cell" if self in of_cells else "row"
+
+
 @dataclass(frozen=True)
-class RowsDropped(RowEvent):
-    """Rows left the table. The lines have their ids, under `row`."""
+class Tally:
+    """How many cells or rows were changed for one reason."""
 
     count: int
-    reason: str
+    first: Finding
+    """The reason, with the first few of its rows."""
+
+
+@dataclass(frozen=True)
+class Changed(RowEvent):
+    """Cells or rows were changed. One that was for several reasons is in the tally of each."""
+
+    change: Change
+    count: int
+    tallies: list[Tally]
+
+
+@dataclass(frozen=True)
+class RowsRemoved(Changed):
+    """Rows left the table. The lines have each one's id as `row`, and its `reason`."""
+
+
+@dataclass(frozen=True)
+class CellsChanged(Changed):
+    """Cells of one column were blanked or relabelled. The lines are `changes.parquet`'s."""
+
+    column: str
 
 
 @dataclass(frozen=True)
@@ -91,6 +140,37 @@ def dropped_columns(events: Iterable[Event]) -> dict[str, str]:
     """Each column that was dropped, with the reason."""
     drops = events_of(ColumnsDropped, events)
     return {name: why for each in drops for name, why in each.reasons.items()}
+
+
+def tallies_by_change(events: Iterable[Event]) -> dict[Change, list[Tally]]:
+    """One tally for each reason, over all partitions and steps, the largest first."""
+    found: dict[Change, dict[str, list[Tally]]] = {change: {} for change in Change}
+    for event in events_of(Changed, events):
+        for tally in event.tallies:
+            found[event.change].setdefault(tally.first.reason, []).append(tally)
+    return {
+        change: sorted(map(_added_up, own.values()), key=lambda t: (-t.count, t.first.reason))
+        for change, own in found.items()
+        if own
+    }
+
+
+def _added_up(tallies: list[Tally]) -> Tally:
+    firsts = [each.first for each in tallies]
+    columns = tuple(dict.fromkeys(name for each in firsts for name in each.columns))
+    first = Finding(firsts[0].reason, all_row_ids(firsts)[:ROWS_NAMED], columns)
+    return Tally(sum(each.count for each in tallies), first)
+
+
+def blanked_rows(events: Iterable[Event]) -> dict[str, Rows]:
+    """By column, the ids of the rows in which a cell is on record as blanked, ascending."""
+    found: dict[str, list[Rows]] = {}
+    for event in events_of(CellsChanged, events):
+        if event.change is Change.BLANKED:
+            found.setdefault(event.column, []).extend(
+                each["row"].to_numpy() for each in event.lines()
+            )
+    return {name: np.sort(np.concatenate(rows)) for name, rows in found.items()}
 
 
 def findings_by_column(events: Iterable[Event]) -> dict[str, dict[str, Any]]:

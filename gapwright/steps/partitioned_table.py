@@ -1,21 +1,24 @@
 """The table as a step sees it, whichever engine holds its rows."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from gapwright._utils.phrases import counted
 from gapwright.checks import Suite, ValidationResult
 from gapwright.errors import ConfigError
 from gapwright.io import Publication
 from gapwright.methods import Fills, Method, RandomStream, Request, Training
-from gapwright.steps.events import ColumnsDropped, Event, Noted, RowsDropped
-from gapwright.table import Field, Mask, Schema, Table
+from gapwright.steps.changes import with_blanks, without_rows
+from gapwright.steps.events import Change, ColumnsDropped, Event, Noted
+from gapwright.table import Field, Mask, Rows, Schema, Table
+from gapwright.table.column import CellState
+from gapwright.table.findings import Finding, RowLabel, label_rows
 
 Result = TypeVar("Result")
 Transform = Callable[[Table, list[Event]], Table]
@@ -53,9 +56,39 @@ class PartitionedTable(Schema[Field]):
     def __len__(self) -> int:
         return self._row_count
 
-    @abstractmethod
     def map(self, work: Callable[[Table], Result]) -> list[Result]:
         """Call `work` on each partition, and give its results in the order of the rows."""
+        return list(self.stream(work))
+
+    @abstractmethod
+    def stream(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        """Like `map`, but holds only a few of the results at a time."""
+
+    @abstractmethod
+    def map_groups(
+        self, work: Callable[[Table], Result], by: Sequence[str], with_gaps: bool = False
+    ) -> list[Result]:
+        """Call `work` on batches in which the rows that are equal in `by` are together, in order.
+
+        Rows with an empty cell in `by` may be left out, unless `with_gaps`.
+        """
+
+    def label_rows(
+        self, row_ids: Rows, key: Sequence[str], shown: Sequence[str] = ()
+    ) -> dict[int, RowLabel]:
+        """For each of a few of the source's rows: its line, its key, and the `shown` cells."""
+        key = [column.name for column in map(self.find, key) if column is not None]
+        shown = [name for name in shown if name in self.columns]
+        labelling = partial(label_rows, np.unique(row_ids), key, shown)
+        return {row: label for own in self.map(labelling) for row, label in own.items()}
+
+    def gaps_as_read(self) -> dict[str, int]:
+        """The source's own gaps by column, apart from the cells that were unreadable."""
+        gaps = Counter(self.gap_counts())
+        if names := [column.name for column in self if column.unreadable is not None]:
+            for blanks in self.map(partial(_blank_counts, names)):
+                gaps.subtract(blanks)
+        return dict(gaps)
 
     def drop_columns(self, reasons: Mapping[str, str], events: list[Event]) -> Self:
         """Drop columns, on record.
@@ -91,6 +124,16 @@ class PartitionedTable(Schema[Field]):
         if dropped := len(self) - len(kept):
             events.append(Noted(f"Dropped {counted(dropped, 'row')} {reason}."))
         return kept
+
+    def remove_rows(self, change: Change, findings: Sequence[Finding], events: list[Event]) -> Self:
+        """The table without the findings' rows, which go on record with their reasons."""
+        return self.transform(partial(without_rows, change, findings), events) if findings else self
+
+    def blank_cells(
+        self, findings: Sequence[Finding], key: Sequence[str], events: list[Event]
+    ) -> Self:
+        """The table with a gap in each of the findings' cells, which go on record with `key`."""
+        return self.transform(partial(with_blanks, findings, key), events) if findings else self
 
     @abstractmethod
     def transform(self, work: Transform, events: list[Event]) -> Self:
@@ -136,8 +179,9 @@ def _without_rows(
         raise ConfigError(
             "A step must mark each row true or false to drop it. Correct its package."
         )
-    if not is_dropped.any():
-        return table
-    lines = pa.table({"row": table.row_ids[is_dropped]})
-    events.append(RowsDropped(partial(iter, [lines]), len(lines), reason))
-    return table.take(np.flatnonzero(~is_dropped))
+    finding = Finding(reason, table.row_ids[np.flatnonzero(is_dropped)])
+    return without_rows(Change.DROPPED, [finding], table, events)
+
+
+def _blank_counts(names: Sequence[str], table: Table) -> dict[str, int]:
+    return {name: int(table.columns[name].has_state(CellState.BLANKED).sum()) for name in names}

@@ -1,13 +1,13 @@
 """`applies_when`: gaps that are there by design, such as a survey's skipped questions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import pyarrow.compute as pc
 
 from gapwright.errors import ConfigError, DataError
-from gapwright.table.column import CellState, Column, Condition, Mask, as_mask
+from gapwright.table.column import CellState, Column, Condition, Mask, Rows, as_mask
 from gapwright.table.number_line import parse_limit, to_numbers
 from gapwright.table.parsing import parse_values
 from gapwright.table.table import Table
@@ -15,17 +15,7 @@ from gapwright.table.table import Table
 
 def with_applicability(table: Table) -> Table:
     """Mark the empty cells that do not apply, given the deciding columns as they are."""
-    deciders = {
-        column.name: [condition.column for condition in column.applies_when]
-        for column in table
-        if column.applies_when
-    }
-    try:
-        order = list(TopologicalSorter(deciders).static_order())
-    except CycleError as cycle:
-        circle = " on ".join(cycle.args[1])
-        raise ConfigError(f"applies_when goes in a circle: {circle}. Remove one.") from None
-    for name in filter(deciders.__contains__, order):
+    for name in _deciders_first(table):
         column = table.columns[name]
         # A cell that was ruled out stays so, even if the deciding column is dropped.
         ruled_out = _ruled_out(column, table) & column.nulls
@@ -34,6 +24,35 @@ def with_applicability(table: Table) -> Table:
         column = column.with_state(was_blanked, CellState.BLANKED_NOT_APPLICABLE)
         table = table.with_columns([column])
     return table
+
+
+def decided_anew(table: Table, blanked: Mapping[str, Rows]) -> Table:
+    """Take back what the blanked cells had ruled out, and mark what does not apply now."""
+    in_doubt: dict[str, Rows] = {}
+    for name in _deciders_first(table):
+        column, rows = table.columns[name], np.zeros(len(table), bool)
+        for condition in column.applies_when:
+            for cells in (blanked, in_doubt):
+                rows[cells.get(condition.column, [])] = True
+        rows &= column.not_applicable
+        in_doubt[name], was_blanked = np.flatnonzero(rows), rows & column.changed
+        column = column.with_state(rows, CellState.OBSERVED)
+        table = table.with_columns([column.with_state(was_blanked, CellState.BLANKED)])
+    return with_applicability(table)
+
+
+def _deciders_first(table: Table) -> list[str]:
+    """The columns that have conditions, each after those on which it depends."""
+    deciders = {
+        column.name: [condition.column for condition in column.applies_when]
+        for column in table
+        if column.applies_when
+    }
+    try:
+        return [name for name in TopologicalSorter(deciders).static_order() if name in deciders]
+    except CycleError as cycle:
+        circle = " on ".join(cycle.args[1])
+        raise ConfigError(f"applies_when goes in a circle: {circle}. Remove one.") from None
 
 
 def _ruled_out(column: Column, table: Table) -> Mask:

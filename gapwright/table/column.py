@@ -147,6 +147,11 @@ class Field(ABC):
 
     @property
     @abstractmethod
+    def null_count(self) -> int:
+        """The number of empty cells, whether or not they are gaps."""
+
+    @property
+    @abstractmethod
     def gap_count(self) -> int:
         """The number of empty cells that ought to have a value."""
 
@@ -221,8 +226,12 @@ class Column(Field):
         return (states > CellState.OBSERVED.value) & (states < CellState.BLANKED.value)
 
     @property
+    def null_count(self) -> int:
+        return int(self.values.null_count)
+
+    @property
     def gap_count(self) -> int:
-        nulls = int(self.values.null_count)
+        nulls = self.null_count
         return int(np.count_nonzero(self.gaps)) if nulls and self.states is not None else nulls
 
     @property
@@ -270,6 +279,21 @@ class Column(Field):
         states = self.all_states.copy()
         states[cells] = state
         return replace(self, states=states)
+
+    def with_blanks(self, rows: Rows, held: pa.Array) -> Self:
+        """Empty `rows`, which are in ascending order. `held` are their values as text."""
+        mask = np.zeros(len(self), dtype=bool)
+        mask[rows] = True
+        is_blanked = pa.array(mask)
+        if self.before is not None:  # A relabelled cell keeps what the source had.
+            held = pc.coalesce(self.before.take(rows), held.cast(BEFORE))
+        before = pc.replace_with_mask(self.all_before, is_blanked, held.cast(BEFORE))
+        values = (
+            self.values.take(pa.array(np.arange(len(self)), mask=mask))
+            if self.is_opaque
+            else pc.if_else(is_blanked, None, self.values)
+        )
+        return replace(self, values=values, before=before).with_state(rows, CellState.BLANKED)
 
     def with_fills(self, rows: Rows, fills: pa.Array, state: CellState = CellState.IMPUTED) -> Self:
         """Put `fills` in `rows`, which are in ascending order."""

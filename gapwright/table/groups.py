@@ -8,9 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapwright._utils.settings import ColumnName
 from gapwright.errors import DataError
 from gapwright.storable import storable
 from gapwright.table.column import Column, Rows
+from gapwright.table.formatting import as_text
 from gapwright.table.table import Table
 
 NO_GROUP = -1
@@ -67,6 +69,43 @@ def _pair_codes(parents: Rows, codes: pa.Array, level_count: int) -> Rows:
     levels = np.asarray(codes.fill_null(NO_GROUP), dtype=np.intp)
     unknown = (parents == NO_GROUP) | (levels == NO_GROUP)
     return np.where(unknown, NO_GROUP, parents * level_count + levels)
+
+
+def repeated_rows(columns: Sequence[Column], rows: Rows) -> tuple[Rows, Rows]:
+    """Those of `rows` that equal another in all the columns, and a number for each set of equals.
+
+    Here two empty cells are equal. Each column is read only in the rows that are still alike.
+    """
+    groups = np.zeros(len(rows), np.intp)
+    for column in columns:
+        if len(rows) < 2:
+            return rows[:0], groups[:0]
+        codes, count = value_codes(column if len(rows) == len(column) else column.take(rows))
+        groups = pd.factorize(groups * count + codes)[0] if groups.any() else codes
+        is_repeated = np.bincount(groups)[groups] > 1
+        rows, groups = rows[is_repeated], groups[is_repeated]
+    return rows, groups
+
+
+def value_codes(column: Column) -> tuple[Rows, int]:
+    """A number for each distinct value, with one for the empty cells, and how many there are."""
+    is_plain = not (column.is_opaque or column.is_untyped)
+    encoded = (group_labels(column) if is_plain else as_text(column.values)).dictionary_encode()
+    count = len(encoded.dictionary)
+    return np.asarray(encoded.indices.fill_null(count), np.intp), count + 1
+
+
+def sortable(table: Table, name: ColumnName) -> pa.Array:
+    """A column's values in a form that sorts. Stops if they have no order."""
+    column = table[name]
+    if column.levels is not None:
+        return pc.index_in(column.values, column.levels)
+    if not (column.is_measurable or column.is_untyped):
+        raise name.error(
+            f"'{column.name}' holds neither numbers nor ISO dates, so its order is unknown. "
+            "Order by another column, or declare this one as an ordinal with its levels."
+        )
+    return column.values
 
 
 def sort_order(keys: Sequence[pa.Array]) -> Rows:

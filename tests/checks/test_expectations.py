@@ -5,6 +5,7 @@ from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from great_expectations.expectations.registry import (
@@ -91,7 +92,7 @@ def verdicts(entry_list, a, b):
     compiled = [Expectation.parse(entry).compile(source) for entry in entry_list]
     return [
         None if raised_in(each) else (each["success"], each["result"].get("unexpected_count"))
-        for each in Suite("", source, expectations=compiled).evaluate()
+        for each, _ in Suite("", source, expectations=compiled).evaluate()
     ]
 
 
@@ -148,3 +149,30 @@ def test_whole_numbers_are_int64_with_gaps_or_without(project, cells):
 def test_durations_that_fail_are_reported():
     hour, entry = timedelta(hours=1), entries("expect_column_pair_values_to_be_equal", [1, 2])
     assert verdicts(entry, [hour, hour, None], [hour, 2 * hour, hour]) == [(False, 2)]
+
+
+@pytest.mark.parametrize("name", sorted(REGISTERED - NEED_SQL))
+def test_the_failing_rows_are_those_that_gx_lists(name):
+    import great_expectations as gx
+
+    is_map = bool(getattr(get_expectation_impl(name), "map_metric", None)) and "_type" not in name
+    assert Expectation.parse({"type": name}).judges_rows == is_map
+    if not is_map:
+        return
+    cells = [1.0, 2.0, None, 2.0, 1.0, None, 1.5, 90.0, 2.0, 2.0]
+    if any(word in name for word in ("regex", "length", "pars", "strftime", "json")):
+        cells = ["1", "2", None, "{x", "long words", None, "1"]
+    source = table_from_arrow(pa.table({"a": cells, "b": cells[::-1]}), Declarations())
+    (entry,) = entries(name, cells)
+    entry |= {"json_schema": {"maximum": "1"}} if "json_schema" in entry else {}
+    if "json_schema" in entry:
+        source = source.take(np.array([0, 1, 2, 6]))
+    compiled = Expectation.parse(entry).compile(source)
+    ((_, row_ids),) = Suite("", source, finds_rows=True, expectations=[compiled]).evaluate()
+
+    frame = pa.table(compiled.data).to_pandas().set_axis(source.row_ids)
+    batch = gx.get_context(mode="ephemeral").data_sources.pandas_default.read_dataframe(frame)
+    theirs = batch.validate(
+        get_expectation_impl(name)(**compiled.arguments), result_format="COMPLETE"
+    )
+    assert row_ids.tolist() == theirs.result["unexpected_index_list"] != []

@@ -26,5 +26,5 @@ def test_the_validator_agrees_with_a_data_context(capsys, monkeypatch):
     )
     assert ours["success"] is theirs.success is False
     assert ours["result"].items() <= theirs.result.items()
-    assert validator.unexpected_rows(compiled, table).tolist() == [2, 3]
+    assert validator.evaluate_rows(compiled, 0, table, "fail")[1].tolist() == [2, 3]
     assert theirs.result["unexpected_index_list"] == [2, 3]

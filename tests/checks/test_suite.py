@@ -40,7 +40,7 @@ def failures(load):
     return check
 
 
-def test_each_failure_has_the_ids_of_all_its_rows(failures):
+def test_each_failure_has_the_ids_of_its_first_rows(failures):
     pair = {"column_A": "x", "column_B": "y", "ignore_row_if": "either_value_is_missing"}
     found = failures(
         {
@@ -53,8 +53,9 @@ def test_each_failure_has_the_ids_of_all_its_rows(failures):
     )
     x = KEPT.x.astype(float)
     masks = [x.isna(), x > 100, x.duplicated(keep=False) & x.notna(), KEPT.index < 31, x <= KEPT.y]
-    assert masks[1].sum() > 200  # Past the number of examples that GX keeps.
-    assert [each.row_ids().tolist() for each in found] == [KEPT.index[m].tolist() for m in masks]
+    assert [each.finding.row_ids.tolist() for each in found] == [
+        KEPT.index[m][:3].tolist() for m in masks
+    ]
 
 
 def test_a_failure_of_the_whole_table_has_no_rows(failures):
@@ -62,4 +63,4 @@ def test_a_failure_of_the_whole_table_has_no_rows(failures):
     found = failures(
         {"rows": {"max": 3}, "columns": {"absent": {"unique": True}}, "expect": [mean]}
     )
-    assert [each.row_ids for each in found] == [None] * 3
+    assert [each.finding for each in found] == [None] * 3

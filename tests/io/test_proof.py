@@ -123,10 +123,11 @@ def test_a_worker_that_writes_other_values_publishes_nothing(project, monkeypatc
     ],
 )
 def test_fills_that_are_not_those_on_record_are_not_published(project, monkeypatch, engine, change):
-    def write_fills(fills, sink, _):
-        pq.write_table(change(pa.concat_tables(fills)), sink)
+    def write_lines(lines, schema, sink):
+        if "method" in schema.names:
+            pq.write_table(change(pa.concat_tables(lines)), sink)
 
-    monkeypatch.setattr(run_module, "write_fills", write_fills)
+    monkeypatch.setattr(run_module, "write_lines", write_lines)
     message = project.refusal(table(x="1, _, 3, _"), "[impute: {x: mean}]", engine, status=3)
     assert "not those on record" in message and not project.output.exists()
 

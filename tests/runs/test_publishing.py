@@ -66,7 +66,7 @@ def test_nothing_is_published_unless_its_fills_are_on_record(published, monkeypa
     def full_disk(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("gapwright.runs.run.write_fills", full_disk)
+    monkeypatch.setattr("gapwright.runs.run.write_lines", full_disk)
     with pytest.raises(ResourceError, match="No space left"):
         published.rerun()
     assert published.output.read_text() == OLD

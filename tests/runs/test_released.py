@@ -41,7 +41,9 @@ def test_the_same_day_again_gives_the_same_output_and_fills(orders):
     published = output.read_bytes()
     orders.rerun(params={"run_date": "2026-12-02"})
     assert output.read_bytes() == published
-    assert orders.fills() == pq.read_table(fills).to_pylist()
+    then, now = pq.read_table(fills), pq.read_table(f"{orders.record.run_dir}/fills.parquet")
+    assert now.column_names == [*then.column_names, "before", "order_id"]
+    assert now.select(then.column_names) == then
 
 
 def test_its_baseline_still_stops_a_drift(orders):

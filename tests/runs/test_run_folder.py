@@ -6,7 +6,8 @@ from support import table
 
 from gapwright.runs import Job, Run, execute
 
-FILES = {"run.json", "config.yaml", "fills.parquet", "validation.json", "report.html"}
+FILES = {"run.json", "config.yaml", "validation.json", "report.html"}
+FILES |= {"fills.parquet", "changes.parquet", "rejected.parquet"}
 DATA = table(x="1, _, 3, _", y="_, 1, 1, 1", sparse="_, _, _, 1")
 STEPS = """
   - drop_columns: {missing_above: 50%}
@@ -18,7 +19,7 @@ STEPS = """
 def test_a_successful_run(project):
     folder = Path(project.run(DATA, STEPS, "seed: 7").run_dir)
     assert folder.parent == project.folder / "runs" / "job"
-    assert {file.name for file in folder.iterdir()} == FILES
+    assert {file.name for file in folder.iterdir()} == {*FILES, "dropped.parquet"}
     record = json.loads((folder / "run.json").read_text())
     expected = {
         "format_version": 1,
@@ -35,9 +36,9 @@ def test_a_successful_run(project):
     }
     assert {key: record[key] for key in expected} == expected
     assert record["hashes"]["input"] == hashlib.sha256(DATA.encode()).hexdigest()
-    assert project.fills() == [
-        {"row": 3, "column": "x", "value": "3", "method": "forward", "fallback": False},
-        {"row": 1, "column": "x", "value": "0", "method": "constant", "fallback": True},
+    assert [list(each.items()) for each in project.fills()] == [
+        list(zip(("row", "column", "value", "method", "fallback", "before"), line, strict=True))
+        for line in [(3, "x", "3", "forward", False, None), (1, "x", "0", "constant", True, None)]
     ]
 
 
@@ -50,7 +51,8 @@ def test_a_run_that_fails_early_or_late_leaves_the_same_files(project):
             stage,
             message,
         )
-        assert {file.name for file in Path(record["run_dir"]).iterdir()} == FILES
+        absent = {"rejected.parquet"} if stage == "load" else set()  # It has the source's columns.
+        assert {file.name for file in Path(record["run_dir"]).iterdir()} == FILES - absent
     assert len(project.fills()) == 2
 
 

@@ -13,11 +13,12 @@ from gapwright.config.schema import json_schema
 from gapwright.persistence import Model, Recipe, read_model, write_model
 from gapwright.pipeline import Pipeline
 from gapwright.steps import all_steps
-from gapwright.steps.events import CellsFilled, RowsDropped, dropped_columns, events_of
+from gapwright.steps.events import CellsFilled, RowsRemoved, dropped_columns, events_of
 
 EXAMPLES = {
     "check": {"columns": {"x": {"not_null": True}}, "severity": "warn"},
     "drop_columns": {"missing_above": "40%"},
+    "drop_duplicates": {"by": "sparse", "keep": "last"},
     "drop_rows": {"missing_in": "x"},
     "impute": {"x": {"method": "median", "by": "group"}, "sparse": "sample"},
 }
@@ -74,14 +75,14 @@ def test_its_events_account_for_every_change_that_it_makes(name, load):
     for fill in lines_of(CellsFilled, pipeline):
         assert expected[fill["row"]][fill["column"]] is None
         expected[fill["row"]][fill["column"]] = float(fill["value"])
-    gone = {line["row"] for line in lines_of(RowsDropped, pipeline)}
+    gone = {line["row"] for line in lines_of(RowsRemoved, pipeline)}
     kept = pa.Table.from_pylist([row for row in expected if row["row"] not in gone])
     kept = kept.drop_columns(list(dropped_columns(pipeline.events)))
     assert cells(result).to_pylist() == kept.to_pylist()
 
 
 def test_it_does_only_what_it_declares(name, load):
-    step, source = all_steps()[name], load(orders())
+    (step,), source = recipe(name).steps, load(orders())
     result, pipeline = run(name, source, for_reuse=True)
     assert step.drops_rows == (len(result) < len(source))
     assert step.imputes == bool(lines_of(CellsFilled, pipeline))

@@ -114,7 +114,11 @@ class Project:
         return pq.read_table(self.output)
 
     def fills(self):
-        return pq.read_table(Path(self.record.run_dir, "fills.parquet")).to_pylist()
+        return self.recorded("fills")
+
+    def recorded(self, name):
+        """The rows of one of the run folder's Parquet files."""
+        return pq.read_table(Path(self.record.run_dir, f"{name}.parquet")).to_pylist()
 
     def records(self):
         return [

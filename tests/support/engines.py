@@ -16,6 +16,7 @@ SAME_IN_THE_RECORD = [
     *("status", "failed_stage", "rows_in", "rows_out", "blank_rows_skipped", "types"),
     *("dropped_columns", "drop_reasons", "missing_before", "missing_after", "filled"),
     *("fallbacks", "clipped", "infinite", "not_applicable", "lookalike_labels", "warnings"),
+    *("blanked", "relabelled", "removed", "reasons"),
 ]
 
 

@@ -1,7 +1,8 @@
 """Running expectations in GX's validator, without the data context of its public API."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -21,7 +22,6 @@ from gapwright.table import Rows, Table, is_text
 
 # GX searches all of a frame's columns for each expectation, which is slow on a wide one.
 _MOST_AT_ONCE = 100
-_WITH_ALL_ROWS = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
 _WITH_EXAMPLES = {"result_format": "BASIC", "partial_unexpected_count": 5}
 
 
@@ -33,7 +33,14 @@ class _QuietValidator(Validator):  # type: ignore[misc]
 
 
 class _TwoValuedEngine(PandasExecutionEngine):  # type: ignore[misc]
-    """An engine in which a comparison with a gap fails its row, where pandas would give NA."""
+    """An engine in which a comparison with a gap fails its row, where pandas would give NA.
+
+    It also keeps the verdict on each row, which GX's own results would list one object at a time.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.verdicts: dict[str, tuple[Any, ...]] = {}
 
     def resolve_metrics(self, *arguments: Any, **keywords: Any) -> Any:
         resolved = super().resolve_metrics(*arguments, **keywords)
@@ -42,14 +49,18 @@ class _TwoValuedEngine(PandasExecutionEngine):  # type: ignore[misc]
                 is_unexpected, *domain = value
                 if isinstance(is_unexpected, pd.Series) and is_unexpected.hasnans:
                     resolved[metric] = (is_unexpected.fillna(True).astype(bool), *domain)
+                self.verdicts[metric.metric_name.removesuffix(".condition")] = resolved[metric]
         return resolved
+
+    def unexpected_rows(self, expectation_type: str) -> Rows:
+        """The positions of the rows that failed the one expectation that this engine has run."""
+        map_metric = get_expectation_impl(expectation_type).map_metric
+        is_unexpected = self.verdicts[map_metric][0]
+        return np.asarray(is_unexpected.index[is_unexpected.to_numpy(bool)], np.intp)
 
 
 def evaluate(
-    expectations: Sequence[CompiledExpectation],
-    table: Table,
-    severity: str,
-    result_format: dict[str, Any] = _WITH_EXAMPLES,
+    expectations: Sequence[CompiledExpectation], table: Table, severity: str
 ) -> list[dict[str, Any]]:
     """GX's result for each expectation, in order."""
     results = []
@@ -62,16 +73,26 @@ def evaluate(
                 _configured(compiled.type, aliases.arguments(compiled), position, severity)
             )
         for (scope, *_), (aliases, batch) in batches.items():
-            results += _validate(batch, _frame(scope, aliases.arrays, table), result_format)
+            with _engine() as engine:
+                results += _validate(engine, batch, _frame(scope, aliases.arrays, table))
     # GX does not keep the order of the suite.
     results.sort(key=lambda result: result["expectation_config"]["meta"]["position"])
     return results
 
 
-def unexpected_rows(expectation: CompiledExpectation, table: Table) -> Rows:
-    """The positions of all the rows that fail an expectation."""
-    (result,) = evaluate([expectation], table, "fail", _WITH_ALL_ROWS)
-    return np.array(result["result"].get("unexpected_index_list", ()), dtype=np.intp)
+def evaluate_rows(
+    expectation: CompiledExpectation, position: int, table: Table, severity: str
+) -> tuple[dict[str, Any], Rows]:
+    """GX's result for an expectation that judges rows, and the positions of all that fail it."""
+    aliases = _Aliases()
+    configured = _configured(expectation.type, aliases.arguments(expectation), position, severity)
+    with _engine() as engine:
+        (result,) = _validate(
+            engine, [configured], _frame(expectation.scope, aliases.arrays, table)
+        )
+        has_failures = result["result"].get("unexpected_count")
+        rows = engine.unexpected_rows(expectation.type) if has_failures else np.empty(0, np.intp)
+    return result, rows
 
 
 class _Aliases:
@@ -132,15 +153,18 @@ def _series(values: pa.Array) -> Any:
     return values.to_pandas() if is_usual else values.to_pandas(types_mapper=pd.ArrowDtype)
 
 
-def _validate(
-    configurations: list[Any], frame: pd.DataFrame, result_format: Any
-) -> list[dict[str, Any]]:
+@contextmanager
+def _engine() -> Iterator[_TwoValuedEngine]:
     engine: Any = _TwoValuedEngine()
+    yield engine
+    # Like the validator, it is in a cycle, which would keep its cells until the next collection.
+    vars(engine).clear()
+
+
+def _validate(engine: Any, configurations: list[Any], frame: pd.DataFrame) -> list[dict[str, Any]]:
     with ignoring_warnings():
         validator: Any = _QuietValidator(engine, batches=[Batch(data=frame)])
-        results = validator.graph_validate(configurations, {"result_format": result_format})
-    # Both are in cycles, which would keep every batch's cells until the next full collection.
-    vars(engine).clear()
+        results = validator.graph_validate(configurations, {"result_format": {**_WITH_EXAMPLES}})
     vars(validator).clear()
     for result in results:
         result.result = _durations_as_text(result.result)

@@ -121,10 +121,16 @@ class Executor:
         self.scratch.remove(set(names) - set(merged))
         return Buckets(self.scratch, merged, meta, count)
 
-    def equal_rows(self, table: StoredTable) -> AbstractContextManager[Batches]:
-        """Batches in which equal rows are together. Rows with a null are left out."""
-        count = 4 * len(table) * len(table.columns) // self.most_cells + 1
-        return self.shuffled(partial(_by_hash, count), count, table)
+    def equal_rows(
+        self, table: StoredTable, by: Sequence[str] | None = None, with_gaps: bool = False
+    ) -> AbstractContextManager[Batches]:
+        """Batches in which the rows that are equal in `by`, or else in all columns, are together.
+
+        Rows with a null there are left out, unless `with_gaps`.
+        """
+        by = list(table.columns) if by is None else by
+        count = 4 * len(table) * len(table.columns) // self.most_cells + 1 if by else 1
+        return self.shuffled(partial(_by_hash, by, with_gaps, count), count, table)
 
 
 def _on_batch(batches: Batches, work: Callable[[Table], Result], number: int) -> Result:
@@ -160,11 +166,12 @@ def _sorted(
     return BucketFile.write(scratch, table, buckets, count), meta_of(table)
 
 
-def _by_hash(count: int, table: Table) -> tuple[Table, Rows]:
-    rows = np.flatnonzero(~np.logical_or.reduce([column.nulls for column in table]))
-    hashes, buckets = np.zeros(len(rows), np.uint64), np.full(len(table), NO_BUCKET)
-    for column in table if count > 1 and len(rows) else ():
-        plain = replace(column, values=as_text(column.values)) if column.is_opaque else column
-        hashes += cell_hashes(plain, rows)
-    buckets[rows] = hashes % count
-    return table, buckets
+def _by_hash(by: Sequence[str], with_gaps: bool, count: int, table: Table) -> tuple[Table, Rows]:
+    hashes, has_gap = np.zeros(len(table), np.uint64), np.zeros(len(table), bool)
+    for column in (table.columns[name] for name in by):
+        has_gap |= column.nulls
+        if count > 1 and len(rows := np.flatnonzero(~column.nulls)):
+            plain = replace(column, values=as_text(column.values)) if column.is_opaque else column
+            hashes[rows] += cell_hashes(plain, rows)
+    buckets = (hashes % count).astype(np.intp)
+    return table, buckets if with_gaps else np.where(has_gap, NO_BUCKET, buckets)

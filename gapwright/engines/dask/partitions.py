@@ -85,6 +85,11 @@ def to_arrays(table: Table, before: Table | None = None) -> Arrays:
     """The table's arrays by their names in a file, but for those that `before` has too."""
     old = dict(each for column in (() if before is None else before) for each in _arrays_of(column))
     new = dict(each for column in table for each in _arrays_of(column))
+    for name, column in table.columns.items():  # An older layer would show through an absent one.
+        if column.states is None and f"states {name}" in old:
+            new[f"states {name}"] = column.all_states
+        if column.before is None and f"before {name}" in old:
+            new[f"before {name}"] = column.all_before
     if before is None or table.row_ids is not before.row_ids:
         new["rows"] = table.row_ids
     return {
@@ -138,6 +143,10 @@ class StoredField(Field):
     @property
     def arrow_type(self) -> pa.DataType:
         return self.stored_type
+
+    @property
+    def null_count(self) -> int:
+        return self.counts.nulls
 
     @property
     def gap_count(self) -> int:

@@ -1,6 +1,6 @@
 """What a step asks of a table, done on the partitions in the scratch folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
@@ -34,8 +34,14 @@ class DaskTable(PartitionedTable):
         super().__init__(table)
         self._executor, self._table = executor, table
 
-    def map(self, work: Callable[[Table], Result]) -> list[Result]:
-        return list(self._executor.map(work, self._table))
+    def stream(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        return self._executor.map(work, self._table)
+
+    def map_groups(
+        self, work: Callable[[Table], Result], by: Sequence[str], with_gaps: bool = False
+    ) -> list[Result]:
+        with self._executor.equal_rows(self._table, by, with_gaps) as batches:
+            return list(self._executor.map_batches(work, batches))
 
     def transform(self, work: Transform, events: list[Event]) -> Self:
         spooling = partial(_spooling_events, self._executor.scratch, work)

@@ -11,13 +11,13 @@ import numpy as np
 from gapwright.checks import Suite, ValidationResult
 from gapwright.checks.column_tests import as_mostly
 from gapwright.checks.compiled import CompiledExpectation, Scope
-from gapwright.checks.suite import GxResult, raised_in
+from gapwright.checks.suite import Verdict, raised_in
 from gapwright.engines.dask.executor import Batches, Executor
 from gapwright.engines.dask.partitions import StoredTable
-from gapwright.table import Rows, Table
+from gapwright.table import Table
 
 Build = Callable[[Table], Suite]
-Judged = tuple[CompiledExpectation, GxResult]
+Judged = tuple[CompiledExpectation, Verdict]
 
 _MEMORY_FOR_GX = 1_000_000_000
 
@@ -45,20 +45,13 @@ class PartitionedSuite:
             judged[at] = suite.expectations[at], self._gathered(suite, at).evaluate()[0]
         rest = [at for each in positions.values() for at in each]
         without_cells = partial(_without_cells, partial(_only, self.build, rest), self.table.meta)
-        for at, result in zip(rest, *self._map(without_cells, [len(self.table)]), strict=True):
-            judged[at] = suite.expectations[at], result
+        for at, verdict in zip(rest, *self._map(without_cells, [len(self.table)]), strict=True):
+            judged[at] = suite.expectations[at], verdict
 
-        expectations, results = map(list, zip(*map(judged.get, sorted(judged)), strict=True))
-        for at, result in enumerate(results):
-            result["expectation_config"]["meta"]["position"] = at
-        return suite.summarise(expectations, results, partial(self._failing_rows, suite))
-
-    def _failing_rows(self, suite: Suite, position: int) -> Rows:
-        if suite.expectations[position].scope is Scope.WHOLE_COLUMNS:
-            return self._gathered(suite, position).failing_rows(0)
-        with self._batches(suite, [position]) as (build, batches):
-            found = self._map(partial(_failing_rows, build, batches), range(len(batches)))
-            return np.sort(np.concatenate(list(found)))
+        expectations, verdicts = map(list, zip(*map(judged.get, sorted(judged)), strict=True))
+        for at, verdict in enumerate(verdicts):
+            verdict.result["expectation_config"]["meta"]["position"] = at
+        return suite.summarise(expectations, verdicts)
 
     @property
     def _map(self) -> Callable[..., Iterator[Any]]:
@@ -73,24 +66,26 @@ class PartitionedSuite:
         if first.scope is Scope.EACH_ROW:
             yield partial(_only, self.build, positions), self.executor.partitions(self.table)
         else:
-            with self.executor.equal_rows(self.table.only(first.columns)) as batches:
-                yield partial(_recompiled, first.recompile, suite.severity), batches
+            needed = self.table.only(first.needed_columns)
+            with self.executor.equal_rows(needed, first.by) as batches:
+                yield _recompiling(suite, first), batches
 
     def _gathered(self, suite: Suite, position: int) -> Suite:
         expectation = suite.expectations[position]
-        columns = self.executor.gather(self.table.only(expectation.columns))
-        return _recompiled(expectation.recompile, suite.severity, columns)
+        columns = self.executor.gather(self.table.only(expectation.needed_columns))
+        return _recompiling(suite, expectation)(columns)
 
     def _in_batches(self, build: Build, batches: Batches) -> Iterator[Judged]:
         """Count the failures in each batch, and hold their sum to the expectation's limit."""
         by_batch = list(self._map(partial(_evaluate, build, batches), range(len(batches))))
         # A failure is put into words by the first batch that shows it.
         compiled_on = cache(lambda number: build(batches.load(number)).expectations)
-        for at, results in enumerate(zip(*by_batch, strict=True)):
-            counts = [each["result"].get("unexpected_count") for each in results]
-            first = next((number for number, count in enumerate(counts) if count), 0)
-            compiled, raised = compiled_on(first)[at], next(filter(raised_in, results), None)
-            yield compiled, raised or _added_up(compiled, results[first], results)
+        for at, verdicts in enumerate(zip(*by_batch, strict=True)):
+            # After a shuffle, that is the batch with the earliest of the rows.
+            first = min(range(len(verdicts)), key=lambda number: _first_failure(verdicts[number]))
+            compiled = compiled_on(first)[at]
+            raised = next((each for each in verdicts if raised_in(each.result)), None)
+            yield compiled, raised or _added_up(compiled, verdicts[first], verdicts)
 
 
 def _only(build: Build, positions: list[int], table: Table) -> Suite:
@@ -98,33 +93,41 @@ def _only(build: Build, positions: list[int], table: Table) -> Suite:
     return replace(suite, expectations=[suite.expectations[at] for at in positions])
 
 
+def _recompiling(suite: Suite, expectation: CompiledExpectation) -> Build:
+    """Builds a suite of the one expectation, on a table of the columns that it needs."""
+    assert expectation.recompile is not None
+    return partial(_recompiled, expectation.recompile, suite.severity, suite.finds_rows)
+
+
 def _recompiled(
-    recompile: Callable[[Table], CompiledExpectation] | None, severity: str, table: Table
+    recompile: Callable[[Table], CompiledExpectation], severity: str, finds_rows: bool, table: Table
 ) -> Suite:
-    assert recompile is not None
-    return Suite("", table, severity, [recompile(table)])
+    return Suite("", table, severity, finds_rows, [recompile(table)])
 
 
-def _without_cells(build: Build, meta: Table, rows: int) -> list[GxResult]:
+def _without_cells(build: Build, meta: Table, rows: int) -> list[Verdict]:
     """Evaluate the expectations that see only the names and the number of rows."""
     return replace(build(meta), table=replace(meta, row_ids=np.broadcast_to(0, rows))).evaluate()
 
 
-def _evaluate(build: Build, batches: Batches, number: int) -> list[GxResult]:
+def _evaluate(build: Build, batches: Batches, number: int) -> list[Verdict]:
     return build(batches.load(number)).evaluate()
 
 
-def _failing_rows(build: Build, batches: Batches, number: int) -> Rows:
-    return build(batches.load(number)).failing_rows(0)
+def _first_failure(verdict: Verdict) -> tuple[bool, float]:
+    has_none = not verdict.result["result"].get("unexpected_count")
+    return has_none, verdict.row_ids[0] if len(verdict.row_ids) else np.inf
 
 
 def _added_up(
-    expectation: CompiledExpectation, example: GxResult, results: Sequence[GxResult]
-) -> GxResult:
+    expectation: CompiledExpectation, first: Verdict, verdicts: Sequence[Verdict]
+) -> Verdict:
+    example = first.result
     metrics = {name: value for name, value in example["result"].items() if "percent" not in name}
     for name in metrics.keys() & {"element_count", "unexpected_count", "missing_count"}:
-        metrics[name] = sum(each["result"].get(name) or 0 for each in results)
+        metrics[name] = sum(each.result["result"].get(name) or 0 for each in verdicts)
     if "mostly" in (arguments := example["expectation_config"]["kwargs"]):
         arguments["mostly"] = as_mostly(expectation.tolerance, metrics["element_count"])
     success = metrics["unexpected_count"] <= expectation.tolerance * metrics["element_count"]
-    return example | {"success": success, "result": metrics}
+    row_ids = np.sort(np.concatenate([each.row_ids for each in verdicts]))
+    return Verdict(example | {"success": success, "result": metrics}, row_ids)

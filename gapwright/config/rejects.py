@@ -1,0 +1,41 @@
+"""What `rejects` requires of the rest of a config, and which of its rows a run owns."""
+
+from collections.abc import Iterator
+from datetime import UTC
+from pathlib import PurePath
+
+from gapwright._utils.settings import ColumnName, Text, find_all
+from gapwright.config.config import Config
+from gapwright.errors import Problem
+from gapwright.io import Output
+from gapwright.steps.check import Check
+
+
+def stamps_of(config: Config) -> dict[str, object]:
+    """The columns that tell whose rejects a row is among, with this run's values."""
+    output = config.output
+    name = str.__str__(output.table or PurePath(output.address).name)
+    partition = "".join(f" {column}={value}" for column, value in sorted(output.partition.items()))
+    when = {"_run_time": t.astimezone(UTC)} if (t := getattr(config, "run_time", None)) else {}
+    return {"_output": name + partition, "_run_date": config.run_date, **when}
+
+
+def owning_its_rows(rejects: Output, config: Config) -> Output:
+    """Unless told otherwise, a run replaces only its own rows of a table, as a rerun must."""
+    if not rejects.is_table or rejects.replace:
+        return rejects
+    own = {ColumnName(name): Text(value) for name, value in stamps_of(config).items()}
+    return rejects.model_copy(update={"replace": own})
+
+
+def rejects_problems(rejects: Output, config: Config) -> Iterator[Problem]:
+    if not any(check.on_fail == "reject" for check in find_all(Check, config.steps)):
+        yield rejects.address.problem(
+            "No check rejects rows, so there is nothing to publish here. Add `on_fail: reject` to "
+            "one, or remove rejects."
+        )
+    if rejects.is_upsert:
+        yield rejects.address.problem(
+            "A rejected row may lack its key, or repeat one, so rejects cannot be upserted. Remove "
+            "replace, and each run replaces its own rows."
+        )

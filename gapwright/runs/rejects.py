@@ -1,0 +1,86 @@
+"""The table that `rejects` publishes: the rows that a check rejected."""
+
+from functools import partial
+
+import pyarrow as pa
+
+from gapwright.config import Config
+from gapwright.config.engine import Dask
+from gapwright.config.rejects import stamps_of
+from gapwright.engines import InMemoryTable
+from gapwright.errors import DataError
+from gapwright.io import Output
+from gapwright.runs.removed import removed_lines, rows_as_read
+from gapwright.runs.run import Run
+from gapwright.steps import Event, PartitionedTable
+from gapwright.steps.drop_columns import BY_NAME
+from gapwright.steps.events import Change, dropped_columns
+from gapwright.table import Column, Table, kind_of
+
+_OWN_COLUMNS = ("_reason", "_row")
+
+
+def refuse_sharing_the_output(config: Config) -> None:
+    """Stop if the rejects would be written over the output."""
+    output, rejects = config.output, config.rejects
+    if rejects is None:
+        return
+    if output.url and rejects.url:
+        # Where the table does not exist yet, no database can say so.
+        tables = {str(each.table).casefold().removeprefix("public.") for each in (output, rejects)}
+        is_shared = len(tables) == 1 and output.resolved == rejects.resolved
+    elif output.is_local and rejects.is_local:
+        paths = output.real_file, rejects.real_file
+        is_shared = any(one.is_relative_to(other) for one, other in (paths, paths[::-1]))
+    else:
+        is_shared = output.resolved.rstrip("/") == rejects.resolved.rstrip("/")
+    if is_shared:
+        raise rejects.address.error(
+            "The rejects would be written over the output. Give them a place of their own."
+        )
+
+
+def rejected_rows(run: Run, rejects: Output) -> PartitionedTable:
+    """The rejected rows as they were read, with their reasons and what tells this run."""
+    source, stamps = run.pipeline.source, stamps_of(run.config)
+    # What the config drops by name may be private, and the rejects are published too.
+    unwanted = [name for name, why in dropped_columns(run.events).items() if why == BY_NAME]
+    source = source.with_fields(lambda table: table.without(unwanted))
+    for name in source.columns:
+        if name.casefold() in (*_OWN_COLUMNS, *stamps):
+            raise DataError(
+                f"The source has a column '{name}', which rejects needs for its own use. Rename "
+                f"it, or add the step `drop_columns: {{names: {name}}}`."
+            )
+    # A table outlasts the types that one night's text suggests, and has to take any bad value.
+    is_guessed = rejects.is_table and source.hints.schema is None
+    key = {source[name].name for name in run.config.key}
+    as_text = source.columns.keys() - key if is_guessed else set()
+    lines = removed_lines(run.events, [Change.REJECTED])
+    table = source.transform(partial(_with_reasons, lines, as_text, stamps), [])
+    retyped = {n for n, each in source.columns.items() if each.arrow_type != table[n].arrow_type}
+    table = table.with_fields(partial(_without_formats, retyped))
+    if run.config.engine and Dask.format_problems(rejects, rejects.file_format):
+        return InMemoryTable(table.collect().with_hints(spellings={}, originals={}))
+    return table
+
+
+def _with_reasons(
+    lines: pa.Table, as_text: set[str], stamps: dict[str, object], source: Table, _: list[Event]
+) -> Table:
+    table, own = rows_as_read(lines, as_text, source)
+    cells = own["reason"].cast(pa.large_string()).combine_chunks(), own["row"].combine_chunks()
+    added = dict(zip(_OWN_COLUMNS, cells, strict=True))
+    added |= {name: pa.repeat(value, len(table)) for name, value in stamps.items()}
+    return table.with_columns(Column(n, kind_of(each.type), each) for n, each in added.items())
+
+
+def _without_formats(names: set[str], table: Table) -> Table:
+    """Forget how the source stored these columns, which are text now."""
+    hints = table.hints
+    kinds = ("originals", "number_formats", "date_formats", "sheet_cells", "database_types")
+    kept = {
+        kind: {name: each for name, each in getattr(hints, kind).items() if name not in names}
+        for kind in (*kinds, "dictionaries")
+    }
+    return table.with_hints(**kept)

@@ -1,0 +1,140 @@
+"""`rejects`, and the rows that an upsert leaves out."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import openpyxl
+import pytest
+from support import ENGINES
+
+from gapwright import GapwrightError
+from gapwright.runs import publishing
+
+ORDERS = "order_id,qty,price,card\n1,2,1.50,A\n2,-3,02.5e0,B\n3,4,,C\n4,900,3.10,D\n"
+REJECT = "check: {columns: {qty: {between: [1, 100]}}, on_fail: reject, at_most: 1}"
+STEPS = f"[drop_columns: {{names: card}}, impute: {{price: median}}, {REJECT}]"
+DAY = "params: {run_date: 2027-01-02}\nkey: order_id\n"
+SHOP = "{url: 'sqlite:///shop.db', table: %s}"
+
+
+def sql(project, query):
+    with closing(sqlite3.connect(project.folder / "shop.db")) as database:
+        return database.execute(query).fetchall()
+
+
+@ENGINES
+def test_they_are_spelled_as_read_and_lack_what_was_dropped_by_name(project, engine):
+    record = project.run(ORDERS.replace("02.5", "2.5"), STEPS, f"{DAY}rejects: bad.csv\n{engine}")
+    assert (project.folder / "bad.csv").read_text().splitlines() == [
+        "order_id,qty,price,_reason,_row,_output,_run_date",
+        "2,-3,2.5e0,\"'qty' outside [1, 100]\",1,out.csv,2027-01-02",
+        "4,900,3.10,\"'qty' outside [1, 100]\",3,out.csv,2027-01-02",
+    ]
+    assert record.rejects == str(project.folder / "bad.csv")
+    assert [row["card"] for row in project.recorded("rejected")] == ["B", "D"]
+
+
+READERS = {
+    "bad.parquet": lambda path: duckdb.sql(f"select order_id, qty from '{path}'").fetchall(),
+    "bad.jsonl": lambda path: [
+        tuple(json.loads(line).values())[:2] for line in path.read_text().splitlines()
+    ],
+    "bad.xlsx": lambda path: [row[:2] for row in openpyxl.load_workbook(path).active.values][1:],
+}
+
+
+@ENGINES
+@pytest.mark.parametrize("name", READERS)
+def test_any_format_takes_them_and_a_clean_rerun_empties_it(project, engine, name):
+    data = "order_id,qty\n1,2\n2,-3\n"
+    project.run(data, f"[{REJECT}]", f"rejects: {name}\n{engine}")
+    assert READERS[name](project.folder / name) == [(2, -3)]
+    project.run(data.replace("-3", "3"), f"[{REJECT}]", f"rejects: {name}\n{engine}")
+    assert READERS[name](project.folder / name) == []
+
+
+def test_a_table_keeps_other_days_and_takes_a_value_of_any_type(project):
+    def night(day, qty):
+        extra = f"key: order_id\nparams: {{run_date: 2027-01-0{day}}}\nrejects: {SHOP % 'bad'}"
+        project.run(f"order_id,qty\n1,2\n2,{qty}\n", f"[{REJECT}]", extra, output=f"{day}.csv")
+        return sql(project, "select _run_date, order_id, qty from bad order by 1")
+
+    assert night(1, -3) == [("2027-01-01", 2, "-3")]
+    assert night(2, 0.5) == [("2027-01-01", 2, "-3"), ("2027-01-02", 2, "0.5")]
+    assert night(1, 3) == [("2027-01-02", 2, "0.5")]
+
+
+def test_rejects_that_cannot_be_written_hold_the_output_back(project):
+    (project.folder / "bad.csv").mkdir()
+    with pytest.raises(GapwrightError):
+        project.run("qty\n1\n-3\n", f"[{REJECT}]", "rejects: bad.csv")
+    assert not project.output.exists()
+
+
+def test_a_rerun_mends_a_crash_between_the_two_commits(project, monkeypatch):
+    project.run("qty\n1\n", f"[{REJECT}]", "rejects: bad.csv")
+    guards = publishing._last_guards
+
+    def crash_before_the_output(run, output):
+        if output is run.config.output:
+            raise KeyboardInterrupt
+        guards(run, output)
+
+    monkeypatch.setattr(publishing, "_last_guards", crash_before_the_output)
+    with pytest.raises(KeyboardInterrupt):
+        project.run("qty\n2\n-3\n", f"[{REJECT}]", "rejects: bad.csv")
+    monkeypatch.undo()
+    assert project.column("qty") == "1" and "-3" in (project.folder / "bad.csv").read_text()
+    project.rerun()
+    assert project.column("qty") == "2" and "-3" in (project.folder / "bad.csv").read_text()
+
+
+def test_a_dry_run_publishes_no_rejects(project):
+    project.write("qty\n1\n-3\n", f"[{REJECT}]", f"rejects: {SHOP % 'bad'}")
+    record = project.rerun(dry_run=True)
+    assert (record.removed, record.rejects) == ({"rejected": 1}, None)
+    assert not (project.folder / "shop.db").exists()
+
+
+def test_a_late_row_is_superseded_by_the_order_that_drop_duplicates_gives(project):
+    def night(rows):
+        steps = "[drop_duplicates: {keep: last, order_by: version}]"
+        output = SHOP % "orders, replace: key"
+        return project.run(f"id,version,qty\n{rows}", steps, "key: id", output=output)
+
+    night("1,5,10\n2,5,20\n")
+    record = night("1,4,11\n2,6,21\n3,1,30\n")
+    assert sql(project, "select id, qty from orders order by 1") == [(1, 10), (2, 21), (3, 30)]
+    assert record.achievement == (
+        "Filled 0 cells, skipped 1 superseded row, and published 2 rows (1 new, 1 updated)."
+    )
+    ((row, change, reason, *cells),) = (each.values() for each in project.recorded("rejected"))
+    assert (row, change, cells) == (0, "superseded", [1, 4, 11]) and "newer" in reason
+
+
+@pytest.mark.parametrize(
+    ("steps", "extra", "output", "clue"),
+    [
+        ("", "rejects: bad.csv", "out.csv", "No check rejects rows"),
+        (REJECT, f"rejects: {SHOP % 'bad, replace: key'}", "out.csv", "cannot be upserted"),
+        (REJECT, "rejects: in.csv", "out.csv", "is the source"),
+        (REJECT, "rejects: ./out.csv", "out.csv", "a place of their own"),
+        (REJECT, f"rejects: {SHOP % 'Orders'}", SHOP % "orders", "a place of their own"),
+        ("", "", SHOP % "orders, replace: key", "as in `key: [order_id]`"),
+        ("impute: {qty: mice}", "key: qty\nimputations: 2", SHOP % "o, replace: key", "upserted"),
+    ],
+)
+def test_what_cannot_work_is_refused(project, steps, extra, output, clue):
+    assert clue in project.refusal("qty\n1\n", f"[{steps}]", extra, output=output, status=2)
+
+
+def test_a_source_that_was_once_rejected_must_drop_the_reasons(project):
+    data = "qty,_reason\n1,old\n-3,old\n"
+    assert "drop_columns: {names: _reason}" in project.refusal(
+        data, f"[{REJECT}]", "rejects: b.csv"
+    )
+    project.run(data, f"[drop_columns: {{names: _reason}}, {REJECT}]", "rejects: b.csv")
+    (row,) = project.recorded("rejected")
+    assert (row["__reason"], row["_reason"]) == ("'qty' outside [1, 100]", "old")
