@@ -25,16 +25,17 @@ class StoredColumn:
     is_required: bool
     """Whether it takes no NULL and has no default."""
     keeps_text: bool
-    """Whether a date or a time stays the text that was written."""
+    """Whether a date, a time or a decimal may stay the text that was written."""
     is_identity: bool = field(default=False, kw_only=True)
     """Whether it takes a value in a new row, but no update."""
 
 
 class UpsertPlan(NamedTuple):
-    """What becomes of each row of an upsert, as ascending positions."""
+    """What becomes of each row of an upsert, by its position."""
 
     inserted: Rows
     updated: Rows
+    """In the order of their keys. The others are in the table's."""
     superseded: Rows
 
 

@@ -6,6 +6,7 @@ number of rows to write, and not the number stored.
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapwright._utils.phrases import counted, listed
 from gapwright.errors import DataError
@@ -13,7 +14,7 @@ from gapwright.io.cell_comparison import UnreadableCellError
 from gapwright.io.locations import Output
 from gapwright.io.sql.output_tables import KeyedRows, OutputTable, UpsertPlan
 from gapwright.io.sql.proof import prove_cells
-from gapwright.io.sql.text_times import stage_other_spellings
+from gapwright.io.sql.spellings import stage_other_spellings
 from gapwright.io.sql.versions import compare_versions
 from gapwright.io.upsert import Upsert
 from gapwright.table import Column, Mask, Rows, Table, as_text
@@ -25,7 +26,8 @@ def plan_upsert(
 ) -> UpsertPlan:
     """Look the rows up by key, and decide what becomes of each. Nothing is written yet."""
     keys = table.only(upsert.key)
-    keyed.stage(keys, np.arange(len(table)))
+    order = _key_order(keys)
+    keyed.stage(keys.take(order), order)
     _refuse_equal_keys(keyed, keys, output)
     stage_other_spellings(stored, keyed, keys, output)
 
@@ -47,13 +49,21 @@ def plan_upsert(
         if is_changed.any():
             raise upsert.overwrites_later_day(output, table, matched[is_changed])
 
-    is_new = np.ones(len(table), bool)
-    is_new[matched] = False
-    plan = UpsertPlan(np.flatnonzero(is_new), matched[~is_superseded], matched[is_superseded])
+    is_new, is_updated = np.ones(len(table), bool), np.zeros(len(table), bool)
+    is_new[matched], is_updated[matched] = False, ~is_superseded
+    plan = UpsertPlan(np.flatnonzero(is_new), order[is_updated[order]], matched[is_superseded])
     if len(plan.superseded):  # No later proof would notice a key that was rounded to another row's.
         superseded = keys.take(plan.superseded)
         prove_cells(stored, superseded, keyed.staged_keys(plan.superseded))
     return plan
+
+
+def _key_order(keys: Table) -> Rows:
+    """The rows in the order of their keys, in which an index reads each of its pages once."""
+    cells = [as_text(each.values) if each.is_opaque else each.values for each in keys]
+    columns = pa.table(cells, list(map(str, range(len(cells)))))
+    order = pc.sort_indices(columns, [(name, "ascending") for name in columns.column_names])
+    return np.asarray(order, np.intp)
 
 
 def _refuse_equal_keys(keyed: KeyedRows, keys: Table, output: Output) -> None:

@@ -9,6 +9,7 @@ import pytest
 from support.services import SqliteFile, at, either_database, publish, upsert
 
 from gapwright import DataError
+from gapwright.io import Output
 from gapwright.io.proof import Proof
 
 database = pytest.fixture(params=["sqlite", "postgres"])(either_database)
@@ -165,6 +166,40 @@ def test_times_kept_as_text_are_one_key_in_any_spelling(database):
     assert set(database.sql("SELECT * FROM clean WHERE x = 0")) == {stored[0], stored[-1]}
 
 
+def test_decimals_kept_as_text_are_one_key_at_any_scale(database):
+    database.sql("CREATE TABLE clean (id text PRIMARY KEY, x int)")
+    upsert(database, {"id": [Decimal(each) for each in ("1.5", "10", "-0.25")], "x": [1, 2, 3]})
+    assert upsert(database, {"id": [Decimal("10.0"), Decimal("1.5"), 1], "x": [4, 5, 6]}) == (
+        1,
+        2,
+        [],
+    )
+    assert rows(database) == [("-0.25", 3), ("1.0", 6), ("1.5", 5), ("10.0", 4)]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        [True, False],
+        [b"\x00", b""],
+        [0.1, 1e300],
+        ["", " "],
+        [date(1, 1, 1), date(9999, 12, 31)],
+        [datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, tzinfo=UTC)],
+        [timedelta(days=1), timedelta(seconds=5)],
+        pa.array([2**64 - 1, 0], pa.uint64()),
+        pa.array([b"a" * 16, b"b" * 16], pa.uuid()),
+    ],
+    ids=lambda key: str(pa.array(key).type),
+)
+def test_every_type_can_be_the_key_and_the_version(database, key):
+    columns, terms = {'a "b"': key, "?$1 %s": key}, {"key": ['a "b"'], "order_by": ["?$1 %s"]}
+    assert upsert(database, columns, **terms) == (2, 0, [])
+    assert upsert(database, columns, **terms) == (0, 2, [])
+    assert upsert(database, columns, **terms, is_backfill=True) == (0, 0, [0, 1])
+    assert upsert(database, columns, terms["key"], is_backfill=True) == (0, 0, [0, 1])
+
+
 @pytest.mark.parametrize(
     ("stored", "older", "newer"),
     [
@@ -280,18 +315,13 @@ def test_a_dry_run_meets_the_stored_rows_and_changes_nothing(project, database):
     assert rows(database, "id, x") == [(1, 10), (2, 20)]
 
 
-def test_an_upsert_reads_no_more_of_a_larger_table(postgres):
+def test_an_upsert_never_scans_a_table_that_has_an_index(postgres):
+    from gapwright.io.sql.postgres.connection import connected
+
     publish(postgres, {"id": range(20_000), "x": range(20_000)})
     postgres.sql("ALTER TABLE clean ADD PRIMARY KEY (id); ANALYZE clean")
-    scans = []
-
-    def count_scans():
-        from gapwright.io import Output
-        from gapwright.io.sql.postgres.connection import connected
-
-        with connected(Output.parse({"url": postgres.url, "table": "clean"}), True) as joined:
-            query = "SELECT seq_scan, n_tup_upd FROM pg_stat_xact_all_tables WHERE relid = to_regclass('clean')"
-            scans.extend(joined.execute(query))
-
-    upsert(postgres, {"id": range(15_000, 25_000), "x": [0] * 10_000}, then=count_scans)
-    assert scans == [(0, 5_000)]
+    query = "SELECT seq_scan, n_tup_upd FROM pg_stat_xact_all_tables "
+    query += "WHERE relid = 'clean'::regclass"
+    with connected(Output.parse({"url": postgres.url, "table": "clean"}), True) as transaction:
+        upsert(postgres, {"id": range(15_000, 25_000), "x": [0] * 10_000})  # It joins that.
+        assert transaction.execute(query).fetchall() == [(0, 5_000)]

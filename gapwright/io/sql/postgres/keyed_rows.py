@@ -132,8 +132,8 @@ class PostgresKeyedRows:
         return rows[order], [each.take(order) for each in cells]
 
     def find(self, columns: Sequence[Column]) -> tuple[Rows, list[pa.Array]]:
-        # The lock waits for another writer of a row, and then gives its version.
-        lock = " FOR NO KEY UPDATE OF stored" * self._stored.for_writing
+        # Cells that decide are locked, which waits for any other writer and gives its version.
+        lock = " FOR NO KEY UPDATE OF stored" * bool(columns and self._stored.for_writing)
         return self._select("stored", columns, self._joined + lock)
 
     def staged_keys(self, rows: Rows) -> list[pa.Array]:
@@ -171,11 +171,14 @@ class PostgresKeyedRows:
                 self._stored.insert(table.take(plan.inserted))
         except DataError:
             if self.count_rows() > len(plan.updated):
-                raise TransientError(
-                    f"Another program added some of these keys to {self._stored.output} meanwhile, "
-                    "so nothing was published. Run again."
-                ) from None
+                raise self._other_writer_error() from None
             raise
+
+    def _other_writer_error(self) -> TransientError:
+        return TransientError(
+            f"Another program added or removed some of these keys in {self._stored.output} "
+            "meanwhile, so nothing was published. Run again."
+        )
 
     def _update(self, table: Table, rows: Rows) -> int:
         """Write these rows over the stored ones. Returns how many the server updated."""
@@ -210,7 +213,10 @@ class PostgresKeyedRows:
         statement += f" WHERE {equal_columns(self._key, 'stored', alias)}"
         # A trigger's own queries need every kind of join.
         with nullcontext() if stored.triggers.exist else self._using_the_index():
-            return self._run(statement).rowcount
+            updated = self._run(statement).rowcount
+        if updated < len(rows) and not stored.has_triggers:
+            raise self._other_writer_error()
+        return updated
 
     def count_rows(self) -> int:
         with self._using_the_index():

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.io.sql.output_tables import OutputTable, UpsertPlan
+from gapwright.io.sql.spellings import has_spellings
 from gapwright.io.sql.sqlite.connection import fetch_columns
 from gapwright.io.sql.sqlite.guards import ChildRows, refuse_trigger_side_effects, trigger_error
 from gapwright.io.sql.sqlite.values import values_or_text
 from gapwright.io.sql.sqlite.writer import SqliteTable
 from gapwright.io.sql.statements import equal_columns, every_nth, quoted, temporary_name
-from gapwright.io.sql.text_times import is_time_as_text
 from gapwright.table import Column, Rows, Table
 
 _EQUAL_TO_A = {"NOCASE": "A", "RTRIM": "a "}
@@ -29,7 +29,7 @@ class SqliteKeyedRows:
         self._keys, self._position = temporary_name(), temporary_name()
         self._collations = {name: self._collation(name) for name in key}
         self._locator = self._locating_columns()
-        self._own_keys, self._updated = list[str](), list[str]()
+        self._own_keys, self._respelled = list[str](), list[str]()
         self._found, self._locations = np.empty(0, np.intp), list[list[Any]]()
         columns = ", ".join(
             f"{quoted(name)} {stored.columns[name].affinity} COLLATE {collation}"
@@ -78,10 +78,10 @@ class SqliteKeyedRows:
     def stage(self, keys: Table, positions: Rows) -> None:
         if not self._own_keys:
             self._own_keys = list(keys.columns)
-            self._updated = [
+            self._respelled = [
                 each.name
                 for each in keys
-                if self._collations[each.name] != "BINARY" or is_time_as_text(self._stored, each)
+                if self._collations[each.name] != "BINARY" or has_spellings(self._stored, each)
             ]
         names, marks = self._listed(list(keys.columns)), "?, " * len(keys.columns)
         statement = f"INSERT INTO {self._keys} ({names}, {self._position}) VALUES ({marks}?)"
@@ -130,7 +130,7 @@ class SqliteKeyedRows:
             name
             for name in table.columns
             if not stored.columns[name].is_generated
-            and (name not in self._key or name in self._updated)
+            and (name not in self._key or name in self._respelled)
         ]
         values = ", ".join(f"{quoted(name)} = ?" for name in names)
         location = " AND ".join(f"{quoted(name)} = ?" for name in self._locator)

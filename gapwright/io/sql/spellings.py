@@ -1,6 +1,9 @@
-"""Keys with a date or a time that the database keeps as text, in any ISO spelling or offset."""
+"""Keys that a database keeps as text, in which one value has many spellings.
 
-from collections.abc import Iterator
+A date or a time may be in any ISO form or offset, and a fraction may end in zeros.
+"""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,36 +14,40 @@ from gapwright.errors import DataError
 from gapwright.io.locations import Output
 from gapwright.io.sql.cells import text_cells, with_originals
 from gapwright.io.sql.output_tables import KeyedRows, OutputTable
-from gapwright.table import TEMPORAL, Column, Kind, Table, as_mask, kind_of, parsing
+from gapwright.table import TEMPORAL, Column, Kind, Rows, Table, as_text, kind_of, parsing
 from gapwright.table.casting import equal_cells, exact_cast
 from gapwright.table.table import concatenate
 
+_Spellings = tuple[pa.Array, pa.Array]
+"""Stored texts, and the value that each stands for."""
 _MOST_RANGES = 8
 """Each is a query, and so a scan of a table that has no index."""
 
 
-def is_time_as_text(stored: OutputTable, column: Column) -> bool:
-    """Whether the column holds dates or times, and the database keeps their text."""
-    return kind_of(column.values.type) in TEMPORAL and stored.columns[column.name].keeps_text
+def has_spellings(stored: OutputTable, column: Column) -> bool:
+    """Whether the column holds dates, times or fractions, and the database keeps their text."""
+    is_spelled = kind_of(column.values.type) in {*TEMPORAL, Kind.FLOAT}
+    return is_spelled and stored.columns[column.name].keeps_text
 
 
 def stage_other_spellings(
     stored: OutputTable, keyed: KeyedRows, keys: Table, output: Output
 ) -> None:
-    """Stage each key again in every other spelling in which the table has its times."""
-    times = [column for column in keys if is_time_as_text(stored, column)]
-    others = [name for name in keys.columns if name not in {each.name for each in times}]
-    spelled = keys.with_columns(Column(c.name, Kind.TEXT, text_cells(c, keys)) for c in times)
+    """Stage each key again in every other spelling in which the table has its values."""
+    loose = [column for column in keys if has_spellings(stored, column)]
+    others = [name for name in keys.columns if name not in {each.name for each in loose}]
+    spelled = keys.with_columns(Column(c.name, Kind.TEXT, text_cells(c, keys)) for c in loose)
     spelled = with_originals(spelled, {name: keys.hints.originals.get(name) for name in others})
     positions = np.arange(len(keys))
-    for column in times:
-        instants = _as_instants(column.values)
-        texts, their_instants = _stored_spellings(keyed, column.name, instants, others, output)
-        pairs = pd.merge(
-            pd.DataFrame({"instant": instants.view(pa.int64()).take(positions)}).reset_index(),
-            pd.DataFrame({"instant": their_instants, "text": np.arange(len(texts))}),
-        )
-        rows, respelled = pairs["index"].to_numpy(), texts.take(pairs["text"].to_numpy())
+    for column in loose:
+        if kind_of(column.values.type) in TEMPORAL:
+            values = _as_instants(column.values)
+            batches = _stored_times(keyed, column.name, values, others, output)
+        else:
+            values = _without_last_zeros(as_text(column.values))
+            numbers = keyed.texts_between(column.name, "", "U", others)
+            batches = ((text, _without_last_zeros(text)) for text in numbers)
+        rows, respelled = _matching(values.take(positions), batches)
         differs = ~equal_cells(spelled.columns[column.name].values.take(rows), respelled)
         rows, respelled = rows[differs], respelled.filter(differs)
         more = spelled.take(rows).with_columns([Column(column.name, Kind.TEXT, respelled)])
@@ -49,18 +56,39 @@ def stage_other_spellings(
         keyed.stage(spelled.slice(len(keys), len(positions)), positions[len(keys) :])
 
 
+def _matching(values: pa.Array, batches: Iterable[_Spellings]) -> tuple[Rows, pa.Array]:
+    """Each pair of a row and a stored text that stands for its value."""
+    distinct = pc.unique(values)
+    texts, codes = [pa.array([], pa.large_string())], [pa.array([], pa.int32())]
+    for text, meant in batches:
+        found = pc.index_in(meant, distinct)
+        texts.append(text.filter(found.is_valid()))
+        codes.append(found.drop_null())
+    ours, theirs = (
+        pd.DataFrame({"code": each, name: np.arange(len(each))})
+        for name, each in (
+            ("row", pc.index_in(values, distinct)),
+            ("text", pa.concat_arrays(codes)),
+        )
+    )
+    pairs = ours.merge(theirs)
+    return pairs["row"].to_numpy(), pa.concat_arrays(texts).take(pairs["text"].to_numpy())
+
+
+def _without_last_zeros(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(text, r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$", r"\1\2")
+
+
 def _as_instants(values: pa.Array) -> pa.Array:
     unit = "ns" if getattr(values.type, "unit", None) == "ns" else "us"
     return values.cast(pa.timestamp(unit, "UTC" if getattr(values.type, "tz", None) else None))
 
 
-def _stored_spellings(
+def _stored_times(
     keyed: KeyedRows, name: str, instants: pa.Array, others: list[str], output: Output
-) -> tuple[pa.Array, pa.Array]:
-    """The stored texts that stand for one of these instants, and the number of each's instant."""
-    texts, numbers = [pa.array([], pa.large_string())], [pa.array([], pa.int64())]
-    distinct = pc.unique(instants)
-    for least, most in _text_ranges(distinct):
+) -> Iterator[_Spellings]:
+    """The stored times around these instants."""
+    for least, most in _text_ranges(instants):
         for batch in keyed.texts_between(name, least, most, others):
             for text, parsed in _parsed_runs(batch, instants.type):
                 if bool(parsed.type.tz) != bool(instants.type.tz):
@@ -70,10 +98,7 @@ def _stored_spellings(
                         "the source and in the table.",
                         f"The table has {text[0].as_py()!r}.",
                     )
-                is_wanted = as_mask(pc.is_in(parsed, distinct))
-                texts.append(text.filter(is_wanted))
-                numbers.append(parsed.filter(is_wanted).view(pa.int64()))
-    return pa.concat_arrays(texts), pa.concat_arrays(numbers)
+                yield text, parsed
 
 
 def _text_ranges(instants: pa.Array) -> Iterator[tuple[str, str]]:
@@ -87,7 +112,7 @@ def _text_ranges(instants: pa.Array) -> Iterator[tuple[str, str]]:
         yield str(run[0] - margin), f"{last}U"  # After both the T and the space that may follow.
 
 
-def _parsed_runs(text: pa.Array, like: pa.DataType) -> Iterator[tuple[pa.Array, pa.Array]]:
+def _parsed_runs(text: pa.Array, like: pa.DataType) -> Iterator[_Spellings]:
     """Stretches of the cells with their times in that unit, leaving out those that are none."""
     try:
         times = parsing.datetimes(text)
