@@ -23,15 +23,17 @@ from gapwright.io.frames import (
     arrow_to_frame,
     frame_to_array,
     frame_to_arrow,
+    mixed_as_text,
     with_fills,
 )
 from gapwright.io.inference.tables import table_from_arrow
+from gapwright.io.raw import CellTypes
 from gapwright.numeric.sklearn_adapter import relabels_output
 from gapwright.persistence import Model, Recipe, read_model, write_model
 from gapwright.pipeline import Pipeline
 from gapwright.steps.chain import describe_fit
 from gapwright.steps.events import findings_by_column
-from gapwright.table import Table
+from gapwright.table import Header, Table
 
 Data = pd.DataFrame | ArrayLike
 
@@ -45,7 +47,7 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Args:
         rules: Column selectors with their methods, or one method or chain for every column.
-        columns: Declarations by column, such as `type`, `min` and `max`.
+        columns: Declarations by column or selector, such as `type`, `missing` and `aliases`.
         key: The columns that identify a row, and so decide its draws.
         seed: Decides every draw.
 
@@ -96,7 +98,8 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         rules = self.rules if isinstance(self.rules, Mapping) else {"*": self.rules}
         reading = {"columns": self.columns or {}, "key": self.key or ()}
         recipe = Recipe.parse({"seed": self.seed, "reading": reading, "steps": [{"impute": rules}]})
-        source = InMemoryTable(table_from_arrow(frame_to_arrow(frame), recipe.reading))
+        arrow, cell_types = _as_arrow(frame, list(map(str, frame.columns)), recipe)
+        source = InMemoryTable(table_from_arrow(arrow, recipe.reading, cell_types))
         pipeline = Pipeline(recipe.steps, recipe.seed, recipe.reading.key, for_reuse=True)
         table = pipeline.start(source).run_steps().collect()
         self._adopt(Model.of(recipe, source, pipeline.learned), recipe)
@@ -119,13 +122,13 @@ class Imputer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         frame = _as_frame(X)
-        arrow = frame_to_arrow(frame).rename_columns(self._names_of(frame, _has_names(X)))
-        return self._result(X, frame, self._apply(arrow))
+        arrow, cell_types = _as_arrow(frame, self._names_of(frame, _has_names(X)), self._recipe)
+        return self._result(X, frame, self._apply(arrow, cell_types))
 
-    def _apply(self, arrow: pa.Table) -> Table:
+    def _apply(self, arrow: pa.Table, cell_types: Mapping[str, CellTypes] | None = None) -> Table:
         model, recipe = self.model_, self._recipe
         declarations = recipe.reading.fixing(model.types)
-        source = table_from_arrow(_narrowed(arrow, model, recipe), declarations)
+        source = table_from_arrow(_narrowed(arrow, model, recipe), declarations, cell_types)
         model.refuse_absent_predictors(recipe, source)
         pipeline = Pipeline(recipe.steps, recipe.seed, recipe.reading.key, stored=model.learned)
         return pipeline.start(InMemoryTable(source)).run_steps().collect()
@@ -259,6 +262,16 @@ def _as_frame(data: Data) -> pd.DataFrame:
     if not hasattr(data, "__arrow_c_stream__"):
         raise ValueError(f"Cannot read a {type(data).__name__}. Convert it to a pandas DataFrame.")
     return arrow_to_frame(pa.table(data))
+
+
+def _as_arrow(
+    frame: pd.DataFrame, names: list[str], recipe: Recipe
+) -> tuple[pa.Table, dict[str, CellTypes]]:
+    """The frame under these names. `unreadable` and `aliases` let a column mix kinds of value."""
+    settings = recipe.reading.for_names(Header(tuple(names)))
+    may_mix = {name for name, each in settings.items() if each.is_tolerant or each.aliases}
+    frame, cell_types = mixed_as_text(frame, names, may_mix)
+    return frame_to_arrow(frame).rename_columns(names), cell_types
 
 
 def _narrowed(arrow: pa.Table, model: Model, recipe: Recipe) -> pa.Table:

@@ -1,5 +1,6 @@
 """Tables as pandas DataFrames."""
 
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from gapwright.errors import DataError
+from gapwright.io.raw import CellTypes, mixed_types
 from gapwright.io.restoring import table_to_arrow
 from gapwright.table import Column, Mask, Table, as_text
 
@@ -50,6 +52,23 @@ def frame_to_arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.Table.from_arrays(
         [_to_arrow(series) for _, series in frame.items()], names=list(map(str, frame.columns))
     )
+
+
+def mixed_as_text(
+    frame: pd.DataFrame, names: Sequence[str], allowed: Collection[str]
+) -> tuple[pd.DataFrame, dict[str, CellTypes]]:
+    """Spell as text those `allowed` columns that mix kinds of value. Also gives their cells' types.
+
+    `names` are those of all the frame's columns.
+    """
+    frame, cell_types = frame.copy(deep=False), {}
+    for position, name in enumerate(names):
+        if name in allowed and (series := frame.iloc[:, position]).dtype == object:
+            cells = series.where(series.notna(), None).tolist()
+            if (mixed := mixed_types(cells)) is not None:
+                cell_types[name] = mixed
+                frame.isetitem(position, series.astype("str").array)
+    return frame, cell_types
 
 
 def _to_arrow(series: pd.Series) -> pa.Array:

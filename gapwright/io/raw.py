@@ -1,10 +1,13 @@
 """What a reader finds in a source, before any column is typed."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Number
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from gapwright._utils import limits
 from gapwright.errors import DataError
@@ -13,6 +16,10 @@ from gapwright.table.levels import unify_dictionaries
 from gapwright.table.normalizing import normalized
 from gapwright.table.row_locator import RowLocator
 from gapwright.table.writer_hints import Spelling, WriterHints
+
+CellTypes = NDArray[np.uint8]
+"""For each cell: `NULL`, `STRING`, or a higher number for each other kind of value."""
+NULL, STRING = 0, 1
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class RawColumn:
     first_rows: Rows | None = None
     row_counts: Rows | None = None
     """If `cells` has each distinct cell once: the first row with each, and how many have it."""
+    cell_types: CellTypes | None = None
+    """Given where a typed source mixes kinds of value in the column, whose cells are then text."""
 
     def locate(self, position: int) -> str:
         """Point to the row of the cell at this position."""
@@ -61,6 +70,7 @@ class RawTable:
         untyped: Collection[str] = (),
         files: tuple[tuple[int, str], ...] = (),
         has_dates_as_text: bool = False,
+        cell_types: Mapping[str, CellTypes] | None = None,
         **hints: Any,
     ) -> Self:
         """From a typed source, whose `untyped` columns are text. `hints` go to `WriterHints`."""
@@ -77,7 +87,22 @@ class RawTable:
             name: RawColumn(name, cells, origin, name not in untyped, has_dates_as_text)
             for name, cells in arrays.items()
         }
+        for name, types in (cell_types or {}).items():
+            columns[name] = replace(columns[name], cell_types=types)
         return cls(origin, arrow.num_rows, columns)
+
+
+def mixed_types(cells: Sequence[Any]) -> CellTypes | None:
+    """The kind of each Python object, if they are of several. All numbers are of one."""
+    kinds: dict[type, int] = {type(None): NULL, str: STRING}
+    numbers = {}
+    for own in dict.fromkeys(map(type, cells)):
+        is_number = own is not bool and issubclass(own, Number)
+        kind = str if issubclass(own, str) else Number if is_number else own
+        numbers[own] = kinds.setdefault(kind, len(kinds))
+    if len({*numbers.values()} - {NULL}) < 2:
+        return None
+    return np.fromiter(map(numbers.__getitem__, map(type, cells)), np.uint8, len(cells))
 
 
 def _levels_of(encoded: pa.ChunkedArray) -> pa.Array:

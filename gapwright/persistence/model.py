@@ -10,13 +10,14 @@ from gapwright._utils.settings import Settings
 from gapwright.config import Config
 from gapwright.errors import ConfigError, DataError
 from gapwright.io import Declarations
+from gapwright.io.inference.column_selectors import ColumnEntries
 from gapwright.io.inference.declarations import ColumnType, columns_proving_date_format
 from gapwright.steps import PartitionedTable, all_steps
 from gapwright.steps.chain import FittedChain, needed_columns
 from gapwright.steps.impute import Impute, Rule
 from gapwright.steps.registry import StepEntry
 from gapwright.storable import storable
-from gapwright.table import Field, Schema
+from gapwright.table import Field, Header, Kind, Schema
 
 
 class Recipe(Settings):
@@ -63,7 +64,8 @@ class Model:
         ours, theirs = self.recipe.as_written(), Recipe.of(config).as_written()
         learning = " or ".join(name for name, step in all_steps().items() if step.learns)
         differing = {
-            "columns": ours["reading"]["columns"] != theirs["reading"]["columns"],
+            "columns": self._columns_under(self.recipe.reading)
+            != self._columns_under(config.declarations),
             # Rules run in order, which comparing dictionaries would ignore.
             learning: _in_order(ours["steps"]) != _in_order(theirs["steps"]),
         }
@@ -72,6 +74,14 @@ class Model:
                 f"This config's {what} differ from those that {config.model} was fitted with. "
                 "Undo the change, or refit with `gapwright fit`."
             )
+
+    def _columns_under(self, reading: Declarations) -> tuple[set[str], dict[str, Any]]:
+        """The keys of `columns`, and the settings that they give each fitted column."""
+        entries = ColumnEntries(reading.columns, Header(tuple(self.types)))
+        return set(reading.columns), {
+            name: entries.settings_of(name, [Kind(each.kind)]).model_dump(exclude_defaults=True)
+            for name, each in self.types.items()
+        }
 
     def fitted_rules(self, recipe: Recipe) -> Iterator[tuple[Rule, FittedChain]]:
         for step, learned in zip(recipe.steps, self.learned, strict=True):

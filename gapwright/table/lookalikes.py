@@ -16,9 +16,18 @@ def category_labels(column: Column) -> set[str]:
     return set(pc.unique(column.values).drop_null().to_pylist())
 
 
+def folded(label: str) -> str:
+    """The label in one case and Unicode form, trimmed, and with single spaces between its words.
+
+    >>> folded(" New  YORK"), folded("Stra\N{LATIN SMALL LETTER SHARP S}e")
+    ('new york', 'strasse')
+    """
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
 def find_lookalikes(labels: Iterable[str]) -> list[list[str]]:
-    """Group the labels that differ only in case, outer spaces or Unicode form."""
+    """Group the labels that differ only in case, spaces or Unicode form."""
     groups = defaultdict(list)
     for label in labels:
-        groups[unicodedata.normalize("NFKC", label).strip().casefold()].append(label)
+        groups[folded(label)].append(label)
     return sorted(sorted(group) for group in groups.values() if len(group) > 1)

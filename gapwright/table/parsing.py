@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.table.column import as_mask, text_bytes
+from gapwright.table.column import Mask, as_mask, text_bytes
 
 Parser = Callable[[pa.Array], pa.Array]
 
@@ -124,6 +124,13 @@ def lenient_booleans(text: pa.Array) -> pa.Array:
     return _booleans(text, _TRUE, _FALSE)
 
 
+def booleans_or_nulls(text: pa.Array) -> pa.Array:
+    """As `lenient_booleans`, with null for a cell that is none."""
+    return pc.less(
+        pc.index_in(pc.ascii_lower(text), pa.array(_TRUE + _FALSE, text.type)), len(_TRUE)
+    )
+
+
 def _booleans(text: pa.Array, true: tuple[str, ...], false: tuple[str, ...]) -> pa.Array:
     position = pc.index_in(pc.ascii_lower(text), pa.array(true + false, text.type))
     if position.null_count > text.null_count:
@@ -149,16 +156,25 @@ def datetimes(text: pa.Array) -> pa.Array:
 
 def durations(text: pa.Array) -> pa.Array:
     """Parse durations such as `1 day, 0:00:05`, `90 min` or `PT5S`, but no bare number."""
-    import pandas as pd
-
-    if _any_match(text, r"^[^:a-zA-Z]*$"):
-        raise ValueError("not durations")
-    try:
-        spans = pa.array(pd.to_timedelta(text.to_pandas()), from_pandas=True)
-    except OverflowError as error:
-        raise ValueError("too long") from error
+    spans = durations_or_nulls(text)
     if spans.null_count > text.null_count:
         raise ValueError("not durations")
+    return spans
+
+
+def durations_or_nulls(text: pa.Array) -> pa.Array:
+    """As `durations`, with null for a cell that is none."""
+    import pandas as pd
+
+    def parse(cells: pa.Array) -> pa.Array:
+        try:
+            return pa.array(pd.to_timedelta(cells.to_pandas(), errors="coerce"), from_pandas=True)
+        except OverflowError as error:
+            raise ValueError("too long") from error
+
+    text = pc.if_else(pc.match_substring_regex(text, "[:a-zA-Z]"), text, None)
+    if (spans := first_parse(text, [parse])) is None:
+        spans = parse(pc.if_else(where_parses(text, parse), text, None))
     return spans if spans.type.unit == "ns" else spans.cast(pa.duration("us"))
 
 
@@ -181,6 +197,16 @@ def first_failure(text: pa.Array, parse: Parser) -> int:
         else:
             good = middle
     return good
+
+
+def where_parses(cells: pa.Array, parse: Parser) -> Mask:
+    """Which cells a parser takes, found by bisection. It is quick only if few fail."""
+    if cells.null_count == len(cells) or first_parse(cells, [parse]) is not None:
+        return as_mask(cells.is_valid())
+    if len(cells) == 1:
+        return np.zeros(1, bool)
+    middle = len(cells) // 2
+    return np.concatenate([where_parses(half, parse) for half in (cells[:middle], cells[middle:])])
 
 
 def is_partly_numbers(text: pa.Array) -> bool:

@@ -8,7 +8,7 @@ from gapwright.table.column import CATEGORICAL, NUMERIC, Field
 from gapwright.table.header import Header
 from gapwright.table.schema import AnyField, Schema
 
-_TYPE_SELECTORS = {"<numeric>": NUMERIC, "<categorical>": CATEGORICAL}
+TYPE_SELECTORS = {"<numeric>": NUMERIC, "<categorical>": CATEGORICAL}
 
 
 class Selector(Text):
@@ -16,7 +16,7 @@ class Selector(Text):
 
     @property
     def looks_like_a_pattern(self) -> bool:
-        return self in _TYPE_SELECTORS or any(mark in self for mark in "*?[")
+        return self in TYPE_SELECTORS or any(mark in self for mark in "*?[")
 
     def is_pattern(self, table: Schema[Field]) -> bool:
         """Whether it matches rather than names: a column may really be called `mass [g]`."""
@@ -27,12 +27,12 @@ class Selector(Text):
         if not self.is_pattern(table):
             named = table.find(self)
             return [] if named is None else [named]
-        if kinds := _TYPE_SELECTORS.get(self):
+        if kinds := TYPE_SELECTORS.get(self):
             # A column without any value could be of either type.
             return [column for column in table if column.kind in kinds or column.is_untyped]
         return [column for column in table if fnmatchcase(column.name, self)]
 
 
 def no_such_column(name: str, header: Header) -> str:
-    choices = _TYPE_SELECTORS if name.startswith("<") else header.names
+    choices = TYPE_SELECTORS if name.startswith("<") else header.names
     return f"The source has no column '{name}'. {suggestion(name, choices)}"

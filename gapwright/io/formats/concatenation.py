@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from gapwright._utils.phrases import counted
 from gapwright.errors import DataError
 from gapwright.io.formats.grid import Grid
+from gapwright.io.inference.declarations import Declarations
 from gapwright.io.raw import RawTable
 from gapwright.io.storage import File, SourceFiles
 from gapwright.table import as_mask
@@ -79,11 +80,11 @@ def first_rows(files: Sequence[File], sizes: Sequence[int]) -> tuple[tuple[int, 
     return tuple(zip(accumulate([0, *sizes[:-1]]), (file.label for file in files), strict=True))
 
 
-def source_grid(found: SourceFiles, grids: Sequence[Grid]) -> Grid:
+def source_grid(found: SourceFiles, grids: Sequence[Grid], declarations: Declarations) -> Grid:
     """The grids of a source's files as one, with its decimal mark."""
     union = found.source.union_by_name
     grid = grids[0] if found.is_one_file else join_grids(found.files, grids, union)
-    return grid.with_decimal_mark(found.source)
+    return grid.with_decimal_mark(found.source, declarations)
 
 
 def join_grids(files: Sequence[File], grids: Sequence[Grid], union_by_name: bool | None) -> Grid:

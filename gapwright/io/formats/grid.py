@@ -17,7 +17,8 @@ from gapwright.io.inference.declarations import Declarations
 from gapwright.io.inference.notation import has_unproven_thousands, proven_decimal_mark
 from gapwright.io.locations import Source
 from gapwright.io.raw import RawColumn, RawTable, refuse_unusable_names
-from gapwright.table import Header, Mask, Origin, Rows, as_mask
+from gapwright.table import MEASURED, Header, Kind, Mask, Origin, Rows, as_mask
+from gapwright.table.lookalikes import folded
 from gapwright.table.row_locator import RowLocator
 from gapwright.table.writer_hints import Layout, Spelling, WriterHints
 
@@ -51,11 +52,16 @@ class Grid:
         }
         return replace(self, lines=lines, spellings=spellings)
 
-    def with_decimal_mark(self, source: Source) -> Self:
+    def with_decimal_mark(self, source: Source, declarations: Declarations) -> Self:
         """With the decimal mark in its layout, if that is stated or the first rows prove it."""
         columns, notes = {name: each.cells for name, each in self.spellings.items()}, self.notes
         mark = self.layout.decimal or source.decimal
-        if not mark and (mark := proven_decimal_mark(columns.values(), self.layout.sep)):
+        witnesses = [
+            (columns[name], own.is_tolerant)
+            for name, own in declarations.for_names(Header(tuple(columns))).items()
+            if own.kind is Kind.FLOAT or not own.is_tolerant  # Among integers, 3.5 is just wrong.
+        ]
+        if not mark and (mark := proven_decimal_mark(witnesses, self.layout.sep)):
             unproven = [name for name in columns if has_unproven_thousands(columns[name], mark)]
             notes += (
                 f"Numbers such as 1{'.' if mark == ',' else ','}234 in {listed(unproven)} are read "
@@ -176,10 +182,14 @@ def refuse_second_header(
     """Stop if the first rows look like units, or like a second level of names."""
     if source.skip == () or len(grid.lines) < FEWEST_ROWS_WITH_EXTRAS:
         return
-    labels, most = declarations.names_of_labels(), _ROWS_BELOW_LABELS
-    columns: list[list[str]] = [
-        [] if name.casefold() in labels else each.cells[:most].fill_null("").to_pylist()
-        for name, each in grid.spellings.items()
-    ]
+    settings, most = declarations.for_names(Header(tuple(grid.spellings))), _ROWS_BELOW_LABELS
+
+    def first_cells(name: str) -> list[str]:
+        own, cells = settings[name], grid.spellings[name].cells[:most].fill_null("").to_pylist()
+        if labels := own.labels_by_spelling:
+            cells = [labels.get(folded(each), each) for each in cells]
+        return cells if own.kind in (None, *MEASURED) else []
+
+    columns = list(map(first_cells, grid.spellings))
     headings, lines = [each.heading for each in grid.spellings.values()], grid.lines[:most]
     refuse_rows_of_labels(columns, headings, lines.tolist(), label, declarations.sentinels)

@@ -26,4 +26,5 @@ class GridFormat(FileFormat):
                 footers.refuse_footer(grid, found.source, file.label)
             return grid
 
-        return concatenation.source_grid(found, [checked(*each) for each in contents]).to_raw()
+        grids = [checked(*each) for each in contents]
+        return concatenation.source_grid(found, grids, declarations).to_raw()

@@ -14,10 +14,10 @@ def text_before(raw: RawColumn, cells: pa.Array, parsed: ParsedColumn) -> pa.Arr
     """The text of the cells that became gaps or other labels. `cells` are those of `raw`."""
     values, before = parsed.values, None
     if values.null_count > cells.null_count or parsed.states is not None:
-        is_lost = as_mask(values.is_null()) & as_mask(cells.is_valid())
-        before = text_where(
-            cells, is_lost | (False if parsed.states is None else parsed.states > 0)
-        )
+        is_lost = as_mask(values.is_null())
+        if parsed.states is not None:
+            is_lost |= parsed.states > 0
+        before = text_where(cells, is_lost & as_mask(cells.is_valid()))
     # The readers of JSON and of databases have taken out the markers that the type cannot hold.
     originals = raw.origin.hints.originals.get(raw.name)
     if originals is None or is_json(originals.type):

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapwright.errors import DataError
+from gapwright.io.inference.aliases import relabelled_column
 from gapwright.io.inference.before import text_before
 from gapwright.io.inference.declarations import ColumnSettings, Declarations
 from gapwright.io.inference.markers import MARKERS, WORDS, blank_sentinels, is_among
-from gapwright.io.inference.text import clean_numbers, parse_text
+from gapwright.io.inference.text import clean_numbers, keeping_quoted_spaces, parse_text
 from gapwright.io.inference.text_column import ParsedColumn, TextColumn
-from gapwright.io.raw import RawColumn
-from gapwright.table import MEASURED, Kind, as_mask, as_text, is_text, kind_of, parsing
+from gapwright.io.inference.unreadable import without_misfits
+from gapwright.io.raw import NULL, STRING, CellTypes, RawColumn
+from gapwright.table import MEASURED, CellState, Kind, as_mask, as_text, is_text, kind_of, parsing
 from gapwright.table.normalizing import normalized
 
 
@@ -31,27 +35,54 @@ class ColumnParser:
         Raises:
             DataError: A cell does not fit the type, or the column can be read in several ways.
         """
-        fitted = self.declarations.fixed_type(raw.name)
-        has_fitted_type = fitted is not None and not settings.kind
+        fitted, declared = self.declarations.fixed_type(raw.name), settings
         settings = fitted.for_reading(settings) if fitted else settings
-        if (numbers := clean_numbers(raw, settings)) is not None:
+        is_plain = not settings.aliases and raw.cell_types is None
+        if is_plain and (numbers := clean_numbers(raw, settings)) is not None:
             parsed = ParsedColumn(numbers, spelling=raw.spelling if self.keep_spelling else None)
         else:
             cells = normalized(raw.cells)
-            column = TextColumn(raw, cells, settings, has_fitted_type, self.is_lenient)
-            parsed = _parse_typed(column, cells) if raw.is_typed else parse_text(column)
-            if settings.missing:
-                parsed = replace(parsed, values=blank_sentinels(parsed.values, settings.missing))
-            parsed = self.with_hints(parsed, raw, cells, settings)
+            parsed = self._parse_cells(raw, cells, settings, bool(fitted and not declared.kind))
+            parsed = self._finished(parsed, raw, cells, declared)
         return replace(parsed, values=fitted.conform(raw.name, parsed.values)) if fitted else parsed
 
-    def with_hints(
+    def adopt(
         self, parsed: ParsedColumn, raw: RawColumn, cells: pa.Array, settings: ColumnSettings
     ) -> ParsedColumn:
-        """Add the spelling and the original cells. `cells` are those of `raw`, in one array.
+        """Complete values that were looked up for `cells`, which are those of `raw`."""
+        values, text = parsed.values, cells
+        if parsed.states is not None and values.type == cells.type:
+            text = pc.if_else(parsed.states > 0, values, cells)
+        parsed = replace(parsed, values=keeping_quoted_spaces(raw, text, values))
+        return self._finished(parsed, raw, cells, settings)
 
-        Only this config knows its sentinels, so one that is left unfilled is written as missing.
-        """
+    def _parse_cells(
+        self, raw: RawColumn, cells: pa.Array, settings: ColumnSettings, has_fitted_type: bool
+    ) -> ParsedColumn:
+        is_relabelled = None
+        if settings.aliases:
+            raw, is_relabelled = relabelled_column(raw, cells, settings)
+            cells = normalized(raw.cells)
+            markers = [label for label in settings.aliases if label in MARKERS | WORDS]
+            settings = settings.model_copy(update={"literal": (*settings.literal, *markers)})
+        if raw.cell_types is not None:
+            raw = _of_one_kind(raw, raw.cell_types, settings)
+        column = TextColumn(raw, cells, settings, has_fitted_type, self.is_lenient)
+        parsed = _parse_typed(column, cells) if raw.is_typed else parse_text(column)
+        if settings.missing:
+            parsed = replace(parsed, values=blank_sentinels(parsed.values, settings.missing))
+        if is_relabelled is None:
+            return parsed
+        is_relabelled &= as_mask(parsed.values.is_valid())
+        return parsed.with_state(is_relabelled, CellState.RELABELLED)
+
+    def _finished(
+        self, parsed: ParsedColumn, raw: RawColumn, cells: pa.Array, settings: ColumnSettings
+    ) -> ParsedColumn:
+        """Blank the typed values that do not fit, and add how the source wrote its cells."""
+        if settings.is_tolerant:
+            fitted = self.declarations.fixed_type(raw.name)
+            parsed = without_misfits(parsed, settings, fitted.storage.type if fitted else None)
         values, hints = parsed.values, raw.origin.hints
         originals = hints.originals.get(raw.name)
         has_offsets = raw.spelling and getattr(values.type, "tz", None)
@@ -60,11 +91,26 @@ class ColumnParser:
         spelling = raw.spelling if self.keep_spelling else None
         if spelling and values is cells:  # One copy serves as both.
             spelling = replace(spelling, cells=pa.chunked_array([cells]))
-        elif spelling and settings.missing:
-            is_sentinel = as_mask(values.is_null()) & ~as_mask(is_among(raw.cells, MARKERS))
-            spelling = replace(spelling, cells=pc.if_else(is_sentinel, None, raw.cells))
         before = text_before(raw, cells, parsed)
         return replace(parsed, originals=originals, spelling=spelling, before=before)
+
+
+def _of_one_kind(raw: RawColumn, cell_types: CellTypes, settings: ColumnSettings) -> RawColumn:
+    """A column that mixes kinds of value, to be read as its declared or its usual kind."""
+    counts = np.bincount(cell_types, minlength=STRING + 1)
+    counts[NULL] = 0
+    is_odd = (cell_types != NULL) & (cell_types != counts.argmax())
+    is_converted = settings.format or settings.kind in MEASURED | {Kind.BOOLEAN}
+    if is_odd.any() and not (settings.is_tolerant and (is_converted or settings.levels)):
+        row = int(is_odd.argmax())
+        cell = raw.cells[row].as_py()[:200]
+        raise DataError(
+            f"Column '{raw.name}' mixes kinds of value, first in {raw.locate(row)}. Give its cells "
+            "one kind at the source; or under columns declare its type with `unreadable: 1%`, to "
+            "make gaps of the others.",
+            f'The value is "{cell}".' if cell_types[row] == STRING else f"The value is {cell}.",
+        )
+    return replace(raw, is_typed=bool(is_converted or counts.argmax() <= STRING))
 
 
 def _originals(cells: pa.Array, parsed: ParsedColumn, settings: ColumnSettings) -> pa.Array | None:

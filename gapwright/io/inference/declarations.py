@@ -1,99 +1,40 @@
 """The `columns` key: what a config says about a column, and what follows from that."""
 
-import re
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import model_validator
 
 from gapwright._utils.phrases import as_yaml
-from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, find_all, shorthand
+from gapwright._utils.settings import ColumnName, OneOrMore, Settings, Text, find_all
 from gapwright.errors import ConfigError, DataError
+from gapwright.io.inference.before import either, text_where
+from gapwright.io.inference.column_selectors import ColumnEntries
+from gapwright.io.inference.column_settings import ColumnSettings
 from gapwright.io.inference.dates import proves_format
+from gapwright.io.inference.markers import blank_sentinels, blank_where, is_among
 from gapwright.storable import storable
 from gapwright.table import Column, Field, Header, Kind, Origin, Table, as_text
 from gapwright.table.casting import exact_cast
-from gapwright.table.column import MEASURED, Condition, as_mask, is_opaque, is_text, kind_of
+from gapwright.table.column import (
+    ALL_KINDS,
+    MEASURED,
+    Condition,
+    as_mask,
+    is_opaque,
+    is_text,
+    kind_of,
+)
 from gapwright.table.keys import is_named_as_id
 from gapwright.table.number_line import parse_limit
 from gapwright.table.parsing import parse_values
 from gapwright.table.selectors import no_such_column
 
+__all__ = ["Cardinality", "ColumnSettings", "ColumnStatistics", "ColumnType", "Declarations"]
+
 _MOST_LEVELS_OF_ANY_CATEGORY = 50
-
-
-class ConditionSettings(Settings):
-    """What a deciding column must hold: a list of values, or `min` and `max`."""
-
-    values: OneOrMore[Text] = ()
-    min: Text | None = None
-    max: Text | None = None
-
-    @model_validator(mode="after")
-    def _is_one_or_the_other(self) -> Self:
-        if bool(self.values) == (self.min is not None or self.max is not None):
-            raise ValueError("Give a list of values, such as [yes], or a range, such as {min: 20}.")
-        return self
-
-
-class ColumnSettings(Settings):
-    """How to read and fill one column."""
-
-    type: Kind | None = None
-    """Inferred when left out."""
-    levels: tuple[Text, ...] | None = None
-    """An ordinal's levels, lowest first."""
-    format: str | None = None
-    """How a column of dates is written, such as "%d/%m/%Y"."""
-    min: Text | None = None
-    """The least value that a fill may take."""
-    max: Text | None = None
-    """The greatest value that a fill may take."""
-    missing: OneOrMore[Text] = ()
-    """Further values that mean "missing", such as -999."""
-    literal: OneOrMore[Text] = ()
-    """Markers, such as NA, that are real values in this column."""
-    predictor: bool = True
-    """Whether the column may be used to fill others."""
-    applies_when: dict[
-        ColumnName,
-        Annotated[ConditionSettings, shorthand("values", OneOrMore[Text], ConditionSettings)],
-    ] = {}
-    """Conditions on other columns. Where one fails, an empty cell is no gap, and stays empty."""
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if self.type is Kind.ORDINAL and not self.levels:
-            raise ValueError("An ordinal needs its order. Add levels: [lowest, ..., highest].")
-        if self.levels is not None and self.type not in (None, Kind.ORDINAL):
-            raise ValueError("Only an ordinal has levels. Write type: ordinal, or remove them.")
-        if self.levels and len(set(self.levels)) < len(self.levels):
-            raise ValueError("A level is listed twice. Remove one.")
-        may_be_dates = self.kind in (None, Kind.DATE, Kind.DATETIME)
-        if self.format and not (may_be_dates and _is_a_date_format(self.format)):
-            raise ValueError(
-                'A format is for dates, and needs a year and a month, as in "%d/%m/%Y".'
-            )
-        if both := set(self.missing) & set(self.literal):
-            raise ValueError(f"'{min(both)}' is in both missing and literal. Remove one.")
-        return self
-
-    @property
-    def kind(self) -> Kind | None:
-        """The declared type, which `levels` implies to be ordinal."""
-        return Kind.ORDINAL if self.levels else self.type
-
-
-def _is_a_date_format(text: str) -> bool:
-    is_made_of_known_fields = "%" not in re.sub("%[YymdbBaAjHIMSfpz%]", "", text)
-    fields = re.findall("%.", text)
-    return (
-        is_made_of_known_fields
-        and len(set(fields)) == len(fields)
-        and bool(re.search("%[Yy]", text) and re.search("%[mbBj]", text))
-    )
 
 
 @storable(tag="ColumnType")
@@ -143,7 +84,7 @@ class ColumnType:
             raise DataError(
                 f"Column '{name}' was {self.storage.type} when the model was fitted, and these "
                 "rows hold a value that this would change. Correct it; or declare a type that "
-                "holds it, such as float or text, and refit.",
+                "holds it, such as float or text, or its own with `unreadable: 1%`, and refit.",
                 str(error),
             ) from None
 
@@ -208,49 +149,71 @@ class Declarations(Settings):
 
     def by_name(self, header: Header) -> dict[str, ColumnSettings]:
         """The settings of every column in the source. Stops if it lacks one that is needed."""
-        described = self.columns if self._fixed is None else ()
-        present = [own for name, own in self.columns.items() if header.resolve(name) is not None]
-        needed = (*described, *self.key, *find_all(ColumnName, present))
-        if unknown := [name for name in needed if header.resolve(name) is None]:
-            raise ConfigError.listing(n.problem(no_such_column(n, header)) for n in unknown)
-        declared = {header.resolve(name): settings for name, settings in self.columns.items()}
-        default = ColumnSettings()
-        return {name: self._with_shared(declared.get(name, default)) for name in header.names}
+        entries = ColumnEntries(self.columns, header)
+        needed = (*self.key, *find_all(ColumnName, entries.in_use()))
+        problems = [] if self._fixed is not None else entries.unmatched()
+        problems += [
+            n.problem(no_such_column(n, header)) for n in needed if header.resolve(n) is None
+        ]
+        if problems := [*problems, *entries.problems()]:
+            raise ConfigError.listing(problems)
+        return self.for_names(header)
+
+    def for_names(self, header: Header) -> dict[str, ColumnSettings]:
+        """As `by_name`, for a reader that may have seen only some of the source's columns."""
+        entries = ColumnEntries(self.columns, header)
+        return {name: self._settings(entries, name) for name in header.names}
+
+    def _settings(
+        self, entries: ColumnEntries, name: str, kinds: Collection[Kind] = ()
+    ) -> ColumnSettings:
+        fixed = self.fixed_type(name)
+        settings = entries.settings_of(name, [Kind(fixed.kind)] if fixed else kinds)
+        if not (shared := settings.without_values(self.missing)):
+            return settings
+        return settings.model_copy(update={"missing": (*settings.missing, *shared)})
 
     def declare(
-        self, column: Column, settings: ColumnSettings, origin: Origin, whole: ColumnStatistics
+        self, column: Column, entries: ColumnEntries, origin: Origin, whole: ColumnStatistics
     ) -> Column:
         """Give a column of typed values its kind, levels, conditions and bounds."""
         name, values = column.name, column.values
+        settings = self._settings(entries, name)
         if fixed := self.fixed_type(name):
             settings = fixed.for_declaring(settings)
         levels = _levels(name, values, settings, origin)
         kind = Kind.ORDINAL if levels is not None else settings.kind
-        is_flag = fixed is not None and fixed.is_flag
+        is_flag, is_inferred = fixed is not None and fixed.is_flag, kind is None
         if kind is None:
             is_key = name in map(origin.header.resolve, self.key)
             kind = Kind.ID if is_key else _inferred_kind(column, origin, whole)
-            is_plain = pa.types.is_floating(values.type) and name not in origin.hints.number_formats
-            is_flag = is_plain and kind is Kind.FLOAT and whole.is_zeros_and_ones(column)
+        if settings.kind is None:
+            column, settings = self.with_type_selectors(replace(column, kind=kind), entries)
+        if is_inferred and pa.types.is_floating(values.type) and kind is Kind.FLOAT:
+            is_flag = name not in origin.hints.number_formats and whole.is_zeros_and_ones(column)
         column = replace(column, kind=kind, levels=levels, is_flag=is_flag)
         return _with_limits(column, settings, origin.header)
+
+    def with_type_selectors(
+        self, column: Column, entries: ColumnEntries
+    ) -> tuple[Column, ColumnSettings]:
+        """Apply `<numeric>` and `<categorical>` to a column whose kind has just been inferred."""
+        as_read = self._settings(entries, column.name)
+        settings = self._settings(
+            entries, column.name, ALL_KINDS if column.is_untyped else [column.kind]
+        )
+        if not (sentinels := [each for each in settings.missing if each not in as_read.missing]):
+            return column, settings
+        values = column.values
+        if is_text(values.type):
+            values = blank_where(values, is_among(pc.utf8_trim_whitespace(values), sentinels))
+        values = blank_sentinels(values, sentinels)
+        before = text_where(column.values, as_mask(values.is_null()) & ~column.nulls)
+        return replace(column, values=values, before=either(column.before, before)), settings
 
     def are_found_in(self, header: Header) -> bool:
         """Whether the source has a column that is named here, which proves its header."""
         return any(header.resolve(name) is not None for name in (*self.columns, *self.key))
-
-    def names_of_labels(self) -> set[str]:
-        """The columns that are declared to hold words, folded as names are matched."""
-        return {
-            name.strip().casefold()
-            for name, each in self.columns.items()
-            if each.kind and each.kind not in MEASURED
-        }
-
-    def _with_shared(self, settings: ColumnSettings) -> ColumnSettings:
-        shared = [marker for marker in self.missing if marker not in settings.literal]
-        missing = (*settings.missing, *shared)
-        return settings.model_copy(update={"missing": missing}) if shared else settings
 
 
 def _with_limits(column: Column, settings: ColumnSettings, header: Header) -> Column:
@@ -262,9 +225,14 @@ def _with_limits(column: Column, settings: ColumnSettings, header: Header) -> Co
     low, high = _bound(column, settings.min, "min"), _bound(column, settings.max, "max")
     if settings.min and low is not None and high is not None and low > high:
         raise settings.min.error(f"No value of '{column.name}' lies between this min and its max.")
-    predictor, missing = settings.predictor, settings.missing
     return replace(
-        column, predictor=predictor, applies_when=conditions, bounds=(low, high), sentinels=missing
+        column,
+        predictor=settings.predictor,
+        applies_when=conditions,
+        bounds=(low, high),
+        sentinels=settings.missing,
+        unreadable=settings.unreadable,
+        has_aliases=bool(settings.aliases),
     )
 
 
@@ -307,7 +275,8 @@ def _levels(
         row = int(stray.argmax())
         raise DataError(
             f"Column '{name}' holds a value at {origin.locator.locate(row)} that is not among its "
-            "levels. Add it to levels, or to missing if it means a gap.",
+            "levels. Add it to levels, to missing if it means a gap, or to aliases if it means a "
+            "level; or add `unreadable: 1%` to make gaps of such cells.",
             f"The value is '{values[row]}'.",
         )
     return levels

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from gapwright._utils.phrases import as_yaml
 from gapwright.io.inference.ambiguity import Ambiguity
-from gapwright.io.inference.declarations import ColumnSettings
+from gapwright.io.inference.column_settings import ColumnSettings
 from gapwright.table.column import TEMPORAL, is_opaque, is_text, kind_of
 from gapwright.table.parsing import parse_values
 

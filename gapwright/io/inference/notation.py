@@ -86,6 +86,14 @@ def format_of_amounts(cells: pa.Array) -> NumberFormat:
     return NumberFormat(".", found[1] or "", found[2] or "") if found else NumberFormat()
 
 
+def split_symbols(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Each cell without its own currency or percent sign; and that sign, as in `$#`, or nothing."""
+    pattern = rf"^(?P<sign>{_SIGN})(?P<prefix>{_PREFIX})?(?P<digits>.*?)(?P<suffix>{_SUFFIX})?$"
+    sign, prefix, digits, suffix = pc.extract_regex(cells, pattern).flatten()
+    symbols = joined([pc.utf8_trim(each, _SPACE) for each in (prefix, suffix)], "#")
+    return joined([sign, digits], ""), pc.if_else(pc.equal(symbols, "#"), "", symbols)
+
+
 def without_symbol(cells: pa.Array, number_format: NumberFormat) -> pa.Array:
     """Strip the format's sign. Among percentages, a bare number but 0 is made unreadable."""
     if number_format.is_percentage:
@@ -132,21 +140,33 @@ def write_amount(number: str, number_format: NumberFormat) -> str:
     return f"{'-' * (amount < 0)}{number_format.prefix}{digits}{number_format.suffix}"
 
 
-def proven_decimal_mark(columns: Iterable[pa.ChunkedArray], sep: str) -> str | None:
+def proven_decimal_mark(columns: Iterable[tuple[pa.ChunkedArray, bool]], sep: str) -> str | None:
     """The mark that the first rows of some column prove, by fitting it and not the other.
 
     Between commas, `1,5` may be a list and proves nothing. Nor do files with different separators.
+    Each column comes with whether it may have wrong cells. If so, most must show the mark.
     """
     proven = set()
-    for cells in columns if sep else ():
+    for cells, is_tolerant in columns if sep else ():
         head = pc.utf8_trim_whitespace(cells[:ROWS_THAT_PROVE_THE_MARK].combine_chunks())
         head = head.filter(pc.match_substring_regex(head, r"\d")).cast(pa.large_string())
-        head = without_symbol(head, format_of_amounts(head))
-        if len(marks := possible_marks(head)) == 1 and not may_be_codes(head):
+        if is_tolerant:
+            marks = _marks_of_most(head := split_symbols(head)[0])
+        else:
+            marks = possible_marks(head := without_symbol(head, format_of_amounts(head)))
+        if len(marks) == 1 and not may_be_codes(head):
             proven.add(marks[0])
             if "." in proven:
                 return "."
     return "," if proven and sep != "," else None
+
+
+def _marks_of_most(cells: pa.Array) -> list[str]:
+    return [
+        mark
+        for mark, other in _OTHER_MARK.items()
+        if 2 * pc.and_not(fits(cells, mark), fits(cells, other)).true_count > max(len(cells), 2)
+    ]
 
 
 def has_unproven_thousands(cells: pa.ChunkedArray, mark: str) -> bool:

@@ -8,16 +8,18 @@ import pyarrow.compute as pc
 from gapwright._utils.phrases import as_yaml, percent
 from gapwright.errors import DataError
 from gapwright.io.inference import near_misses, notation
-from gapwright.io.inference.declarations import ColumnSettings
+from gapwright.io.inference.column_settings import ColumnSettings
 from gapwright.io.inference.markers import WORDS, blank_where, is_among
 from gapwright.io.inference.text_column import ParsedColumn, TextColumn
 from gapwright.io.inference.text_dates import dates_in_format, respelled_dates
 from gapwright.io.inference.text_numbers import (
     NUMBERS,
     fit_one_rule,
+    numeric_levels,
     plain_numbers,
     respelled_numbers,
 )
+from gapwright.io.inference.unreadable import parse_tolerantly, stray_text
 from gapwright.io.raw import RawColumn
 from gapwright.table import NUMERIC, TEMPORAL, Kind, as_mask, as_text, is_text, kind_of, parsing
 from gapwright.table.keys import is_named_as_code
@@ -40,7 +42,7 @@ _SAMPLE = 2000
 def clean_numbers(raw: RawColumn, settings: ColumnSettings) -> pa.Array | None:
     """Parse plain numbers without copying the text or looking for markers, if that is all it is."""
     text, hints = raw.cells, raw.origin.hints
-    is_declared = settings.format or settings.missing or settings.literal
+    is_declared = settings.format or settings.missing or settings.literal or settings.is_tolerant
     if raw.is_typed or is_declared or settings.kind not in (None, *NUMERIC):
         return None
     if raw.name in hints.sheet_cells or text.null_count == len(text):
@@ -64,13 +66,13 @@ def parse_text(column: TextColumn) -> ParsedColumn:
     text, raw = column.text, column.raw
     if len(pc.unique(text[:_SAMPLE])) > _SAMPLE / 2 or raw.name in raw.origin.hints.sheet_cells:
         parsed = column.with_fallback(_parse)
-        values = parsed.values
     else:
         encoded = text.dictionary_encode()
         distinct = encoded.dictionary
         parsed = replace(column, text=distinct, codes=encoded.indices).with_fallback(_parse)
-        values = text if parsed.values.equals(distinct) else parsed.values.take(encoded.indices)
-    return replace(parsed, values=keeping_quoted_spaces(raw, text, values))
+        is_unchanged = parsed.values.equals(distinct)
+        parsed = replace(parsed, values=text) if is_unchanged else parsed.take(encoded.indices)
+    return replace(parsed, values=keeping_quoted_spaces(raw, text, parsed.values))
 
 
 def keeping_quoted_spaces(raw: RawColumn, text: pa.Array, values: pa.Array) -> pa.Array:
@@ -82,6 +84,9 @@ def keeping_quoted_spaces(raw: RawColumn, text: pa.Array, values: pa.Array) -> p
 
 
 def _parse(column: TextColumn) -> ParsedColumn:
+    settings = column.settings
+    if settings.is_tolerant and (settings.format or settings.kind in _DECLARED):
+        return parse_tolerantly(column)
     blanked = column.without_markers(pc.utf8_trim_whitespace(column.text))
     cells, kind = blanked.values, column.settings.kind
     if column.settings.format:
@@ -91,6 +96,10 @@ def _parse(column: TextColumn) -> ParsedColumn:
         parsed = _infer(column, cells) if sheet_cells is None else _infer_in_sheet(column, cells)
     elif kind in _DECLARED:
         parsed = _parse_declared(column, _without_words(column, cells), kind)
+    elif settings.is_tolerant and settings.levels:
+        is_stray = stray_text(column, cells)
+        labels = _as_labels(column, blank_where(cells, pa.array(is_stray)))
+        parsed = ParsedColumn(labels).blanking(is_stray)
     else:
         parsed = ParsedColumn(cells if kind is Kind.TEXT else _as_labels(column, cells))
     return replace(parsed, ambiguities=blanked.ambiguities)
@@ -124,7 +133,10 @@ def _parse_declared(column: TextColumn, cells: pa.Array, kind: Kind) -> ParsedCo
         raise column.refusal(claim, position)
     if column.has_fitted_type:
         raise _unlike_model(column, claim, position, Kind.FLOAT)
-    fix = f"Correct the cell, or under columns write `{as_yaml(column.name)}: {{type: float}}`."
+    fix = (
+        f"Correct the cell; or under columns write `{as_yaml(column.name)}: {{type: float}}`, or "
+        f"{column.tolerating()}."
+    )
     raise column.error(position, f"{claim}, but {{place}} is no whole number. {fix}")
 
 
@@ -138,7 +150,7 @@ def _unlike_model(column: TextColumn, claim: str, position: int, wider: Kind) ->
     return column.error(
         position,
         f"{claim}, which would change the cell at {{place}}. Correct it; or under columns "
-        f"write `{as_yaml(column.name)}: {{type: {wider}}}`, and refit.",
+        f"write {column.tolerating()}, or `{as_yaml(column.name)}: {{type: {wider}}}`, and refit.",
     )
 
 
@@ -148,15 +160,13 @@ def _are_amounts(cells: pa.Array) -> bool:
 
 def _as_labels(column: TextColumn, cells: pa.Array) -> pa.Array:
     """Store labels as numbers if that keeps them all, and keeps them apart; else as text."""
-    levels = pa.array(column.settings.levels or (), cells.type)
     values = plain_numbers(cells, column.layout)
     if values is None or values.null_count > cells.null_count:
         return cells
-    if len(levels):
-        numeric_levels = None if has_leading_zeros(levels) else first_parse(levels, NUMBERS)
-        if numeric_levels is None or len(pc.unique(numeric_levels)) < len(levels):
+    if column.settings.levels:
+        if (levels := numeric_levels(column.settings.levels)) is None:
             return cells
-        return values.cast(pa.float64()) if pa.types.is_floating(numeric_levels.type) else values
+        return values.cast(pa.float64()) if pa.types.is_floating(levels.type) else values
     stay_apart = pc.count_distinct(values) == pc.count_distinct(cells)
     return values if stay_apart and values.null_count < len(values) else cells
 
@@ -227,5 +237,7 @@ def _check_near_miss(column: TextColumn, cells: pa.Array, *candidates: str) -> b
             alike = fit_one_rule(column, cells)  # Each is a number, but not by the same rules.
         share = percent(match.rows, column.count_rows(cells.is_valid()))
         claim = f"looks {share} like {what}" if match.rows else "holds numbers with remarks"
-        raise column.misfits(claim, cells, alike)
+        has_times = what == "dates" and pc.match_substring(cells, ":").true_count
+        kind = Kind.FLOAT if what == "numbers" else Kind.DATETIME if has_times else Kind.DATE
+        raise column.misfits(claim, cells, alike, f"type: {kind}")
     return may_become_one

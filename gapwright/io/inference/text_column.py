@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +14,11 @@ from numpy.typing import NDArray
 from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
 from gapwright.io.inference.ambiguity import Ambiguity, AmbiguousColumnError
-from gapwright.io.inference.declarations import ColumnSettings
-from gapwright.io.inference.markers import blank_markers
+from gapwright.io.inference.column_settings import ColumnSettings
+from gapwright.io.inference.markers import WORDS, blank_markers
+from gapwright.io.inference.votes import UndecidedError, Vote
 from gapwright.io.raw import RawColumn
-from gapwright.table import Kind, as_mask
+from gapwright.table import CellState, Kind, Mask, Rows, as_mask
 from gapwright.table.writer_hints import Layout, NumberFormat, Spelling
 
 _MOST_SENTINELS = 10
@@ -38,6 +41,29 @@ class ParsedColumn:
     """Whether it is strings that, with more rows, could be numbers or dates with a marker."""
     ambiguities: tuple[Ambiguity, ...] = ()
     """Those that a lenient parser passed."""
+    vote: Vote[Any] | None = None
+    """That which chose its notation, under `unreadable`."""
+
+    def blanking(self, cells: Mask) -> Self:
+        """With these cells, which are null by now, marked as unreadable."""
+        return self.with_state(cells, CellState.BLANKED)
+
+    def with_state(self, cells: Mask, state: CellState) -> Self:
+        if not cells.any():
+            return self
+        states = np.zeros(len(cells), np.uint8) if self.states is None else self.states.copy()
+        states[cells] = state
+        return replace(self, states=states)
+
+    def take(self, positions: pa.Array) -> Self:
+        """The values and states at these positions, of which a null one gives a gap."""
+        states = self.states
+        if states is not None:
+            states = pa.array(states).take(positions).fill_null(0).to_numpy()
+        has_states = states is not None and states.any()
+        return replace(
+            self, values=self.values.take(positions), states=states if has_states else None
+        )
 
 
 @dataclass(frozen=True)
@@ -78,13 +104,34 @@ class TextColumn:
             lambda own: ParsedColumn(blank_markers(own.name, text, own.settings))
         )
 
-    def count_rows(self, mask: pa.Array) -> int:
+    def present(self, text: pa.Array) -> pa.Array:
+        """Trimmed cells that are declared to be no labels, with null for each that is missing."""
+        # NA is no code here, whatever a few wrong cells look like.
+        literal = self.settings.literal
+        words = (*self.settings.missing, *({"NA", *WORDS} - {*literal}))
+        settings = self.settings.model_copy(update={"missing": words})
+        return blank_markers(self.name, pc.utf8_trim_whitespace(text), settings)
+
+    @property
+    def tolerance(self) -> Decimal:
+        return self.settings.unreadable or Decimal(0)
+
+    @cached_property
+    def row_weights(self) -> Rows | None:
+        """How many of the source's rows each cell stands for, unless that is one."""
+        counts = self.raw.row_counts
+        if self.codes is None:
+            return counts
+        weights = None if counts is None else counts[as_mask(self.codes.is_valid())]
+        return np.bincount(self.codes.drop_null(), weights, len(self.text)).astype(np.intp)
+
+    def count_rows(self, cells: pa.Array | Mask | Rows) -> int:
         """How many of the source's rows the chosen cells stand for."""
-        needs_expanding = self.codes is not None and mask.true_count
-        rows, counts = mask.take(self.codes) if needs_expanding else mask, self.raw.row_counts
-        if counts is None or not rows.true_count:
-            return int(rows.true_count)
-        return int(counts[as_mask(rows)].sum())
+        chosen = as_mask(cells) if isinstance(cells, pa.Array) else cells
+        count = int(np.count_nonzero(chosen)) if chosen.dtype == bool else len(chosen)
+        return (
+            int(self.row_weights[chosen].sum()) if count and self.row_weights is not None else count
+        )
 
     def numbers_or_text(self, position: int, claim: str, reason: str, kind: Kind) -> DataError:
         """The error for a column that could be numbers of this kind, or text."""
@@ -96,7 +143,7 @@ class TextColumn:
             Ambiguity.kept_as_text(reason, {"type": kind.value}),
         )
 
-    def misfits(self, claim: str, cells: pa.Array, fits: pa.Array) -> DataError:
+    def misfits(self, claim: str, cells: pa.Array, fits: pa.Array, reading: str) -> DataError:
         """The error for a column of which only some cells fit what it seems to be."""
         is_odd = pc.and_(cells.is_valid(), pc.invert(fits))
         odd = pc.unique(cells.filter(is_odd)).to_pylist()
@@ -105,19 +152,35 @@ class TextColumn:
             claim,
             max(pc.index(is_odd, True).as_py(), 0),
             Ambiguity.kept_as_text(f"it {claim}, but not every cell fits", *others),
+            reading,
         )
 
-    def refusal(self, claim: str, position: int, ambiguity: Ambiguity | None = None) -> DataError:
-        """The error for a cell that does not fit the column's type, with the usual fixes."""
+    def refusal(
+        self, claim: str, position: int, ambiguity: Ambiguity | None = None, reading: str = ""
+    ) -> DataError:
+        """The error for a cell that does not fit the column's type, or another `reading`."""
         key = as_yaml(self.name)
         return self.error(
             position,
             f"{claim}, but {{place}} cannot be read that way. Correct the cell"
             f"{' or the format' * bool(self.settings.format)}; or under columns "
-            f"write `{key}: {{missing: [THE VALUE]}}` if it means a gap, or `{key}: {{type: "
-            "text}` to keep the column as it is written.",
+            f"write `{key}: {{missing: [THE VALUE]}}` if it means a gap, "
+            f"{self.tolerating(reading)}, or `{key}: {{type: text}}` to keep the column as it is "
+            "written.",
             ambiguity,
         )
+
+    def tolerating(self, reading: str = "") -> str:
+        """The fix that blanks the cells which do not fit the type, or another `reading`."""
+        reading = reading or f"type: {self.settings.kind}"
+        return f"`{as_yaml(self.name)}: {{{reading}, unreadable: 1%}}` to make gaps of such cells"
+
+    def undecided(self, position: int, complaint: str, vote: Vote[Any]) -> UndecidedError:
+        """The error for a vote that left this cell with two readings."""
+        plain = self.error(position, complaint)
+        error = UndecidedError(plain.message, plain.detail)
+        error.vote = vote
+        return error
 
     def error(self, position: int, complaint: str, ambiguity: Ambiguity | None = None) -> DataError:
         """An error about one cell, whose row replaces `{place}` in the complaint.

@@ -1,5 +1,6 @@
 """Reading a column of text as numbers, by the one rule that fits all of its cells."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,14 +16,28 @@ from gapwright.table.parsing import first_failure, first_parse, has_leading_zero
 from gapwright.table.writer_hints import Layout, NumberFormat
 
 NUMBERS = (parsing.integers, parsing.numbers)
+EITHER_MARK = (
+    "has a number at {place} whose mark could be a decimal one or separate thousands. Add "
+    '`decimal: "."` or `decimal: ","` to source.'
+)
+
+
+def takes_points(layout: Layout) -> bool:
+    """Whether 1.234 is a fraction. Files with semicolons mostly have decimal commas."""
+    return layout.decimal == "." or (layout.decimal is None and layout.sep not in (";", ""))
 
 
 def plain_numbers(cells: pa.Array, layout: Layout) -> pa.Array | None:
     """Numbers with no thousands separator, and a point if the file may have one."""
-    # Files with semicolons mostly have decimal commas, so there 1.234 needs more thought.
-    takes_points = layout.decimal == "." or (layout.decimal is None and layout.sep not in (";", ""))
-    numbers = first_parse(cells, NUMBERS if takes_points else NUMBERS[:1])
+    numbers = first_parse(cells, NUMBERS if takes_points(layout) else NUMBERS[:1])
     return None if numbers is None or has_leading_zeros(cells) else numbers
+
+
+def numeric_levels(levels: Sequence[str]) -> pa.Array | None:
+    """The levels as numbers, if that keeps them all and keeps them apart."""
+    text = pa.array(levels, pa.large_string())
+    numbers = None if has_leading_zeros(text) else first_parse(text, NUMBERS)
+    return None if numbers is None or len(pc.unique(numbers)) < len(levels) else numbers
 
 
 def respelled_numbers(column: TextColumn, cells: pa.Array) -> ParsedColumn | None:
@@ -61,9 +76,9 @@ def _decimal_mark(column: TextColumn, cells: pa.Array, number_format: NumberForm
         if ambiguous.true_count:
             raise column.error(
                 pc.index(ambiguous, True).as_py(),
-                "has a number at {place} whose mark could be a decimal one or separate "
-                'thousands. Add `decimal: "."` or `decimal: ","` to source'
-                + ("." if layout.sep else ", if that holds for all of its files."),
+                EITHER_MARK
+                if layout.sep
+                else f"{EITHER_MARK[:-1]}, if that holds for all of its files.",
                 Ambiguity.kept_as_text(
                     "its mark may be a decimal one, or separate thousands",
                     {"decimal": "."},

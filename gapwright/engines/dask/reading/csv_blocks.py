@@ -90,7 +90,7 @@ def csv_blocks(executor: Executor, found: SourceFiles, declarations: Declaration
         blocks += own
         heads.append(head.head(wanted))
         wanted = max(wanted - len(head.lines), 0)
-    head = concatenation.source_grid(found, heads)
+    head = concatenation.source_grid(found, heads, declarations)
     blocks = [replace(each, layout=head.layout, names=tuple(head.spellings)) for each in blocks]
     return blocks, head.head(0).to_raw()
 

@@ -1,6 +1,6 @@
 """Giving typed partitions their kinds, levels and bounds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import pyarrow as pa
@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from gapwright.engines.dask.executor import Executor
 from gapwright.engines.dask.partitions import StoredTable
 from gapwright.io import Declarations
+from gapwright.io.inference.column_selectors import ColumnEntries
 from gapwright.io.inference.declarations import Cardinality, ColumnStatistics
-from gapwright.io.inference.tables import declare_columns
-from gapwright.table import Column, Table
+from gapwright.io.inference.tables import declare_columns, with_declared_dictionaries
+from gapwright.table import Column, Kind, Table
 from gapwright.table.applicability import refuse_misspelled_conditions
 
 _FEW = 5000
@@ -35,25 +36,31 @@ def declare_partitions(
     executor: Executor, table: StoredTable, declarations: Declarations
 ) -> StoredTable:
     """Run `declare_columns` on each partition, with the statistics of the whole table."""
+    meta = with_declared_dictionaries(table.meta, declarations.by_name(table.header))
+    table = StoredTable(meta, table.partitions, table.counts)
     # Declaring the columns without their rows shows what must be found out about which.
     declare_columns(declarations, wanted := _GatheredStatistics(), table.meta)
     cardinalities = _cardinalities(executor, table.only(wanted.cardinalities))
-    statistics = _GatheredStatistics(cardinalities, _flags(executor, table.only(wanted.flags)))
+    flags = _flags(executor, table.only(wanted.flags), declarations)
+    statistics = _GatheredStatistics(cardinalities, flags)
     table, holds = executor.rewrite(partial(declare_columns, declarations, statistics), table)
     refuse_misspelled_conditions(holds)
     return table
 
 
-def _flags(executor: Executor, table: StoredTable) -> dict[str, bool]:
+def _flags(executor: Executor, table: StoredTable, declarations: Declarations) -> dict[str, bool]:
     """Whether each column is all zeros and ones. The first partition rules out nearly all."""
-    names = _zeros_and_ones(table.partitions[0].load(executor.scratch, table.meta))
+    finding = partial(_zeros_and_ones, declarations)
+    names = finding(table.partitions[0].load(executor.scratch, table.meta))
     if names:
-        names.intersection_update(*executor.map(_zeros_and_ones, table.only(names)))
+        names.intersection_update(*executor.map(finding, table.only(names)))
     return {name: name in names for name in table.columns}
 
 
-def _zeros_and_ones(table: Table) -> set[str]:
-    return {each.name for each in table if ColumnStatistics().is_zeros_and_ones(each)}
+def _zeros_and_ones(declarations: Declarations, table: Table) -> set[str]:
+    entries = ColumnEntries(declarations.columns, table.header)
+    floats = (declarations.with_type_selectors(replace(c, kind=Kind.FLOAT), entries) for c in table)
+    return {each.name for each, _ in floats if ColumnStatistics().is_zeros_and_ones(each)}
 
 
 def _cardinalities(executor: Executor, table: StoredTable) -> dict[str, Cardinality]:

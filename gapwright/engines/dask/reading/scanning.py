@@ -12,7 +12,6 @@ from gapwright.engines.dask.reading.type_unification import InferredType, ValueM
 from gapwright.engines.dask.scratch import Arrays, Scratch
 from gapwright.errors import DataError
 from gapwright.io import ColumnParser, ColumnSettings
-from gapwright.io.inference.text import keeping_quoted_spaces
 from gapwright.io.inference.text_column import ParsedColumn
 from gapwright.io.raw import RawColumn, RawTable
 from gapwright.io.storage import File
@@ -72,8 +71,8 @@ class Scanner:
             raw = table.take(name)
             try:
                 parsed = self.parser.parse(raw, settings)
-            except DataError:  # Together with the other partitions it may have a type.
-                types[name] = InferredType.refused(raw)
+            except DataError as error:  # Together with the other partitions it may have a type.
+                types[name] = InferredType.refused(raw, error)
                 if self.parser.keep_spelling:
                     arrays |= hint_arrays(name, raw.spelling, None)
             else:
@@ -104,13 +103,11 @@ class Scanner:
     def _reparse(
         self, raw: RawColumn, settings: ColumnSettings, fix: ValueMap | str
     ) -> ParsedColumn:
-        # Only sentinels change a spelling, which the first scan has stored.
-        parser = self.parser if settings.missing else replace(self.parser, keep_spelling=False)
+        parser = replace(self.parser, keep_spelling=False)  # The first scan has stored it.
         if isinstance(fix, str):
             return parser.parse(raw, settings.model_copy(update={"format": fix}))
         cells = normalized(raw.cells)
-        values = keeping_quoted_spaces(raw, cells, fix.look_up(cells))
-        return parser.with_hints(replace(fix.parsed, values=values), raw, cells, settings)
+        return parser.adopt(fix.look_up(cells), raw, cells, settings)
 
 
 def _arrays_of(raw: RawColumn, parsed: ParsedColumn) -> Arrays:

@@ -5,17 +5,20 @@ distinct cells are brought together and typed as a whole, by the same reader.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapwright.errors import DataError
 from gapwright.io import ColumnParser, ColumnSettings
 from gapwright.io.inference.dates import LOOKS_LIKE_A_DATE
 from gapwright.io.inference.markers import shows_codes
 from gapwright.io.inference.text_column import ParsedColumn
+from gapwright.io.inference.votes import DateVote, UndecidedError, Vote
 from gapwright.io.raw import RawColumn
 from gapwright.table import Kind, as_mask, as_text, is_text, kind_of
 from gapwright.table.normalizing import normalized
@@ -39,11 +42,12 @@ class InferredType:
     exceeds_floats: bool = False
     needs_all_cells: bool = False
     """Whether other partitions could show its strings to be numbers, or their NA to be a code."""
+    vote: Vote[Any] | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, parsed: ParsedColumn) -> Self:
         values = parsed.values
-        found = cls(values.type, parsed.number_format, parsed.date_format)
+        found = cls(values.type, parsed.number_format, parsed.date_format, vote=parsed.vote)
         if values.null_count == len(values):
             return replace(found, has_values=False)
         if values.type == pa.int64():
@@ -55,10 +59,11 @@ class InferredType:
         return replace(found, proves_format=proves_format)
 
     @classmethod
-    def refused(cls, raw: RawColumn) -> Self:
+    def refused(cls, raw: RawColumn, error: DataError) -> Self:
         """That of a partition that could not be parsed alone: dates if any cell looks like one."""
         dates = pc.match_substring_regex(as_text(normalized(raw.cells[:1000])), LOOKS_LIKE_A_DATE)
-        return cls(pa.date32() if dates.true_count else pa.null(), is_refused=True)
+        vote = error.vote if isinstance(error, UndecidedError) else None
+        return cls(pa.date32() if dates.true_count else pa.null(), is_refused=True, vote=vote)
 
     def without_rows(self, meta: RawColumn) -> ParsedColumn:
         """An empty column of this type, which has the heading of `meta`."""
@@ -68,16 +73,20 @@ class InferredType:
     def differs_from(self, whole: Self) -> bool:
         """Whether this partition must be parsed again, as the whole column is."""
         ours, theirs = ((each.type, each.number_format, each.date_format) for each in (self, whole))
-        return self.has_values and (self.is_refused or ours != theirs)
+        is_outvoted = self.vote and whole.vote and not self.vote.agrees_with(whole.vote)
+        return bool(is_outvoted) or (self.has_values and (self.is_refused or ours != theirs))
 
     @property
     def is_plain_numbers(self) -> bool:
         is_number = self.type in (pa.int64(), pa.float64())
-        return self.has_values and is_number and not self.number_format
+        return self.has_values and is_number and not self.number_format and not self.vote
 
 
 def agreed_type(inferred: Sequence[InferredType], settings: ColumnSettings) -> InferredType | None:
     """The whole column's type, if the partitions' own types determine it."""
+    votes = [each.vote for each in inferred if each.vote]
+    if votes and not all(map(partial(Vote.agrees_with, whole=Vote.total(votes)), votes)):
+        return None
     with_values = [each for each in inferred if each.has_values]
     if not with_values:
         return next((each for each in inferred if each.type != pa.null()), inferred[0])
@@ -112,6 +121,12 @@ def agreed_type(inferred: Sequence[InferredType], settings: ColumnSettings) -> I
 
 def proven_date_format(inferred: Sequence[InferredType]) -> InferredType | None:
     """The type of the partitions that prove a date format, if the others hold only dates."""
+    if votes := [each.vote for each in inferred if each.vote]:
+        whole = Vote.total(votes)
+        if len(votes) < len(inferred) or not isinstance(whole, DateVote) or whole.is_undecided:
+            return None
+        chosen = {each.type: each for each in inferred if each.date_format == whole.format}
+        return chosen.popitem()[1] if len(chosen) == 1 else None
     proven = {each for each in inferred if each.proves_format}
     are_dates = all(
         each.date_format or (each.is_refused and each.type != pa.null()) or not each.has_values
@@ -161,6 +176,6 @@ class ValueMap(NamedTuple):
         parsed = replace(parser.parse(raw, settings), originals=None, before=None)
         return cls(cells.combine_chunks(), parsed)
 
-    def look_up(self, cells: pa.Array) -> pa.Array:
-        """The value of each of a partition's cells."""
-        return self.parsed.values.take(pc.index_in(cells, self.cells))
+    def look_up(self, cells: pa.Array) -> ParsedColumn:
+        """The value and the state of each of a partition's cells."""
+        return self.parsed.take(pc.index_in(cells, self.cells))

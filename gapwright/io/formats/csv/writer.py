@@ -17,6 +17,7 @@ from gapwright.errors import ConfigError
 from gapwright.io.formats.csv.cell_format import CellFormat
 from gapwright.io.formats.csv.quoting import SEPARATORS
 from gapwright.io.inference.dates import write_dates
+from gapwright.io.inference.markers import MARKERS, is_among
 from gapwright.io.inference.notation import with_point, write_amount
 from gapwright.io.locations import Output, suffix_of
 from gapwright.io.restoring import original_text
@@ -46,13 +47,19 @@ class Dialect:
 
 
 def spelled_cells(column: Column, table: Table) -> pa.Array | None:
-    """The column's cells as the source spelled them, if those were kept."""
+    """The column's cells as the source spelled them, if those were kept.
+
+    Only this config knows its sentinels, so one that is left unfilled is empty.
+    """
     if (spelling := table.hints.spellings.get(column.name)) is None:
         return None
     rows = table.row_ids - table.hints.first_row
     first = rows.min(initial=len(spelling.cells))
     text = spelling.cells[first : rows.max(initial=0) + 1].cast(pa.large_string()).combine_chunks()
-    return text.take(rows - first) if np.any(np.diff(rows) != 1) else text
+    text = text.take(rows - first) if np.any(np.diff(rows) != 1) else text
+    if column.sentinels and column.values.null_count:
+        return pc.if_else(column.nulls & ~as_mask(is_among(text, MARKERS)), None, text)
+    return text
 
 
 def is_translated(column: Field, hints: WriterHints, dialect: Dialect) -> bool:

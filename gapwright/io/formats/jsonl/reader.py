@@ -22,14 +22,14 @@ from gapwright.io.formats.base import Contents
 from gapwright.io.formats.concatenation import raw_table
 from gapwright.io.formats.jsonl.values import NAN, column_of
 from gapwright.io.inference.declarations import Declarations
-from gapwright.io.raw import RawTable, refuse_too_many_columns
+from gapwright.io.raw import NULL, RawTable, refuse_too_many_columns
 from gapwright.io.storage import File, SourceFiles
 from gapwright.io.storage.decoding import gathered, text_chunks
 from gapwright.table import Mask, as_mask, parsing
 
 Row = dict[str, Any]
 _Tabulated = tuple[pa.Table, list[int], dict[str, Any]]
-"""All the rows, how many each file has, and fields of `WriterHints`."""
+"""All the rows, how many each file has, and further arguments of `RawTable.of_arrow`."""
 
 _SAMPLED_LINES = 1000
 _FLAT_TYPES = {pa.int64(), pa.float64(), pa.bool_(), pa.large_string(), pa.null()}
@@ -163,11 +163,11 @@ def _tabulated(files: Iterable[Iterable[Row]]) -> _Tabulated:
         sizes.append(count - sum(sizes))
     _refuse_sparse(count, len(names), sum(len(keys) * len(at) for keys, (at, _) in shapes.items()))
 
-    columns, absent, originals = {}, {}, {}
+    columns, absent, originals, cell_types = {}, {}, {}, {}
     for name, own in names.items():
         positions = np.concatenate([shapes[keys][0] for keys in own])
         cells = [row[name] for keys in own for row in shapes[keys][1]]
-        values, original = column_of(name, cells, positions)
+        values, original, mixed = column_of(name, cells)
         order = np.full(count, -1)
         order[positions] = np.arange(len(positions))
         if len(positions) < count:
@@ -176,9 +176,12 @@ def _tabulated(files: Iterable[Iterable[Row]]) -> _Tabulated:
         columns[name] = values.take(indices)
         if original is not None:
             originals[name] = original.take(indices)
+        if mixed is not None:
+            cell_types[name] = np.where(order < 0, NULL, mixed[order])
     if not columns:
         raise DataError("The source's objects have no keys. Check the export that made it.")
-    return pa.table(columns), sizes, {"absent": absent, "originals": originals}
+    facts = {"absent": absent, "originals": originals, "cell_types": cell_types}
+    return pa.table(columns), sizes, facts
 
 
 def _refuse_sparse(rows: int, columns: int, values: int) -> None:

@@ -1,6 +1,5 @@
 """The values under one key of JSON objects, as an Arrow array that holds each exactly."""
 
-from collections import Counter
 from itertools import chain
 from typing import Any
 
@@ -12,7 +11,8 @@ from orjson import Fragment
 
 from gapwright.errors import DataError
 from gapwright.io.inference.markers import MARKERS
-from gapwright.table import Rows, parsing
+from gapwright.io.raw import CellTypes, mixed_types
+from gapwright.table import parsing
 
 JSON = pa.json_(pa.large_string())
 NAN = Fragment("NaN")
@@ -20,10 +20,11 @@ _MOST_LEVELS, _MOST_KEYS = 30, 1000
 _FEW_CELLS, _CELLS_PER_VALUE = 100_000, 20
 
 
-def column_of(name: str, cells: list[Any], rows: Rows) -> tuple[pa.Array, pa.Array | None]:
-    """A key's values; and its original cells where those do not tell them: markers, nested JSON.
+def column_of(name: str, cells: list[Any]) -> tuple[pa.Array, pa.Array | None, CellTypes | None]:
+    """A key's values; its original cells where those do not tell them; and their types, if mixed.
 
-    Lists and objects that no one type holds exactly are kept as JSON.
+    The originals are markers and nested JSON. Lists and objects that no one type holds exactly are
+    kept as JSON, and plain values of several kinds as text.
     """
     try:
         name.encode()
@@ -36,15 +37,17 @@ def column_of(name: str, cells: list[Any], rows: Rows) -> tuple[pa.Array, pa.Arr
         if cell_types & {list, dict}:
             originals = pa.ExtensionArray.from_storage(JSON, as_written(cells))
             try:
-                return _array_of(cells, _MOST_LEVELS), originals
+                return _array_of(cells, _MOST_LEVELS), originals, None
             except ValueError:
-                return originals, None
+                return originals, None, None
         if str in cell_types and len(cell_types) > 1:
             markers = [c if type(c) is str and c.strip() in MARKERS else None for c in cells]
             cells = [c if m is None else None for c, m in zip(cells, markers, strict=True)]
             originals = pa.array(markers, pa.large_string())
-        _refuse_mixed(name, cells, rows)
-        return _array_of(cells, 1), originals
+        if len(cell_types) > 1 and (mixed := mixed_types(cells)) is not None:
+            strings = pa.array([c if type(c) is str else None for c in cells], pa.large_string())
+            return pc.coalesce(strings, as_written(cells)), originals, mixed
+        return _array_of(cells, 1), originals, None
     except (ValueError, orjson.JSONEncodeError) as error:
         raise DataError(
             f"Column {name!r} holds what no table can: a number beyond any type, broken Unicode, "
@@ -61,19 +64,6 @@ def as_written(cells: list[Any]) -> pa.Array:
     listed = pa.array([orjson.dumps(spaced)[1:-1]], pa.large_string())
     text = pc.split_pattern(listed, ",\n,").flatten()
     return pc.if_else(pc.equal(text, "null"), None, text)
-
-
-def _refuse_mixed(name: str, cells: list[Any], rows: Rows) -> None:
-    cell_types = Counter(map(type, cells))
-    del cell_types[type(None)]
-    if len(cell_types) > 1:
-        usual = (cell_types.most_common(1)[0][0], type(None))
-        row, at = min((rows[at], at) for at, cell in enumerate(cells) if type(cell) not in usual)
-        raise DataError(
-            f"Column '{name}' mixes kinds of value, first in row {row + 1}. Give its cells one "
-            "kind at the source.",
-            f"The value is {orjson.dumps(cells[at]).decode()[:200]}.",
-        )
 
 
 def _array_of(cells: list[Any], levels: int) -> pa.Array:
