@@ -11,20 +11,20 @@ from .server import start_server
 if TYPE_CHECKING:
     from .dataset_flow import build_flow, run_through_prefect
     from .deployments import deploy
-    from .notifications import notifying_on_failure
+    from .notifications import notify_of_run
     from .runner import serve
 
 __all__ = [
     "build_flow",
     "deploy",
-    "notifying_on_failure",
+    "notify_of_run",
     "run_through_prefect",
     "serve",
     "start_server",
 ]
 
 _MODULE_OF = {
-    "notifying_on_failure": "notifications",
+    "notify_of_run": "notifications",
     "build_flow": "dataset_flow",
     "deploy": "deployments",
     "run_through_prefect": "dataset_flow",

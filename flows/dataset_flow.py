@@ -24,7 +24,7 @@ from gapwright.tasks import (
 )
 
 from .connection import connected, flow_run_url, server_ends_with_process, wait_until_recorded
-from .notifications import notifying_on_failure
+from .notifications import notifying
 
 _SECONDS_TO_RECORD_INTERRUPTION = 20
 
@@ -51,9 +51,10 @@ def build_flow(config: str | PathLike[str]) -> Flow[..., RunRecord]:
         output: str | Path | None = None,
         dry_run: bool = False,
         accept_drift: bool = False,
+        overwrite: bool = False,
     ) -> RunRecord:
-        run = Run(Job.load(path, params, source, output, dry_run, accept_drift))
-        with notifying_on_failure(run):
+        run = Run(Job.load(path, params, source, output, dry_run, accept_drift, overwrite))
+        with notifying(run):
             return clean_in_flow(run)
 
     return _as_flow(clean, load_config(config))
@@ -63,7 +64,7 @@ def run_through_prefect(run: Run) -> None:
     """Execute a run as a flow. A failure is raised as its own `GapwrightError`."""
 
     try:
-        with notifying_on_failure(run):
+        with notifying(run):
             _as_flow(lambda: clean_in_flow(run), run.config)()
     except RunFailed as failure:
         explained = as_gapwright_error(failure.original)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, timedelta
 from keyword import iskeyword
 from typing import Any, NoReturn
 from uuid import UUID
@@ -18,14 +18,17 @@ from prefect.types.entrypoint import EntrypointType
 from tzlocal import get_localzone_name
 
 from gapwright._utils.telemetry import TELEMETRY_OFF
+from gapwright.config import Config
 from gapwright.config.loader import declared_params
-from gapwright.config.schedule import Schedule
+from gapwright.config.schedule import FIRST_DAY, Schedule
+from gapwright.config.times import start_of
 from gapwright.errors import ConfigError, GapwrightError, ResourceError
 from gapwright.runs import Job
 
 from .connection import connected
 from .dataset_flow import description_of, prefect_name
 from .deployed import BUILTIN_PARAMETERS, entrypoint_for, flow_with_params
+from .downstream import tag_after
 
 JobReporter = Callable[[Job], AbstractContextManager[None]]
 """Wraps the registration of one job, reports its outcome, and suppresses its error."""
@@ -82,37 +85,47 @@ def register(
     An operator's pause, of the deployment or of its schedule, is kept.
     """
     config, declared = job.config, declared_params(job.file)
-    reserved = BUILTIN_PARAMETERS.keys() - {"run_date"}
+    reserved = ["accept_drift", "dry_run", "config_file", *["upstream_files"] * bool(config.after)]
     for name, default in declared.items():
         if not name.isidentifier() or iskeyword(name) or name in reserved:
             raise default.error(
                 f"A deployment cannot have a parameter '{name}': Prefect needs a Python name, and "
                 "one that is not taken. Rename it."
             )
+    files: dict[str, Any] = {"config_file": str(job.file)}
+    if config.after:
+        ancestors = job.catalog.ancestors(job.catalog.outline(job.file))
+        files["upstream_files"] = [str(each.file) for each in ancestors]
     deployment = RunnerDeployment.from_flow(
         flow_with_params(list(declared)).with_options(name=prefect_name(config.name)),
         name=job.folder_name,
         description=description_of(config),
-        tags=list(config.tags),
-        parameters={name: str.__str__(text) for name, text in declared.items()}
-        | {"config_file": str(job.file)},
+        tags=[*config.tags, *map(tag_after, config.after)],
+        parameters={name: str.__str__(text) for name, text in declared.items()} | files,
         concurrency_limit=1,
         entrypoint_type=EntrypointType.MODULE_PATH,
         job_variables=variables,
     )
     deployment.work_pool_name = pool  # Only an assigned None takes it out of an earlier pool.
     deployment.entrypoint = entrypoint_for(list(declared))
-    deployment.schedules = [_schedule_of(config.schedule)] if config.schedule else []
+    deployment.schedules = (
+        [prefect_schedule(config.schedule, bool(config.run_time))] if config.schedule else []
+    )
     with explaining_prefect_errors(), get_client(sync_client=True) as client:
         _reconcile_with_existing(client, deployment)
         deployment_id: UUID = apply(deployment)
-        client.update_deployment(deployment_id, _parameter_form(declared))
+        client.update_deployment(deployment_id, _parameter_form(declared, config))
     return deployment_id
 
 
-def _parameter_form(params: Iterable[str]) -> DeploymentUpdate:
+def _parameter_form(declared: Iterable[str], config: Config) -> DeploymentUpdate:
     """Return the update that gives the UI's form the parameters' types and descriptions."""
-    fields = {name: {"type": "string"} for name in params} | BUILTIN_PARAMETERS
+    unused = [] if config.run_time else ["run_time", "previous_time"]
+    unused += [] if config.after else ["upstream_files"]
+    fields: dict[str, dict[str, Any]] = {name: {"type": "string"} for name in declared}
+    for name, field in BUILTIN_PARAMETERS.items():
+        if name == "run_date" or name not in (*fields, *unused):
+            fields[name] = field
     properties = {
         name: {"title": name, "position": position, **field}
         for position, (name, field) in enumerate(fields.items())
@@ -121,12 +134,14 @@ def _parameter_form(params: Iterable[str]) -> DeploymentUpdate:
     return DeploymentUpdate(parameter_openapi_schema=schema | {"properties": properties})
 
 
-def _schedule_of(schedule: Schedule) -> DeploymentScheduleCreate:
+def prefect_schedule(schedule: Schedule, uses_time: bool) -> DeploymentScheduleCreate:
+    """Translate a config's schedule for Prefect."""
     zone = schedule.timezone or get_localzone_name()
     ticks: CronSchedule | IntervalSchedule
     if period := schedule.period:
-        # Counted from one midnight, so that a restart does not move the ticks.
-        midnight = datetime(2024, 1, 1, tzinfo=ZoneInfo(zone))
+        midnight = start_of(FIRST_DAY, ZoneInfo(zone)).astimezone(UTC)
+        # In a zone, Prefect drops the ticks of the hour that the clocks repeat.
+        zone = "UTC" if uses_time and period < timedelta(days=1) else zone
         ticks = IntervalSchedule(interval=period, anchor_date=midnight, timezone=zone)
     else:
         ticks = CronSchedule(cron=str(schedule.cron), timezone=zone)

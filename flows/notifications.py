@@ -1,4 +1,4 @@
-"""Notifying of a failed run through a Prefect block, which gets no more than Prefect does."""
+"""Announcing a failure or a warning by a Prefect block, which gets no more than Prefect does."""
 
 import html
 from collections.abc import Iterator
@@ -18,19 +18,31 @@ from .connection import connected
 
 
 @contextmanager
-def notifying_on_failure(run: Run) -> Iterator[None]:
-    """Send the config's notification if the block raises, unless this is a dry run."""
+def notifying(run: Run) -> Iterator[None]:
+    """Send the config's notification, if it wants one of how the block ends."""
     try:
         yield
     except BaseException as error:
-        record, notify = run.record, run.config.notify
-        if notify and not record.dry_run:
-            cause = as_gapwright_error(error.original if isinstance(error, RunFailed) else error)
-            state = "Failed" if isinstance(error, Exception) else "Crashed"
-            url = record.flow_run_url
-            if problem := send_notice(notify, record.name, state, cause.message, url):
-                record.notes.append(problem)
+        notify_of_run(run, error)
         raise
+    notify_of_run(run, None)
+
+
+def notify_of_run(run: Run, error: BaseException | None) -> str | None:
+    """Announce a run's failure, or else its warnings. Returns any trouble, which is noted too."""
+    record, notify = run.record, run.config.notify
+    if error:
+        occasion, state = "failure", "Failed" if isinstance(error, Exception) else "Crashed"
+        cause = error.original if isinstance(error, RunFailed) else error
+        message = as_gapwright_error(cause).message
+    else:
+        occasion, state = "warning", "Warned"
+        message = "\n".join(map(run.public, record.warnings))
+    if not (notify and message and occasion in notify.when) or record.dry_run:
+        return None
+    if problem := send_notice(notify, record.name, state, message, record.flow_run_url):
+        record.notes.append(problem)
+    return problem
 
 
 def send_notice(
@@ -50,7 +62,7 @@ def send_notice(
     except Exception as error:
         # Another library's words may hold the webhook's URL, which is often a secret.
         why = error.message if isinstance(error, GapwrightError) else f"{type(error).__name__}."
-        return f"The failure could not be announced: {why}"
+        return f"The {'warning' if state == 'Warned' else 'failure'} could not be announced: {why}"
     return None
 
 

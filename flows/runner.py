@@ -25,7 +25,7 @@ from gapwright.errors import ConfigError, ResourceError, explaining_os_errors
 from gapwright.runs import Job
 
 from .connection import connected, ui_address
-from .deployed import notify_of_state
+from .deployed import on_failure
 from .deployments import JobReporter, explaining_prefect_errors, register
 from .password import password_file, read_or_create_password, read_password
 from .server import ChildServer
@@ -109,15 +109,17 @@ def _end_lost_runs(client: SyncPrefectClient, deployment_id: UUID, job: Job) -> 
     with explaining_os_errors(f"write in {job.state.folder}"):
         lock = job.state.lock
     reason = "The run was killed, and so was the process that served it."
+    lost = []
     with suppress(TimeoutError), lock.acquire(timeout=0):
-        for run in list(_flow_runs(client, deployment_id, ["PENDING", "RUNNING", "CANCELLING"])):
-            crashed: Any = Crashed(message=reason)
-            client.set_flow_run_state(run.id, crashed, force=True)
-            notify_of_state(None, run, crashed)
+        lost = list(_flow_runs(client, deployment_id, ["PENDING", "RUNNING", "CANCELLING"]))
+        for run in lost:
+            client.set_flow_run_state(run.id, Crashed(message=reason), force=True)
         limit = client.read_deployment(deployment_id).global_concurrency_limit
         if limit and limit.active_slots:
             free = GlobalConcurrencyLimitUpdate(active_slots=0)
             client.update_global_concurrency_limit(limit.name, free)
+    for run in lost:
+        on_failure(None, run, Crashed(message=reason))
 
 
 def _flow_runs(

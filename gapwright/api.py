@@ -21,23 +21,25 @@ def run(
     output: str | PathLike[str] | None = None,
     dry_run: bool = False,
     accept_drift: bool = False,
+    overwrite: bool = False,
 ) -> "RunRecord":
     """Clean a dataset through Prefect, as `gapwright run` does.
 
     Args:
         config: The path of a YAML config.
-        params: Values for the config's `params`, and for `run_date`.
+        params: Values for the config's `params`, and for `run_date` or `run_time`.
         source: A file to clean instead of the configured source. Needs `output` or `dry_run`.
-        output: A file to publish to instead of the configured output.
+        output: A file to publish to instead of the configured output. No rejects are published.
         dry_run: Do everything but publish.
         accept_drift: Take this run's source as the new baseline for drift checks.
+        overwrite: Let a backfill replace what a later run wrote.
 
     Returns:
         The run's record, with the fields of `run.json`.
 
     Raises:
         ConfigError: The config or an argument is wrong.
-        DataError: The data was refused, or failed a check.
+        DataError: The data was refused or failed a check, or `after` holds the run back.
         ResourceError: A disk, a database or the Prefect server failed.
     """
     from gapwright.flows import start_server
@@ -48,7 +50,7 @@ def run(
         from gapwright.flows import run_through_prefect
         from gapwright.runs import Job, Run
 
-    dataset_run = Run(Job.load(config, params, source, output, dry_run, accept_drift))
+    dataset_run = Run(Job.load(config, params, source, output, dry_run, accept_drift, overwrite))
     run_through_prefect(dataset_run)
     return dataset_run.record
 

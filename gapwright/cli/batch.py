@@ -6,6 +6,8 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
+from os.path import realpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 def run_configs(
     paths: Sequence[Path], terminal: Terminal, use_prefect: bool, **options: Any
 ) -> None:
-    """Run each config in turn; one failure does not stop the rest. `options` go to `Job.load`."""
+    """Run each config; a failure stops only those `after` it. `options` go to `Job.load`."""
     prepare_process(terminal.verbose)
     interruption = _Interruption()
     if use_prefect:
@@ -36,8 +38,11 @@ def run_configs(
         interruption.raise_if_received()
         terminal.progress(doing)
 
+    unsuccessful = {realpath(file) for job in jobs[:1] for file in job.catalog.files}
     for job in jobs:
-        run = Run(job, progress)
+        upstream = job.config.resolution.upstream
+        failed = frozenset(name for name in upstream if realpath(upstream[name]) in unsuccessful)
+        run = Run(replace(job, failed_upstream=failed), progress)
         if job is not jobs[0]:
             _free_last_table()
         with terminal.reporting_run(run.record):
@@ -47,6 +52,7 @@ def run_configs(
                 run_through_prefect(run)
             else:
                 _run_without_prefect(run)
+            unsuccessful.discard(realpath(job.file))
         interruption.raise_if_received()
 
 
@@ -80,26 +86,32 @@ def _run_without_prefect(run: "Run") -> None:
 
     try:
         execute(run, write_report)
-    except BaseException:
-        if not run.config.notify:
-            raise
-        from gapwright.flows import notifying_on_failure  # Only now is Prefect needed.
+    except BaseException as error:
+        _notify(run, error)
+        raise
+    _notify(run, None)
 
-        with notifying_on_failure(run):
-            raise
+
+def _notify(run: "Run", error: BaseException | None) -> None:
+    if run.config.notify and (error or run.record.warnings):
+        from gapwright.flows import notify_of_run  # Only now is Prefect needed.
+
+        notify_of_run(run, error)
 
 
 def load_jobs(paths: Sequence[Path], terminal: Terminal, **options: Any) -> list["Job"]:
-    """Load the valid configs in these files and folders, and show the others' errors."""
+    """Load the valid configs in these files and folders, in order, and show the others' errors."""
+    from gapwright.config.catalog import Catalog
     from gapwright.config.discovery import find_configs, unsearched_folders_note
     from gapwright.runs import Job
 
     jobs, files = [], find_configs(paths)
     if note := unsearched_folders_note(paths, files):
         print(printable(f"Note: {note}"), file=sys.stderr)  # Standard output may be JSON.
-    for path in files:
+    catalog = Catalog(files, options.get("params"))
+    for path in catalog.in_order():
         with terminal.reporting_errors():
-            jobs.append(Job.load(path, **options))
+            jobs.append(Job.load(path, catalog=catalog, **options))
     return jobs
 
 

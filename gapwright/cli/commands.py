@@ -28,7 +28,9 @@ Configs = Annotated[
 OneConfig = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")]
 Params = Annotated[
     list[str] | None,
-    typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter, or run_date. Repeatable."),
+    typer.Option(
+        "--param", metavar="NAME=VALUE", help="Set a parameter, run_date or run_time. Repeatable."
+    ),
 ]
 NoPrefect = Annotated[
     bool, typer.Option("--no-prefect", help="Run the same stages without the orchestrator.")
@@ -133,6 +135,9 @@ def run(
     accept_drift: Annotated[
         bool, typer.Option("--accept-drift", help="Take today's source as the new normal.")
     ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Let a backfill replace what a later run wrote.")
+    ] = False,
     as_json: RecordsAsJson = False,
     no_prefect: NoPrefect = False,
     verbose: Verbose = False,
@@ -142,9 +147,8 @@ def run(
 
     with _command_terminal(verbose, as_json) as terminal:
         options = {"source": source, "output": output, "params": _parse_params(param)}
-        run_configs(
-            configs, terminal, not no_prefect, dry_run=dry_run, accept_drift=accept_drift, **options
-        )
+        flags = {"dry_run": dry_run, "accept_drift": accept_drift, "overwrite": overwrite}
+        run_configs(configs, terminal, not no_prefect, **options, **flags)
 
 
 @app.command()

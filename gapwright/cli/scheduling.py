@@ -48,7 +48,10 @@ def _registering(verb: str, terminal: Terminal, job: Job) -> Iterator[None]:
     """Print that a job was registered, or why it was not, and carry on."""
     with terminal.reporting_errors(f"{job.config.name} is left out"):
         yield
-        terminal.say(f"{verb} {job.config.name}: {job.config.schedule or 'on demand'}")
+        config = job.config
+        starts = [str(config.schedule)] if config.schedule else []
+        starts += [f"after {', '.join(config.after)}"] if config.after else []
+        terminal.say(f"{verb} {config.name}: {', and '.join(starts) or 'on demand'}")
 
 
 def _schedulable_jobs(paths: Sequence[Path], terminal: Terminal) -> list[Job]:

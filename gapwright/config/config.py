@@ -1,6 +1,9 @@
 """The top level of a config."""
 
-from datetime import date
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
@@ -13,11 +16,29 @@ from gapwright.config.notify import Notify
 from gapwright.config.params import escaped
 from gapwright.config.paths import is_url
 from gapwright.config.schedule import Schedule
+from gapwright.config.times import start_of
+from gapwright.config.timing import Timing
 from gapwright.errors import ConfigError
 from gapwright.io import ColumnSettings, Declarations, Output, Source
 from gapwright.steps.check import Check
 from gapwright.steps.registry import StepEntry
 from gapwright.table.series import Series
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """What loading a config for one call has found, beyond the values of its keys."""
+
+    timing: Timing | None = None
+    params: Mapping[str, str] = field(default_factory=dict)
+    """The parameters as `${name}` spells them. `Config.params` has times as a query binds them."""
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    """Those of the config's own parameters that the call has set."""
+    upstream: Mapping[str, Path] = field(default_factory=dict)
+    """The config of each dataset under `after`."""
+    output_pattern: str = ""
+    """The output as it is written, with every parameter but the dates and times filled in."""
+    output_has_time: bool = False
 
 
 class Config(Settings):
@@ -53,11 +74,14 @@ class Config(Settings):
     keep_runs: PositiveInt | None = None
     """How many run folders to keep; by default, all."""
     schedule: Schedule | None = None
+    after: OneOrMore[Text] = ()
+    """The datasets that must have published for the same date first."""
     notify: Notify | None = None
     engine: EngineSetting = None
     """`memory`, `dask`, or `{dask: ADDRESS}`."""
 
     _lineage: str = ""
+    _resolution: Resolution = Resolution()
 
     @field_validator("runs", "model")
     @classmethod
@@ -76,6 +100,32 @@ class Config(Settings):
         copy = self.model_copy()
         copy._lineage = lineage
         return copy
+
+    @property
+    def resolution(self) -> Resolution:
+        return self._resolution
+
+    def with_resolution(self, resolution: Resolution) -> Self:
+        """Return a copy with this resolution."""
+        copy = self.model_copy()
+        copy._resolution = resolution
+        return copy
+
+    @property
+    def recorded_params(self) -> dict[str, str]:
+        """The parameters for a run's record, where a time has its zone."""
+        params = {**self.params, **self._resolution.params}
+        return {str(name): str(value) for name, value in params.items()}
+
+    @property
+    def timing(self) -> Timing:
+        """When the run is due."""
+        return self._resolution.timing or Timing(self.run_date, start_of(self.run_date, None))
+
+    @property
+    def run_time(self) -> datetime | None:
+        """When the run was due, with its UTC offset, if the config uses either built-in time."""
+        return timing.run_time if (timing := self._resolution.timing) else None
 
     @property
     def run_date(self) -> date:
@@ -109,6 +159,7 @@ class Config(Settings):
             data: dict[str, Any] = self.model_dump(mode="json", by_alias=True, exclude_none=True)
         except (UnicodeError, PydanticSerializationError):
             raise ConfigError("A name in the config is not valid Unicode. Correct it.") from None
+        del data["after"]  # In a run's folder, there is no other config for it to name.
         return yaml.safe_dump(
             escaped(data), sort_keys=False, allow_unicode=True, default_flow_style=None
         )

@@ -4,6 +4,9 @@ The released croniter takes other expressions: `15W` as a day, for one, which Pr
 Importing Prefect to ask it would cost `lint` a second, so the parser is loaded from its file.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -24,6 +27,18 @@ def prefect_accepts(cron: str) -> bool:
         return not is_random_or_hashed and bool(parser.is_valid(cron))
     except Exception:  # It raises for some malformed fields, and Prefect then refuses them.
         return False
+
+
+def clock_times_until(cron: str, last: datetime) -> Iterator[datetime]:
+    """Yield the naive times that an expression matches, from `last` backwards.
+
+    >>> print(next(clock_times_until("0 2 * * MON", datetime(2027, 1, 6))))
+    2027-01-04 02:00:00
+    """
+    matches = _load_croniter()(cron, last.replace(microsecond=0) + timedelta(seconds=1))
+    with suppress(ValueError):  # It has searched fifty years.
+        while True:
+            yield matches.get_prev(datetime)
 
 
 @cache

@@ -36,7 +36,7 @@ def read_extended(file: Path) -> tuple[Section, list[Problem]]:
             f"{extends} extends a file itself, and extends goes one level deep. Merge the two."
         )
     base.pop("name", None)
-    for key in ("source", "output"):
+    for key in ("source", "output", "rejects"):
         if _keys_given(base, [key]) and _keys_given(data, [key]):
             base[key], data[key] = _as_mapping(base[key]), _as_mapping(data[key])
             if {_is_database(base[key]), _is_database(data[key])} == {True, False}:

@@ -1,27 +1,39 @@
 """Loading a config for one call, with its parameters substituted and its paths made absolute."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
-from gapwright._utils.settings import Section, Text
-from gapwright.config.config import Config
+from gapwright._utils.settings import Section, Text, find_all
+from gapwright.config.catalog import Catalog
+from gapwright.config.config import Config, Resolution
 from gapwright.config.consistency import with_shared_settings
 from gapwright.config.engine import Dask
 from gapwright.config.inheritance import read_extended
 from gapwright.config.multiple_imputation import prepare_multiple_imputation
 from gapwright.config.notify import Notify
-from gapwright.config.params import Substitution, resolve_params
+from gapwright.config.outline import Outline
+from gapwright.config.params import (
+    Substitution,
+    built_in_times,
+    checked_overrides,
+    defaults_of,
+    times_used,
+)
 from gapwright.config.paths import explaining_bad_path, is_url
-from gapwright.config.schedule import Schedule
+from gapwright.config.times import parse_date_or_time
+from gapwright.config.timing import Clock, Timing
 from gapwright.errors import ConfigError, Problem
 from gapwright.io.locations import Output, anchor, format_of
 
 AnyPath = str | PathLike[str]
+
+_KEYS_OF_A_FORMAT = ("format", "parts", "replace", "order_by", "partition_by")
+_ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def load_config(
@@ -29,14 +41,19 @@ def load_config(
     params: Mapping[str, object] | None = None,
     source: AnyPath | None = None,
     output: AnyPath | None = None,
+    *,
+    catalog: Catalog | None = None,
+    due: datetime | None = None,
 ) -> Config:
     """Load and validate a config file, without reading any data.
 
     Args:
         path: The YAML file.
-        params: Values for the config's `params`, and for `run_date`.
+        params: Values for the config's `params`, and for `run_date` or `run_time`.
         source: A path that replaces the source's, relative to the working directory.
-        output: The same, for the output.
+        output: The same, for the output. The config then has no `rejects`.
+        catalog: Where `after` finds its datasets; by default, in the config's folder.
+        due: When a scheduler had the run due, in the scheduler's zone; by default, now.
 
     Returns:
         The config, with absolute paths.
@@ -44,11 +61,30 @@ def load_config(
     Raises:
         ConfigError: The file cannot be read or is invalid. It lists every problem found.
     """
-    file, given = Path(path), params or {}
+    file = Path(path)
     data, problems = read_extended(file)
-    values, param_problems = resolve_params(_defaults(data), given, _schedule_zone(data, given))
-    substitution = Substitution(values)
+    defaults = defaults_of(data)
+    given = checked_overrides(params or {}, defaults)
+    outline, catalog = Outline.of(data, file, given), catalog or Catalog([file], given)
+    timing, upstream = Timing.provisional(), {}
+    try:
+        upstream = catalog.upstream_of(outline)
+        if outline.schedule or "schedule" not in data:  # Else validation says what is wrong.
+            clock = _clock(data, [outline, *catalog.ancestors(outline)], due)
+            timing = clock.timing(_given_times(defaults, given))
+    except ConfigError as error:
+        problems += error.problems or [Problem(error.message)]
+    substitution = Substitution(defaults, given, timing)
+    values = substitution.values()
     lineage = _lineage(data, given)
+    resolution = Resolution(
+        timing,
+        values,
+        {name: given[name] for name in defaults if name in given and name != "run_date"},
+        upstream,
+        fspath(output) if output else _output_pattern(data, given),
+        output is None and bool(times_used(data.get("output"), data)),
+    )
     declared = data.pop("params", {})
     data = substitution.apply(data)
     data.setdefault("name", file.stem)
@@ -60,7 +96,7 @@ def load_config(
             with explaining_bad_path(Text(fspath(override))):
                 data[key] = _with_path(data.get(key), anchor(fspath(override), Path.cwd()))
 
-    problems += param_problems + substitution.problems
+    problems += substitution.problems
     try:
         config = Config.parse(data)
     except ConfigError as invalid:
@@ -72,7 +108,63 @@ def load_config(
         _check_dask_support(config)
     if config.imputations:
         config = prepare_multiple_imputation(config)
-    return _with_absolute_paths(config.with_lineage(lineage), file)
+    config = _with_absolute_paths(config.with_lineage(lineage).with_resolution(resolution), file)
+    return _with_times_in_utc(config if output is None else _without_rejects(config))
+
+
+def _clock(data: Section, outlines: Sequence[Outline], due: datetime | None) -> Clock:
+    """Build a config's clock. Without a schedule, it takes that of its nearest upstream."""
+    used = times_used(data, data)
+    scheduled = next((each for each in outlines if each.schedule), outlines[0])
+    source = data.get("source")
+    places = [source.get("path") if isinstance(source, dict) else source]
+    places += [data.get("output"), data.get("rejects")]
+    can_span_ticks = "previous_time" in used and not times_used(places, data)
+    return Clock(scheduled.schedule, used, bool(used) or scheduled.uses_time, can_span_ticks, due)
+
+
+def _given_times(defaults: Mapping[str, Text], given: Mapping[str, str]) -> dict[str, str]:
+    """Return the built-in dates and times that the call sets, or else the config."""
+    times = {name: given[name] for name in ("run_date", *built_in_times(defaults)) if name in given}
+    if "run_date" in defaults and "run_time" not in times:
+        times.setdefault("run_date", defaults["run_date"])
+    return times
+
+
+def _output_pattern(data: Section, given: Mapping[str, str]) -> str:
+    timing = Timing(_ANY_TIME.date(), _ANY_TIME, UTC, _ANY_TIME, _ANY_TIME)
+    output = Substitution(defaults_of(data), given, timing).apply(data.get("output"))
+    place = (
+        [output.get(key) for key in ("path", "url", "table")]
+        if isinstance(output, dict)
+        else output
+    )
+    return " ".join(find_all(Text, place))
+
+
+def _without_rejects(config: Config) -> Config:
+    """Leave the rejects alone, since they belong with the output that the call has set aside."""
+    if config.rejects and config.rejects.identity == config.output.identity:
+        raise ConfigError("--output names the config's rejects. Choose another.")
+    return config.model_copy(update={"rejects": None})
+
+
+def _with_times_in_utc(config: Config) -> Config:
+    """Spell the parameters that are times as the source's database compares them.
+
+    SQLite compares text, so it gets the spelling of its own `datetime()`, which has no zone.
+    """
+    if config.run_time is None or not config.source.query:
+        return config
+    zone, params = "+00:00", dict(config.params)
+    with suppress(ConfigError):  # Reading will say what is wrong with the URL.
+        zone = "" if config.source.sqlite_file else zone
+    for name, text in params.items():
+        time = parse_date_or_time(text)
+        if isinstance(time, datetime) and time.tzinfo and time.isoformat() == text:
+            with suppress(OverflowError):
+                params[name] = Text(f"{time.astimezone(UTC).replace(tzinfo=None)}{zone}")
+    return config.model_copy(update={"params": params})
 
 
 def _with_absolute_paths(config: Config, file: Path) -> Config:
@@ -121,43 +213,24 @@ def _check_dask_support(config: Config) -> None:
 
 def declared_params(path: AnyPath) -> dict[str, Text]:
     """Read the parameters' defaults as they are written, with `${run_date}` still in them."""
-    return _defaults(read_extended(Path(path))[0])
+    return defaults_of(read_extended(Path(path))[0])
 
 
 def load_notify(path: AnyPath) -> Notify | None:
     """Load only `notify`, so that a fault elsewhere in the config can be announced too."""
     data, _ = read_extended(Path(path))
-    values, _ = resolve_params(_defaults(data), {}, None)
-    return Notify.parse(Substitution(values).apply(data["notify"])) if "notify" in data else None
+    substitution = Substitution(defaults_of(data), {}, Timing.provisional())
+    return Notify.parse(substitution.apply(data["notify"])) if "notify" in data else None
 
 
-def _defaults(data: Section) -> dict[str, Text]:
-    """Return the well-formed defaults of `params`. Validation reports the others."""
-    params = data.get("params")
-    items = params.items() if isinstance(params, dict) else ()
-    return {name: value for name, value in items if isinstance(value, Text)}
-
-
-def _lineage(data: Section, given: Mapping[str, object]) -> str:
+def _lineage(data: Section, given: Mapping[str, str]) -> str:
     """Compute `Config.lineage` from the source as written and the parameters, the date aside."""
-    values = _defaults(data) | {name: str(value) for name, value in given.items()}
+    values = {name: given.get(name, default) for name, default in defaults_of(data).items()}
     values.pop("run_date", None)
     source = data.get("source")
     options = source if isinstance(source, dict) else {"path": source}
     place = [options.get(key) for key in ("path", "sheet", "url", "table", "query")]
     return json.dumps([place, values], sort_keys=True)
-
-
-def _schedule_zone(data: Section, given: Mapping[str, object]) -> ZoneInfo | None:
-    """Find the schedule's time zone, which decides today's date.
-
-    The schedule may use parameters too, so they are first resolved without it.
-    """
-    with suppress(ConfigError):
-        if "schedule" in data:
-            values, _ = resolve_params(_defaults(data), given, None)
-            return Schedule.parse(Substitution(values).apply(data["schedule"])).zone
-    return None
 
 
 def _with_path(location: Any, path: str) -> Any:
@@ -166,6 +239,5 @@ def _with_path(location: Any, path: str) -> Any:
     if "url" in options:
         options = {key: value for key, value in options.items() if key == "missing"}
     if Path(path).suffix != Path(str(options.get("path", ""))).suffix:
-        options.pop("format", None)
-        options.pop("parts", None)
+        options = {key: value for key, value in options.items() if key not in _KEYS_OF_A_FORMAT}
     return options | {"path": path}

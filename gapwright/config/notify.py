@@ -1,21 +1,23 @@
 """The `notify` key."""
 
 import re
-from typing import Self
+from typing import Annotated, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from gapwright._utils.settings import Settings, Text
+from gapwright._utils.settings import OneOrMore, Settings, Text
 from gapwright.io.environment import without_secret
 
 
 class Notify(Settings):
-    """Where a failed or crashed run is announced."""
+    """Where a run that fails, or warns, is announced."""
 
     webhook: Text | None = None
     """A URL to post JSON to. Write ${env:NAME} for one that is secret."""
     block: Text | None = None
     """A notification block saved in Prefect, as `name` or `type/name`."""
+    when: Annotated[OneOrMore[Literal["failure", "warning"]], Field(min_length=1)] = ("failure",)
+    """`failure` is a run that fails or crashes; `warning`, one that publishes with warnings."""
 
     @field_validator("webhook")
     @classmethod

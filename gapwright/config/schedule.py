@@ -1,7 +1,7 @@
 """The `schedule` key."""
 
 import re
-from datetime import timedelta
+from datetime import date, datetime, timedelta, tzinfo
 from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -9,7 +9,13 @@ from pydantic import field_validator, model_validator
 
 from gapwright._utils.phrases import suggestion
 from gapwright._utils.settings import Settings, Text
-from gapwright.config.cron import prefect_accepts
+from gapwright.config.cron import clock_times_until, prefect_accepts
+from gapwright.config.times import in_zone, localized, start_of
+from gapwright.errors import ConfigError, Problem
+
+FIRST_DAY = date(2024, 1, 1)
+"""Intervals are counted from its midnight, so that a restart does not move the ticks."""
+_DAY = timedelta(days=1)
 
 
 class Schedule(Settings):
@@ -71,3 +77,31 @@ class Schedule(Settings):
     def zone(self) -> ZoneInfo | None:
         """The configured time zone, or None for this machine's."""
         return ZoneInfo(self.timezone) if self.timezone else None
+
+    def latest_tick(self, moment: datetime, zone: tzinfo | None) -> datetime:
+        """Return the last time, up to `moment`, at which a run is due.
+
+        A cron time that the clocks repeat is due once, and one that they skip is due as they do.
+        An interval of days keeps its time of day, and a shorter one counts elapsed time.
+        """
+        if (period := self.period) is None:
+            return self._latest_cron_tick(moment, zone)
+        if period < _DAY:
+            return in_zone(moment - (moment - start_of(FIRST_DAY, zone)) % period, zone)
+        if period % _DAY:  # Where Prefect puts these after a clock change depends on its Python.
+            raise self._error("run_time needs an interval of whole days, or one under a day.")
+        day = in_zone(moment, zone).date()
+        return start_of(day - (day - FIRST_DAY) % period, zone)
+
+    def _latest_cron_tick(self, moment: datetime, zone: tzinfo | None) -> datetime:
+        # Just after the clocks went back, a later time of day may have been due already.
+        clock_time = max(
+            in_zone(moment - back, zone).replace(tzinfo=None) + back for back in (timedelta(), _DAY)
+        )
+        for each in clock_times_until(str(self.cron), clock_time):
+            if (tick := localized(each, zone)) <= moment:
+                return tick
+        raise self._error(f"The cron '{self.cron}' is never due, so there is no run_time.")
+
+    def _error(self, cause: str) -> ConfigError:
+        return ConfigError.listing([Problem(f"{cause} Change the schedule.", self.place)])

@@ -3,11 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from gapwright.config import Config, load_config
+from gapwright.config.catalog import Catalog
 from gapwright.config.loader import AnyPath
+from gapwright.config.params import built_in_times
 from gapwright.engines import Engine, MemoryEngine
 from gapwright.errors import ConfigError
 from gapwright.io import Source
@@ -36,6 +40,13 @@ class Job:
     """Whether the output is inspected, as in a dry run too; `fit` and `replay` need none."""
     precision: Mapping[str, Precision] = field(default_factory=dict)
     """What the output's table was found to hold, where it is not looked at again."""
+    is_redirected: bool = False
+    """Whether the call names another output than the config's."""
+    params: Mapping[str, object] = field(default_factory=dict)
+    """As the call gives them."""
+    catalog: Catalog = field(default_factory=Catalog, compare=False)
+    failed_upstream: frozenset[str] = frozenset()
+    """The datasets under `after` that were to run earlier in this call, and did not succeed."""
 
     @classmethod
     def for_fit(
@@ -63,17 +74,53 @@ class Job:
         output: AnyPath | None = None,
         dry_run: bool = False,
         accept_drift: bool = False,
+        overwrite: bool = False,
+        *,
+        catalog: Catalog | None = None,
+        due: datetime | None = None,
     ) -> Self:
         if source is not None and output is None and not dry_run:
             raise ConfigError(
                 "Cleaning another source would replace the config's own output. "
                 "Add --output, or --dry-run."
             )
-        usual = load_config(path, params).source if source is not None else None
-        config = load_config(path, params, source, output)
+        catalog = catalog or Catalog([Path(path)], params)
+        load = partial(load_config, path, params, catalog=catalog, due=due)
+        usual = load().source if source is not None else None
         return cls(
-            config, Path(path).absolute(), dry_run, usual_source=usual, accept_drift=accept_drift
+            load(source, output),
+            Path(path).absolute(),
+            dry_run,
+            usual_source=usual,
+            accept_drift=accept_drift,
+            overwrite=overwrite,
+            is_redirected=output is not None,
+            params=params or {},
+            catalog=catalog,
         )
+
+    def for_same_time(self, file: Path, catalog: Catalog | None = None) -> Self:
+        """Another dataset's job for this one's date: of several, the latest due by its time."""
+        timing = self.config.timing
+        if "run_time" in built_in_times((catalog or self.catalog).outline(file).params):
+            other = self.for_times(file, {"run_time": timing.moment.isoformat()}, catalog)
+            if other.config.run_date == timing.run_date:
+                return other
+        return self.for_times(file, {"run_date": timing.run_date}, catalog)
+
+    def for_times(
+        self, file: Path, times: Mapping[str, object], catalog: Catalog | None = None
+    ) -> Self:
+        """Another dataset's job for these times, with what this call sets of its parameters."""
+        catalog, overrides = catalog or self.catalog, self.config.resolution.overrides
+        names = overrides.keys() & catalog.outline(file).params
+        params = {name: overrides[name] for name in names} | {k: str(v) for k, v in times.items()}
+        return self.load(file, params, catalog=catalog)
+
+    @property
+    def publishes_own_output(self) -> bool:
+        """Whether its run counts as the dataset's publication, for those that run after it."""
+        return not (self.dry_run or self.is_redirected)
 
     @property
     def keeps_spelling(self) -> bool:

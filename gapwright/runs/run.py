@@ -73,7 +73,7 @@ class Run:
             dry_run=job.dry_run,
             accepted_drift=job.accept_drift,
             started_at=now.isoformat(timespec="milliseconds"),
-            params={str(name): str(value) for name, value in self.config.params.items()},
+            params=self.config.recorded_params,
             seed=self.config.seed,
             imputations=self.config.imputations,
         )

@@ -15,6 +15,7 @@ from gapwright.runs.loading import load
 from gapwright.runs.publishing import hash_output, publish, rehearse_publishing
 from gapwright.runs.rejects import refuse_sharing_the_output
 from gapwright.runs.run import Reporter, Run
+from gapwright.runs.upstream import attempting
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,11 @@ def execute(
     # Spellings double the table, and memory then matters more than the last second.
     with (
         run.recorded(report),
+        attempting(run) as confirm_upstream,
         using_system_allocator() if run.job.keeps_spelling else nullcontext(),
     ):
         call(_LOAD, run)
+        confirm_upstream()
         run.pipeline.run_steps(lambda title, work: call(Stage(title, lambda _: work()), run))
         for stage in _last_stages(run.job):
             call(stage, run)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 from filelock import FileLock
@@ -29,8 +29,24 @@ class _History(_Version):
 
 
 @dataclass(frozen=True)
+class WrittenFor:
+    """The day for which an output was written, and the time if its config uses one."""
+
+    run_date: date
+    run_time: datetime | None = None
+
+    def __str__(self) -> str:
+        return (self.run_time or self.run_date).isoformat()
+
+    def is_after(self, other: "WrittenFor") -> bool:
+        if self.run_time and other.run_time:
+            return self.run_time > other.run_time
+        return self.run_date > other.run_date
+
+
+@dataclass(frozen=True)
 class StateStore:
-    """One dataset's lock and history, and the day for which each output was written."""
+    """One dataset's lock, history and attempts, and the day for which each output was written."""
 
     folder: Path
     dataset: str
@@ -71,26 +87,33 @@ class StateStore:
             self.history_file, json.dumps({"format_version": FORMAT_VERSION, "runs": kept})
         )
 
+    def attempts_file(self, day: date) -> Path:
+        return self.folder / f"{self.dataset}.attempts" / f"{day}.json"
+
     def day_file(self, output: Output) -> Path:
-        place = str(output.real_file) if output.is_local else output.identity
+        is_whole_file = output.is_local and not output.partition
+        place = str(output.real_file) if is_whole_file else output.identity
         return self.folder / f"output-{short_hash(place)}.json"
 
-    def read_published_day(self, output: Output) -> date | None:
+    def read_published_day(self, output: Output) -> WrittenFor | None:
         path = self.day_file(output)
         if not path.exists():
             return None
         try:
             with explaining_os_errors(f"read {path}"):
-                return date.fromisoformat(json.loads(path.read_bytes())["run_date"])
+                stored = json.loads(path.read_bytes())
+            day, time = date.fromisoformat(stored["run_date"]), stored.get("run_time")
+            return WrittenFor(day, datetime.strptime(time, "%Y-%m-%dT%H:%M:%S%z") if time else None)
         except (ValueError, KeyError, TypeError, RecursionError):
             raise ResourceError(
                 f"{path} is damaged, so it is not known which day the output was written for. "
                 "Restore it, or delete it to replace the output all the same."
             ) from None
 
-    def write_published_day(self, output: Output, day: date) -> None:
+    def write_published_day(self, output: Output, written: WrittenFor) -> None:
+        stored = {name: value.isoformat() for name, value in vars(written).items() if value}
         with explaining_os_errors(f"write in {self.folder}"):
-            write_atomically(self.day_file(output), json.dumps({"run_date": day.isoformat()}))
+            write_atomically(self.day_file(output), json.dumps(stored))
 
 
 def _is_consistent(run: PastRun) -> bool:

@@ -229,6 +229,7 @@ def test_the_uis_form_has_each_parameter_with_its_type(service):
         ("run_date", "string", ""),
         ("accept_drift", "boolean", False),
         ("dry_run", "boolean", False),
+        ("overwrite", "boolean", False),
         ("config_file", "string", ""),
     ]
     assert (schema["required"], "YYYY-MM-DD" in fields[2]["description"]) == (["config_file"], True)

@@ -1,0 +1,164 @@
+"""Holding a run back until the datasets under its `after` have published for the same date."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from gapwright.errors import ConfigError, DataError, explaining_os_errors
+from gapwright.runs.attempts import Attempt, Attempts, Citation, Status
+from gapwright.runs.backfill import replaced_for
+from gapwright.runs.job import Job
+from gapwright.runs.run import Run
+from gapwright.steps.events import Warned
+
+_STAGE = "after"
+_ENDINGS = {"failed": "failed", "held back": "was held back", "running": "was killed"}
+
+
+@dataclass
+class Upstream:
+    """How the datasets under a job's `after` stand, for its date."""
+
+    published: list[Citation] = field(default_factory=list)
+    pending: list[str] = field(default_factory=list)
+    """A sentence on each that may yet publish by itself."""
+    failed: dict[str, str] = field(default_factory=dict)
+    """A sentence on each that will not, by a text that tells this failure from any other."""
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        upstream = cls()
+        files = job.config.resolution.upstream if job.usual_source is None else {}
+        for name, file in files.items():
+            if name in job.failed_upstream:
+                upstream.failed[name] = f"'{name}' did not succeed. Correct that, and run both."
+            else:
+                upstream._add(name, file, job)
+        return upstream
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the job cannot run; empty if it can."""
+        return [*self.failed.values(), *self.pending]
+
+    def _add(self, name: str, file: Path, job: Job) -> None:
+        try:
+            other = job.for_same_time(file)
+        except ConfigError as error:
+            reason = f"'{name}' cannot run for {job.config.timing}. {error.message}"
+            self.failed[reason] = reason
+            return
+        attempts, when = Attempts.of(other), other.config.timing
+        attempt, is_running = _latest(attempts)
+        subject = f"'{name}' for {when}"
+        if is_running:
+            self.pending.append(f"{subject} is still running. Let it finish.")
+        elif attempt is None or attempt.status == "waiting":
+            self.pending.append(f"'{name}' has not published for {when}. Run it first.")
+        elif attempt.status != "published":
+            self.failed[attempt.run_id] = f"{subject} {_ENDINGS[attempt.status]}. Run it again."
+        elif missed := _missed_time(attempts, job):
+            time = missed.run_time and missed.run_time.isoformat()
+            self.failed[missed.run_id] = f"'{name}' for {time} did not publish. Run it again."
+        elif later := replaced_for(other, other.config.output):
+            self.failed[attempt.run_id] = (
+                f"The output of {subject} has been replaced by that for {later}. Run '{name}' "
+                "again with --overwrite, or put the date in its output's path."
+            )
+        elif not attempt.is_current:
+            self.pending.append(f"{subject} is older than what it runs after. Run it again.")
+        else:
+            self.published.append(attempts.cite(attempt))
+
+
+def _latest(attempts: Attempts) -> tuple[Attempt | None, bool]:
+    """The latest attempt, and whether it is still going. A killed run has let go of its lock."""
+    attempt = attempts.latest()
+    if attempt is None or attempt.status != "running":
+        return attempt, False
+    with _lock_if_free(attempts.job) as is_free:
+        return attempts.latest() if is_free else attempt, not is_free
+
+
+def _missed_time(attempts: Attempts, job: Job) -> Attempt | None:
+    """An earlier run of a more frequent dataset that has failed, within the job's own window."""
+    start, end = job.config.timing.previous_time, attempts.job.config.run_time
+    for each in attempts.at_other_times():
+        time = each.run_time
+        is_within = time and end and time < end and (start is None or start < time)
+        if is_within and each.status in _ENDINGS:
+            return each
+    return None
+
+
+@contextmanager
+def _lock_if_free(job: Job) -> Iterator[bool]:
+    with explaining_os_errors(f"write in {job.state.folder}"):
+        lock = job.state.lock
+        with suppress(TimeoutError):
+            lock.acquire(timeout=0)
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
+@contextmanager
+def attempting(run: Run) -> Iterator[Callable[[], None]]:
+    """Stop unless the upstream datasets have published, and record this run's own attempt.
+
+    Yields:
+        What to call once the source is read, since an upstream run may have replaced it meanwhile.
+    """
+    job = run.job
+
+    def record(status: Status, read: list[Citation] | None = None) -> None:
+        if job.publishes_own_output:
+            Attempts.of(job).record(run.record.run_id, status, read)
+
+    def hold_back(upstream: Upstream, reasons: list[str]) -> None:
+        run.record.failed_stage = _STAGE
+        record("held back" if upstream.failed else "waiting")
+        raise DataError("Held back: " + "\n".join(reasons))
+
+    def confirm() -> None:
+        if not job.dry_run and (now := Upstream.of(job)).published != found.published:
+            hold_back(now, now.reasons or ["What it runs after ran again meanwhile. Run it again."])
+
+    record("running")  # First, so that whatever stops this run outdates an earlier publication.
+    found = Upstream.of(job)
+    if found.reasons and (job.failed_upstream or not job.dry_run):
+        hold_back(found, found.reasons)
+    run.events.extend(Warned(f"A real run would be held back: {each}") for each in found.reasons)
+    try:
+        yield confirm
+    finally:
+        if run.record.published:
+            record("published", found.published)
+        elif run.record.failed_stage != _STAGE:
+            record("failed")
+
+
+def wait_unless_ready(job: Job, run_id: str) -> list[str]:
+    """Leave a job to be started later if it only has to wait, and return what it waits for."""
+    if not _is_pending(Upstream.of(job)):
+        return []
+    with explaining_os_errors(f"write in {job.state.folder}"), job.state.lock:
+        Attempts.of(job).record(run_id, "waiting")
+    # An upstream run that has ended since the first look may not have seen this one wait.
+    return upstream.pending if _is_pending(upstream := Upstream.of(job)) else []
+
+
+def _is_pending(upstream: Upstream) -> bool:
+    return bool(upstream.pending and not upstream.failed)
+
+
+def record_failure(job: Job, run_id: str) -> None:
+    """Record that a run has failed, in case it was killed, or ended before it could."""
+    with _lock_if_free(job) as is_free:
+        attempts = Attempts.of(job)
+        attempt = attempts.latest()
+        if is_free and (attempt is None or attempt.status in ("running", "published")):
+            attempts.record(run_id, "failed")
