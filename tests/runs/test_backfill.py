@@ -1,0 +1,47 @@
+import pytest
+from support import table
+from typer.testing import CliRunner
+
+from gapwright import ConfigError
+from gapwright.cli.commands import app
+from gapwright.config import load_config
+
+HOURLY = "schedule: {interval: 1h, timezone: Europe/Oslo}\ndescription: ${run_time}"
+
+
+def test_an_earlier_hour_replaces_a_later_one_only_if_told_to(project):
+    project.write(table(x="1"), extra=HOURLY)
+    for time in ("02:00+02:00", "02:00+01:00", "02:30+01:00"):
+        project.rerun(params={"run_time": f"2026-10-25T{time}"})
+    project.write(table(x="2"), extra=HOURLY)
+    command = ["run", str(project.config), "--no-prefect", "--param=run_time=2026-10-25T02:00"]
+    refused = CliRunner().invoke(app, command)
+    assert (refused.exit_code, project.column("x")) == (2, "1")
+    assert "was written for 2026-10-25T02:00:00+01:00, so a run for 2026" in refused.stderr
+    assert CliRunner().invoke(app, [*command, "--overwrite"]).exit_code == 0
+    assert project.column("x") == "2"
+
+
+def test_a_repeated_hour_does_not_take_the_first_ones_file(project):
+    project.write(table(x="1"), extra=HOURLY, output="${run_time:%H}.csv")
+    project.rerun(params={"run_time": "2026-10-25T00:00Z"})
+    with pytest.raises(ConfigError, match="Add %z"):
+        project.rerun(params={"run_time": "2026-10-25T01:00Z"})
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "{url: 'sqlite:///out.db', table: t, replace: key, order_by: x}",
+        "{path: lake, format: delta, replace: key, order_by: x}",
+        "{path: lake/, format: delta, replace: all, partition_by: x}",
+    ],
+)
+def test_another_output_takes_no_table_options_and_leaves_the_rejects(project, output):
+    project.write(table(x="1"), extra="key: id\nrejects: rejects.csv", output=output)
+    rejects = project.folder / "rejects.csv"
+    rejects.write_text("kept")
+    assert project.rerun(output=project.folder / "aside.parquet").published
+    assert ((project.folder / "aside.parquet").is_file(), rejects.read_text()) == (True, "kept")
+    with pytest.raises(ConfigError, match="names the config's rejects"):
+        load_config(project.config, output=rejects)
