@@ -144,7 +144,8 @@ def _output_pattern(data: Section, given: Mapping[str, str]) -> str:
 
 def _without_rejects(config: Config) -> Config:
     """Leave the rejects alone, since they belong with the output that the call has set aside."""
-    if config.rejects and config.rejects.identity == config.output.identity:
+    rejects, output = config.rejects, config.output
+    if rejects and (rejects.identity == output.identity or rejects.path == output.path):
         raise ConfigError("--output names the config's rejects. Choose another.")
     return config.model_copy(update={"rejects": None})
 

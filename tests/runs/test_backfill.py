@@ -38,7 +38,8 @@ def test_a_repeated_hour_does_not_take_the_first_ones_file(project):
     ],
 )
 def test_another_output_takes_no_table_options_and_leaves_the_rejects(project, output):
-    project.write(table(x="1"), extra="key: id\nrejects: rejects.csv", output=output)
+    steps = "[check: {columns: {x: {between: [0, 5]}}, on_fail: reject, at_most: 50%}]"
+    project.write(table(x="1, 9"), steps, "key: id\nrejects: rejects.csv", output=output)
     rejects = project.folder / "rejects.csv"
     rejects.write_text("kept")
     assert project.rerun(output=project.folder / "aside.parquet").published
