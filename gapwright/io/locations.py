@@ -322,7 +322,9 @@ class Output(Location):
 
     @property
     def identity(self) -> str:
-        return super().identity + "".join(f" {k}={v}" for k, v in sorted(self.partition.items()))
+        return super().identity.rstrip("/" * self.is_delta) + "".join(
+            f" {k}={v}" for k, v in sorted(self.partition.items())
+        )
 
     @property
     def file_format(self) -> Format | None:

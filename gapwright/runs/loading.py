@@ -6,7 +6,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from gapwright._utils.settings import ColumnName, find_all
-from gapwright.io import ColumnParser, list_source
+from gapwright.io import ColumnParser, ReadResult, list_source
+from gapwright.io.delta.target import needs_spellings
 from gapwright.persistence import read_model
 from gapwright.persistence.archive import refuse_overwriting_other_file
 from gapwright.runs.backfill import refuse_backfill_over_later_day
@@ -39,7 +40,7 @@ def load(run: Run) -> None:
         run.files = list_source(config.source)
         run.stand_ins |= run.files.stand_ins
     parser = ColumnParser(declarations, job.keeps_spelling)
-    read = run.engine.read(run.files or config.source, parser, config.params)
+    read = _read(run, parser)
     run.record.hashes["input"], run.record.blank_rows_skipped = read.digest, read.blank_rows
     _withhold_uncertain_names(run, read.table.header)
     source = _limit_precision(run, read.table, precision)
@@ -53,6 +54,17 @@ def load(run: Run) -> None:
     pipeline.start(source)
     if run.model:
         run.model.refuse_absent_predictors(run.model.recipe, source)
+
+
+def _read(run: Run, parser: ColumnParser) -> ReadResult[PartitionedTable]:
+    """Read the source; again with its spellings, in the rare case that a Delta table needs them."""
+    config, source = run.config, run.files or run.config.source
+    read = run.engine.read(source, parser, config.params)
+    is_text_file = run.files and run.files.format == "csv"
+    is_for_delta = run.job.looks_at_output and config.output.is_delta and not parser.keep_spelling
+    if is_text_file and is_for_delta and needs_spellings(config.output, read.table):
+        return run.engine.read(source, replace(parser, keep_spelling=True), config.params)
+    return read
 
 
 def _look_at_outputs(run: Run) -> Mapping[str, Precision]:

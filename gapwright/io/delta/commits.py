@@ -15,6 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from gapwright.errors import GapwrightError
 from gapwright.io.delta.log import schema_json, write_checkpoint
 from gapwright.io.delta.snapshot import DataFile, Definition, Snapshot
@@ -24,6 +26,7 @@ from gapwright.io.locations import Output
 from gapwright.io.storage.atomic import sync_folder
 from gapwright.io.storage.filesystem import open_filesystem
 from gapwright.io.storage.table_folders import DELTA_LOG
+from gapwright.table.casting import leaves
 
 Action = dict[str, dict[str, Any]]
 _VERSIONS_PER_CHECKPOINT = 100
@@ -111,8 +114,8 @@ def _file_fields(file: DataFile) -> dict[str, Any]:
 
 def _creation(definition: Definition, now: int) -> Iterator[Action]:
     """The first version's protocol, which is the oldest that has its types, and its metadata."""
-    schema = schema_json(definition.schema)
-    if '"timestamp_ntz"' in schema:
+    plain = (cells for each in definition.schema for _, cells in leaves(pa.nulls(0, each.type)))
+    if any(cells.type == pa.timestamp("us") for cells in plain):
         features = {"readerFeatures": ["timestampNtz"], "writerFeatures": ["timestampNtz"]}
         yield {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **features}}
     else:
@@ -121,7 +124,7 @@ def _creation(definition: Definition, now: int) -> Iterator[Action]:
         "metaData": {
             "id": str(uuid.uuid4()),
             "format": {"provider": "parquet", "options": {}},
-            "schemaString": schema,
+            "schemaString": schema_json(definition.schema),
             "partitionColumns": list(definition.partition_by),
             "configuration": {},
             "createdTime": now,

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.delta.snapshot import Definition
-from gapwright.io.delta.types import in_stored_types, reads_as_null
+from gapwright.io.delta.types import in_stored_types, is_misread
 from gapwright.io.proof import ExpectedRows
 from gapwright.table import Rows, Table
 from gapwright.table.normalizing import normalized
@@ -82,11 +82,11 @@ class IncomingRows:
         groups = []
         for start, end in pairwise([0, *starts, len(rows)]):
             values = {name: rows[name].take([order[start]]).combine_chunks() for name in names}
-            for name in filter(lambda name: reads_as_null(values[name]), names):
+            for name in filter(lambda name: is_misread(values[name]), names):
                 raise DataError(
-                    f"Delta Lake would read the text in '{name}' at {table.locate(order[start])} "
-                    "as null, since it is a partition's. List it under missing, or partition the "
-                    "table by another column."
+                    "A partition's value cannot be empty text, which is read as null, or have a "
+                    f"year outside 1 to 9999, as '{name}' at {table.locate(order[start])} would. "
+                    "List it under missing, or partition the table by another column."
                 )
             groups.append((values, order[start:end]))
         return groups

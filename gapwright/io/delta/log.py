@@ -14,6 +14,7 @@ from gapwright._utils.credentials import masked
 from gapwright._utils.phrases import listed
 from gapwright.errors import ConfigError, DataError, GapwrightError, TransientError
 from gapwright.io.delta.snapshot import DataFile, Definition, Snapshot
+from gapwright.io.delta.types import with_nullable_fields
 from gapwright.io.locations import DELTA_PLACES, Location
 from gapwright.io.storage.filesystem import open_filesystem
 from gapwright.io.storage.table_folders import DELTA_LOG
@@ -102,8 +103,9 @@ def _opened(location: Location, version: int | None) -> Iterator["DeltaTable"]:
 
 def _definition(table: "DeltaTable", location: Location) -> Definition:
     metadata, protocol = table.metadata(), table.protocol()
+    schema = pa.schema(table.schema().to_arrow())
     definition = Definition(
-        pa.schema(table.schema().to_arrow()),
+        pa.schema(each.with_type(with_nullable_fields(each.type)) for each in schema),
         tuple(metadata.partition_columns),
         metadata.configuration,
         frozenset(protocol.writer_features or ()),

@@ -14,7 +14,7 @@ from gapwright.io.delta.replacement import Replacement, files_that_may_hold
 from gapwright.io.delta.snapshot import DataFile, DataFileReader
 from gapwright.io.locations import Output
 from gapwright.io.upsert import Upsert
-from gapwright.table import Mask, Rows, as_mask
+from gapwright.table import NUMERIC, Kind, Mask, Rows, as_mask, is_text, kind_of
 from gapwright.table.casting import equal_cells
 from gapwright.table.normalizing import normalized
 
@@ -41,6 +41,7 @@ def replacing_keys(
     output: Output,
 ) -> Replacement:
     """Replace the rows whose keys come again, and set the upsert's outcome."""
+    _refuse_ordering_as_text(incoming, upsert, output)
     versions = incoming.columns(list(dict.fromkeys([*upsert.key, *upsert.order_by])))
     keys = {name: versions[name].combine_chunks() for name in upsert.key}
     found = [_match(reader, file, versions, upsert) for file in files_that_may_hold(files, keys)]
@@ -61,6 +62,16 @@ def replacing_keys(
     upsert.updated = len(matched) - len(replacement.skipped)
     upsert.superseded = np.sort(incoming.row_ids(replacement.skipped))
     return replacement
+
+
+def _refuse_ordering_as_text(incoming: IncomingRows, upsert: Upsert, output: Output) -> None:
+    for name in upsert.order_by:
+        is_amount = kind_of(incoming.meta.columns[name].arrow_type) in {*NUMERIC, Kind.DURATION}
+        if is_amount and is_text(incoming.definition.schema.field(name).type):
+            raise DataError(
+                f"The Delta table {output} stores '{name}' as text, in which 10 sorts before 9, "
+                "so it cannot tell which row is newer. Store it as a number, or change order_by."
+            )
 
 
 def _joined(positions: list[Rows]) -> Rows:

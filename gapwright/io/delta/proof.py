@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from gapwright.errors import DataError
 from gapwright.io import cell_comparison
+from gapwright.io.delta.file_contents import KeptRows
 from gapwright.io.delta.snapshot import DataFileReader
 from gapwright.io.delta.staging import StagedFile
+from gapwright.io.delta.types import stored_text
 from gapwright.io.proof import Batch, ExpectedRows, Proof
-from gapwright.table import Column, Table, as_text, is_text
+from gapwright.table import Column, Table, is_text
 from gapwright.table.casting import equal_cells, exact_cast
 from gapwright.table.normalizing import normalized
 
@@ -33,10 +35,11 @@ def prove_rows(
     proof.check_rows(read_back, meta, expected, _first_difference)
 
 
-def prove_copy(reader: DataFileReader, copy: StagedFile, rows: int, last: pa.Table) -> None:
-    """Stop unless a file that was written anew has this many rows, and ends in the `last` ones."""
-    found = _read_group(reader, copy, len(copy.group_sizes) - 1, last.column_names)
-    is_same = (sum(copy.group_sizes), len(found)) == (rows, len(last)) and all(
+def prove_copy(kept: KeptRows, copy: StagedFile) -> None:
+    """Stop unless a file that was written anew has as many rows as were kept, and the same last."""
+    last = kept.last_row
+    found = _read_group(kept.reader, copy, len(copy.group_sizes) - 1, last.column_names)[-1:]
+    is_same = sum(copy.group_sizes) == kept.count and all(
         equal_cells(normalized(ours), normalized(theirs)).all()
         for ours, theirs in zip(last.columns, found.columns, strict=True)
     )
@@ -57,7 +60,7 @@ def _first_difference(column: Column, table: Table, found: pa.Array) -> int | No
     if column.is_untyped and found.null_count == len(found):
         return None
     if is_text(found.type):
-        if as_text(column.values).equals(found):
+        if stored_text(column, table).equals(found):
             return None
     else:
         with suppress(ValueError):  # Where the type differs, this saves comparing them as text.

@@ -14,8 +14,6 @@ from gapwright.io.locations import Source
 from gapwright.io.raw import RawTable
 from gapwright.io.storage import File, SourceFiles
 
-_ALL_ROWS = (1 << 31) - 1
-
 
 @dataclass(frozen=True)
 class DeltaSource(SourceFiles):
@@ -44,7 +42,7 @@ class DeltaSource(SourceFiles):
     def read(self) -> RawTable:
         files, reader = self.snapshot.files, self.reader
         refuse_beyond_memory(sum(file.size for file in files), str(self.source))
-        by_file = map_in_threads(lambda file: list(reader.batches(file, size=_ALL_ROWS)), files)
+        by_file = map_in_threads(lambda file: list(reader.batches(file, size=1 << 20)), files)
         return raw_table([rows for own in by_file for rows in own], reader.definition.schema)
 
 

@@ -5,16 +5,17 @@ import os
 import posixpath
 import secrets
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gapwright._utils.parallel import map_in_threads
 from gapwright.errors import GapwrightError
 from gapwright.io.delta.snapshot import DataFile, DataFileReader, Definition
 from gapwright.io.delta.statistics import file_statistics
@@ -27,6 +28,15 @@ from gapwright.io.storage.filesystem import open_filesystem
 from gapwright.io.storage.table_folders import staged_file_name
 
 _LONGEST_FOLDER_NAME = 200
+
+
+class FileContent(Protocol):
+    """The rows of one data file, which have all the table's columns and are of one partition."""
+
+    @property
+    def partition(self) -> Mapping[str, pa.Array]: ...
+
+    def batches(self) -> Iterator[pa.Table]: ...
 
 
 @dataclass(frozen=True)
@@ -63,12 +73,21 @@ class Staging:
             if excess := status.st_mode & 0o777 & ~readers.mode_for(status.st_gid):
                 folder.chmod(stat.S_IMODE(status.st_mode) & ~excess)
 
-    def write(self, batches: Iterable[pa.Table], partition: Mapping[str, pa.Array]) -> StagedFile:
-        """Write rows that have all the table's columns, and are of one partition, as one file."""
-        schema = pa.schema(each for each in self.definition.schema if each.name not in partition)
+    def write(self, contents: Sequence[FileContent]) -> list[StagedFile]:
+        """Write a file for each, several at once."""
+        paths = [self._new_path(each.partition) for each in contents]
+        written = map_in_threads(lambda pair: self._write(*pair), zip(paths, contents, strict=True))
+        self.files += written
+        return written
+
+    def _new_path(self, partition: Mapping[str, pa.Array]) -> str:
         folders = [_folder_name(name, value) for name, value in partition.items()]
-        path = "/".join([*folders, staged_file_name(len(self._paths), self.token)])
-        self._paths.append(path)
+        self._paths.append("/".join([*folders, staged_file_name(len(self._paths), self.token)]))
+        return self._paths[-1]
+
+    def _write(self, path: str, content: FileContent) -> StagedFile:
+        partition, batches = content.partition, content.batches()
+        schema = pa.schema(each for each in self.definition.schema if each.name not in partition)
         with self._creating(path) as sink:
             write_parquet((rows.select(schema.names) for rows in batches), schema, sink)
             size = sink.tell()
@@ -76,8 +95,7 @@ class Staging:
         with self.reader.opened(file) as parquet:
             footer: pq.FileMetaData = parquet.metadata
         sizes = [footer.row_group(number).num_rows for number in range(footer.num_row_groups)]
-        self.files.append(StagedFile(file, sizes, json.dumps(file_statistics(footer, schema))))
-        return self.files[-1]
+        return StagedFile(file, sizes, json.dumps(file_statistics(footer, schema)))
 
     @contextmanager
     def _creating(self, path: str) -> Iterator[BinaryIO]:

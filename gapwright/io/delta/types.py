@@ -1,15 +1,19 @@
 """Arrow's types as Delta Lake's. A value is converted exactly, or stops the run."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapwright.errors import DataError
 from gapwright.io.restoring import with_markers
 from gapwright.table import NUMERIC, TEMPORAL, Column, Precision, Table, as_text, is_text, kind_of
 from gapwright.table.casting import equal_cells, exact_cast
+from gapwright.table.normalizing import normalized
 from gapwright.table.parsing import first_failure
 
 _MOST_DIGITS = 38
@@ -23,6 +27,7 @@ _WIDER = {
     pa.large_binary(): pa.binary(),
     pa.binary_view(): pa.binary(),
 }
+_NOT_NULL = b"gapwright.notNull"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -31,7 +36,8 @@ def map_nested(arrow_type: pa.DataType, change: Callable[[pa.Field], pa.Field]) 
     if pa.types.is_struct(arrow_type):
         return pa.struct(map(change, arrow_type))
     if pa.types.is_map(arrow_type):
-        return pa.map_(change(arrow_type.key_field), change(arrow_type.item_field))
+        key = change(arrow_type.key_field).with_nullable(False)
+        return pa.map_(key, change(arrow_type.item_field))
     if hasattr(arrow_type, "value_field"):
         return pa.list_(change(arrow_type.value_field))
     return arrow_type
@@ -52,16 +58,34 @@ def delta_type(arrow_type: pa.DataType) -> pa.DataType:
         digits = arrow_type.precision - arrow_type.scale + scale
         return pa.decimal128(min(max(digits, scale, 1), _MOST_DIGITS), scale)
     if pa.types.is_nested(arrow_type) and arrow_type.num_fields:
-        return map_nested(arrow_type, _delta_field)
+        return map_nested(arrow_type, lambda inner: pa.field(inner.name, delta_type(inner.type)))
     if pa.types.is_fixed_size_binary(arrow_type):
         return pa.binary()
     is_same = kind_of(arrow_type) in NUMERIC or arrow_type in (pa.bool_(), pa.date32(), pa.binary())
     return _WIDER.get(arrow_type, arrow_type if is_same else pa.string())
 
 
-def _delta_field(inner: pa.Field) -> pa.Field:
-    is_key = inner.name == "key" and not inner.nullable  # A map's must stay so.
-    return pa.field(inner.name, delta_type(inner.type), nullable=not is_key)
+def with_nullable_fields(arrow_type: pa.DataType) -> pa.DataType:
+    """The type with NOT NULL inside it as a mere mark. Arrow would mind a null record's fields."""
+
+    def relaxed(inner: pa.Field) -> pa.Field:
+        metadata = (inner.metadata or {}) | ({} if inner.nullable else {_NOT_NULL: b""})
+        return pa.field(inner.name, with_nullable_fields(inner.type), metadata=metadata)
+
+    return map_nested(arrow_type, relaxed)
+
+
+def _refuse_inner_nulls(values: pa.Array, stored: pa.DataType) -> None:
+    """Raise `ValueError` for a null where `with_nullable_fields` has left its mark."""
+    if not pa.types.is_nested(stored):
+        return
+    if pa.types.is_map(stored):
+        values = values.cast(pa.list_(stored.field(0)))
+    inner = values.drop_null().flatten()
+    for at, cells in enumerate(inner if pa.types.is_struct(stored) else [inner]):
+        if cells.null_count and _NOT_NULL in (stored.field(at).metadata or ()):
+            raise ValueError("it has a null where the table allows none")
+        _refuse_inner_nulls(cells, stored.field(at).type)
 
 
 def precision_of(stored: pa.DataType) -> Precision | None:
@@ -85,7 +109,9 @@ def converted(values: pa.Array, stored: pa.DataType) -> pa.Array:
         raise ValueError("they are of different kinds")
     if kinds <= NUMERIC and values.type != stored:
         return _converted_numbers(values, stored)
-    return exact_cast(values, stored)
+    values = exact_cast(values, stored)
+    _refuse_inner_nulls(values, stored)
+    return values
 
 
 def _converted_numbers(values: pa.Array, stored: pa.DataType) -> pa.Array:
@@ -103,20 +129,41 @@ def _converted_numbers(values: pa.Array, stored: pa.DataType) -> pa.Array:
 
 def in_stored_types(table: Table, schema: pa.Schema) -> pa.Table:
     """The rows, each column in the type that the schema has for it."""
-    marked = with_markers(table)
     return pa.table(
-        {each.name: _stored_cells(each, marked, schema.field(each.name)) for each in table}
+        {each.name: _stored_cells(each, table, schema.field(each.name)) for each in table}
     )
 
 
-def _stored_cells(column: Column, marked: Table, stored: pa.Field) -> pa.Array:
-    holds_markers = is_text(stored.type) or pa.types.is_floating(stored.type)
-    is_alike = is_text(column.arrow_type) == is_text(stored.type)
-    values = marked.columns[column.name].values if holds_markers and is_alike else column.values
+def is_spelled(arrow_type: pa.DataType) -> bool:
+    """Whether a column of text takes such values as the source spelled them: 1.10 is not 1.1."""
+    return kind_of(arrow_type) in NUMERIC or bool(pa.types.is_boolean(arrow_type))
+
+
+def stored_text(column: Column, table: Table) -> pa.Array:
+    """A column's cells, for one that the table stores as text."""
+    if is_text(column.arrow_type):
+        return _with_markers(column, table)
+    text, spelling = as_text(column.values), table.hints.spellings.get(column.name)
+    if spelling is None or not is_spelled(column.arrow_type):
+        return text
+    rows = pa.array(table.row_ids - table.hints.first_row, mask=column.changed | column.nulls)
+    return pc.coalesce(normalized(spelling.cells.take(rows)), text)
+
+
+def _with_markers(column: Column, table: Table) -> pa.Array:
+    return with_markers(replace(table, columns={column.name: column})).columns[column.name].values
+
+
+def _stored_cells(column: Column, table: Table, stored: pa.Field) -> pa.Array:
+    values = column.values
+    if is_text(stored.type):
+        values = stored_text(column, table)
+    elif pa.types.is_floating(stored.type) and pa.types.is_floating(values.type):
+        values = _with_markers(column, table)
     if values.null_count and not stored.nullable:
         raise DataError(
             f"The Delta table needs a value for '{column.name}', which is empty at "
-            f"{marked.locate(int(column.nulls.argmax()))}. Fill it, or drop such rows."
+            f"{table.locate(int(column.nulls.argmax()))}. Fill it, or drop such rows."
         )
     try:
         return converted(values, stored.type)
@@ -125,7 +172,7 @@ def _stored_cells(column: Column, marked: Table, stored: pa.Field) -> pa.Array:
         kind = "a list or a record" if pa.types.is_nested(stored.type) else stored.type
         raise DataError(
             f"Delta Lake stores '{column.name}' as {kind}, which cannot hold the cell at "
-            f"{marked.locate(row)} exactly, so nothing was published. Correct the source, declare "
+            f"{table.locate(row)} exactly, so nothing was published. Correct the source, declare "
             "the column's type under columns, or drop the column.",
             f"The value is {as_text(values[row : row + 1])[0].as_py()!r:.200}: {error}",
         ) from None
@@ -152,6 +199,8 @@ def partition_folder_text(value: pa.Array) -> str:
     return _HIVE_NULL if text is None else text
 
 
-def reads_as_null(value: pa.Array) -> bool:
-    """Whether a partition's value is text that readers take for null."""
-    return partition_text(value) in ("", _HIVE_NULL)
+def is_misread(value: pa.Array) -> bool:
+    """Whether readers take a partition's value for null, or cannot parse its year."""
+    if (text := partition_text(value)) is None or is_text(value.type):
+        return text in ("", _HIVE_NULL)
+    return kind_of(value.type) in TEMPORAL and not re.match(r"(?!0000)\d{4}-", text)

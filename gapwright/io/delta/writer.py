@@ -1,31 +1,35 @@
 """Publishing to a Delta table: data files are staged and proven, and then one commit shows them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from gapwright._utils.parallel import map_in_threads
 from gapwright.errors import ConfigError, DataError, TransientError
 from gapwright.io.delta.commits import commit
+from gapwright.io.delta.file_contents import KeptRows, NewRows
 from gapwright.io.delta.incoming import IncomingRows, PartitionRows, within
 from gapwright.io.delta.merging import replacing_keys
 from gapwright.io.delta.proof import prove_copy, prove_rows
 from gapwright.io.delta.replacement import Replacement, files_that_may_hold, replacing_partition
-from gapwright.io.delta.snapshot import DataFile, DataFileReader, Snapshot
+from gapwright.io.delta.snapshot import DataFileReader, Snapshot
 from gapwright.io.delta.staging import Staging
 from gapwright.io.delta.target import new_definition, open_target, refuse_misfit
-from gapwright.io.delta.types import converted
+from gapwright.io.delta.types import converted, is_spelled
 from gapwright.io.locations import Output
 from gapwright.io.partition_values import partition_values
 from gapwright.io.proof import ExpectedRows, Proof
 from gapwright.io.storage import Readers
 from gapwright.io.upsert import Upsert
-from gapwright.table import Table, is_text
+from gapwright.table import Table, as_mask, is_text
 from gapwright.table.parsing import parse_values
 
-_ROWS_PER_FILE = 1 << 20
+_ROWS_PER_FILE = 1 << 19
 """Bounds what an upsert of one row has to rewrite."""
 _COMMIT_ATTEMPTS = 20
 
@@ -79,8 +83,7 @@ class DeltaWrite:
         try:
             if self.snapshot is None and self.output.is_local:
                 staging.create_folder(readers)
-            for file in self.replacement.replaced_rows:
-                self._copy_other_rows(file, staging)
+            self._stage_kept_rows(staging)
             copies, numbers = len(staging.files), range(len(self.incoming.partitions))
             expected = [self._stage(number, staging) for number in numbers]
             prove_rows(staging.reader, staging.files[copies:], self.incoming.meta, expected, proof)
@@ -123,31 +126,21 @@ class DeltaWrite:
             "were not published. Run again."
         )
 
-    def _copy_other_rows(self, file: DataFile, staging: Staging) -> None:
-        """Write a file anew, without its replaced rows."""
-        replaced, read, last = self.replacement.replaced_rows[file], 0, pa.table({})
-
-        def kept_rows() -> Iterator[pa.Table]:
-            nonlocal read, last
-            for rows in staging.reader.batches(file):
-                is_kept = np.ones(len(rows), bool)
-                is_kept[within(replaced, read, len(rows))] = False
-                read += len(rows)
-                if is_kept.any():
-                    yield (last := rows.filter(is_kept))
-
-        copy = staging.write(kept_rows(), file.partition)
-        prove_copy(staging.reader, copy, read - len(replaced), last)
+    def _stage_kept_rows(self, staging: Staging) -> None:
+        """Write anew each file that holds other rows beside replaced ones."""
+        kept = [KeptRows(staging.reader, *each) for each in self.replacement.replaced_rows.items()]
+        map_in_threads(lambda pair: prove_copy(*pair), zip(kept, staging.write(kept), strict=True))
 
     def _stage(self, number: int, staging: Staging) -> ExpectedRows:
         """Write one of the engine's partitions. Returns its rows in the order of the files."""
         table, rows, groups = self._rows_to_write(number)
-        for values, positions in groups:
-            for start in range(0, len(positions), _ROWS_PER_FILE):
-                own = positions[start : start + _ROWS_PER_FILE]
-                is_stretch = own[-1] - own[0] == len(own) - 1
-                taken = rows.slice(own[0], len(own)) if is_stretch else rows.take(own)
-                staging.write([taken], values)
+        staging.write(
+            [
+                NewRows(rows, own, values)
+                for values, positions in groups
+                for own in np.array_split(positions, math.ceil(len(positions) / _ROWS_PER_FILE))
+            ]
+        )
         load = self._regrouped if len(groups) > 1 else self._unskipped
         return ExpectedRows(len(table), partial(load, number))
 
@@ -165,6 +158,7 @@ class DeltaWrite:
         table = self._unskipped(number)
         partition_values(table, self.output)
         rows = self.incoming.in_stored_types(table)
+        self._refuse_other_spellings(rows, table)
         for name in self.incoming.lacking_columns:
             column = self.incoming.definition.schema.field(name)
             cells = self._kept_cells(number, column, len(table))
@@ -175,6 +169,16 @@ class DeltaWrite:
                 )
             rows = rows.append_column(name, cells)
         return table, rows, self.incoming.by_partition(rows, table)
+
+    def _refuse_other_spellings(self, rows: pa.Table, table: Table) -> None:
+        """Stop if a column of text would hold the partition's value in another spelling."""
+        for name, value in self.partition.items():
+            if (is_other := as_mask(pc.not_equal(rows[name], value[0]))).any():
+                raise DataError(
+                    f"The Delta table {self.output} stores '{name}' as text, which at "
+                    f"{table.locate(int(is_other.argmax()))} is not spelled as under replace. "
+                    "Correct either."
+                )
 
     def _kept_cells(self, number: int, column: pa.Field, rows: int) -> pa.Array | pa.ChunkedArray:
         """A column that the rows lack: as it is stored for those that update one, else null."""
@@ -191,8 +195,12 @@ class DeltaWrite:
 def _stored_partition(incoming: IncomingRows, output: Output) -> dict[str, pa.Array]:
     """The values that `replace` names, each in the type of the table's column."""
     partition = {}
-    for name, value in partition_values(incoming.meta.slice(0, 0), output).items():
-        stored = incoming.definition.schema.field(name).type
+    values = partition_values(incoming.meta.slice(0, 0), output)
+    for key, given in output.partition.items():
+        name = incoming.meta[key].name
+        value, stored = values[name], incoming.definition.schema.field(name).type
+        if is_text(stored) and is_spelled(value.type):
+            value = pa.array([str.__str__(given)])
         try:
             is_unparsed = is_text(value.type) and not is_text(stored)
             value = parse_values(value.to_pylist(), stored) if is_unparsed else value

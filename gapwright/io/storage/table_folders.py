@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from gapwright.io.locations import Source
+from gapwright.io.locations import Source, format_of
 from gapwright.io.storage.filesystem import file_info, is_object_store, open_filesystem
 
 DELTA_LOG = "_delta_log"
@@ -73,7 +73,7 @@ def _is_in_delta_table(
     if any(path.startswith(below) or is_staged_file(path) for path in paths):
         return True
     # Only Parquet files are a table's, so no other is worth a request for each folder above it.
-    parquet = [path for path in paths if path.endswith(".parquet")]
+    parquet = [path for path in paths if "parquet" in (source.format, format_of(path))]
     if source.is_local:
         starts = {*parquet, *map(os.path.realpath, parquet)}
     else:

@@ -14,10 +14,10 @@ from deltalake import DeltaTable, write_deltalake
 from support import KEEP
 from support.delta_tables import actions, add_as_spark, delta, files_in, live_rows
 
-from gapwright import DataError
+from gapwright import DataError, GapwrightError
 from gapwright.errors import TransientError
 from gapwright.io import Declarations, Output, Publication, publish_output
-from gapwright.io.delta import staging
+from gapwright.io.delta import staging, writer
 from gapwright.io.inference.tables import table_from_arrow
 from gapwright.io.proof import Proof
 
@@ -112,6 +112,7 @@ def test_types_that_delta_lacks_are_converted_exactly(project, table):
     ("rows", "keys", "message"),
     [
         ({"at": pa.array([1000, 1001], pa.timestamp("ns"))}, {}, "the cell at row 2 exactly"),
+        ({"id": [1], "p": pa.array([3_000_000], "date32")}, {"partition_by": "p"}, "outside 1 to"),
         ({"a": [1], "A": [2]}, {}, "ignores case"),
         ({"s": [{"a": 1, "A": 2}]}, {}, "differ only in case"),
         ({"id": [1], "p": [0.5]}, {"partition_by": "p"}, "cannot partition"),
@@ -121,7 +122,7 @@ def test_types_that_delta_lacks_are_converted_exactly(project, table):
 def test_what_a_new_table_cannot_hold_stops_the_run(project, table, rows, keys, message):
     project.write(pa.table(rows), output=delta(**keys))
     for is_dry in (True, False):
-        with pytest.raises(Exception, match=message):
+        with pytest.raises(GapwrightError, match=message):
             project.rerun(dry_run=is_dry)
     assert not files_in(table)
 
@@ -256,8 +257,6 @@ def test_a_file_that_reads_back_otherwise_is_not_committed(table, monkeypatch, r
 @pytest.mark.parametrize("is_last_moment", [True, False])
 @pytest.mark.parametrize("theirs", ["a", "b"])
 def test_another_writer_is_never_overwritten(table, monkeypatch, exists, is_last_moment, theirs):
-    from gapwright.io.delta import writer
-
     def append():
         monkeypatch.undo()
         rows = pa.table({"id": [7], "p": [theirs]})
@@ -308,3 +307,31 @@ def test_a_killed_first_run_leaves_no_table_and_the_next_mends_it(project, table
 )
 def test_keys_that_do_not_go_together(project, output, message):
     assert message in project.refusal("id\n1\n", output=output, status=2)
+
+
+@pytest.mark.parametrize(
+    "engine", ["", pytest.param("engine: {partition_size: 16}", marks=pytest.mark.slow)]
+)
+def test_a_column_of_text_gets_what_looks_like_numbers_as_it_was_spelled(project, table, engine):
+    write_deltalake(table, pa.table({"id": [0], "v": ["1.1"], "ok": ["?"]}))
+    output = delta(replace={"v": "1.10"})
+    for _ in range(2):
+        project.impute("id,v,ok\n1,1.10,TRUE\n2,1.10,\n", "ok: mode", engine, output=output)
+    found = [(row["v"], row["ok"]) for row in live_rows(table)]
+    assert found == [("1.1", "?"), ("1.10", "TRUE"), ("1.10", "true")]
+    assert "not spelled as under replace" in project.refusal("id,v\n3,1.1\n", output=output)
+    output = delta(replace="key", order_by="v")
+    assert "10 sorts before 9" in project.refusal("id,v\n1,10\n", extra="key: id", output=output)
+
+
+def test_not_null_inside_a_record_is_upheld_and_a_null_record_is_not_minded(table):
+    inner = pa.field("a", pa.int64(), nullable=False)
+    DeltaTable.create(
+        table, pa.schema({"id": "int64", "s": pa.struct([inner]), "l": pa.list_(inner)})
+    )
+    add_as_spark(table, "a.parquet", pa.table({"id": [1, 2, 3], "s": [None, {"a": 1}, None]}))
+    publish(table, {"id": [3, 3], "s": [None, {"a": 2}], "l": [[1], None]}, replace={"id": "3"})
+    assert [row["s"] for row in live_rows(table)] == [None, {"a": 1}, None, {"a": 2}]
+    for cells in ({"s": [{"a": 1}, {"a": None}]}, {"l": [[], [1, None]]}):
+        with pytest.raises(DataError, match="the cell at row 2"):
+            publish(table, {"id": [1, 2], **cells}, replace="all")
