@@ -8,13 +8,14 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from inspect import Parameter, Signature
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 from zoneinfo import ZoneInfo
 
 from prefect import Flow, State, get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.schedules import IntervalSchedule
 from prefect.context import FlowRunContext
+from prefect.exceptions import Abort
 from prefect.logging.loggers import flow_run_logger
 from tzlocal import get_localzone
 
@@ -113,11 +114,11 @@ def _report_unsent(flow_run: FlowRun, problem: str) -> None:
     print(problem, file=sys.stderr)
 
 
-def flow_with_params(params: Sequence[str]) -> Flow[..., Any]:
+def flow_with_params(params: Sequence[str]) -> Flow[..., None]:
     """Build the flow with a config's params in its signature, since Prefect passes no others."""
 
-    def clean(**arguments: Any) -> State[Any] | None:
-        return _clean(arguments)
+    def clean(**arguments: Any) -> None:
+        _clean(arguments)
 
     names = dict.fromkeys([*params, *BUILTIN_PARAMETERS])
     keywords = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in names]
@@ -140,7 +141,7 @@ def entrypoint_for(params: Sequence[str]) -> str:
     return f"{__name__}.{'-'.join([_ENTRYPOINT, *params])}"
 
 
-def __getattr__(name: str) -> Flow[..., Any]:
+def __getattr__(name: str) -> Flow[..., None]:
     """Resolve a name made by `entrypoint_for`."""
     first, *params = name.split("-")
     if first != _ENTRYPOINT:
@@ -148,7 +149,7 @@ def __getattr__(name: str) -> Flow[..., Any]:
     return flow_with_params(params)
 
 
-def _clean(arguments: Mapping[str, Any]) -> State[Any] | None:
+def _clean(arguments: Mapping[str, Any]) -> None:
     """Run a config, and print the outcome on the terminal of `serve` or of the worker."""
     context = FlowRunContext.get()
     assert context is not None and context.flow_run is not None
@@ -158,7 +159,7 @@ def _clean(arguments: Mapping[str, Any]) -> State[Any] | None:
         name = job.config.name
         if ending := call_redacting_errors(lambda: early_ending(job, flow_run)):
             print(printable(f"{name}: {ending.name}. {ending.message}"), flush=True)
-            return ending
+            _end_as(flow_run, ending)
         run = call_redacting_errors(lambda: Run(job))
         clean_in_flow(run)
         if job.publishes_own_output:
@@ -169,7 +170,14 @@ def _clean(arguments: Mapping[str, Any]) -> State[Any] | None:
     print(printable(f"{name}: {run.record.achievement}"), flush=True)
     if problem := notify_of_run(run, None):
         _report_unsent(flow_run, problem)
-    return None
+
+
+def _end_as(flow_run: FlowRun, state: State[Any]) -> NoReturn:
+    """End the flow run. Were it to return a cancelled state, Prefect would log a traceback."""
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_state(flow_run.id, state)
+    flow_run.state = state  # For the last line of its log.
+    raise Abort(state.message)
 
 
 def _job_of(flow_run: FlowRun, arguments: Mapping[str, Any]) -> Job:

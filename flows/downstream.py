@@ -66,7 +66,7 @@ def start_downstream(job: Job, flow_run: FlowRun) -> None:
     """Start each deployment that waited for a job. After a failure, it starts to be held back."""
     with get_client(sync_client=True) as client:
         for deployment in _deployments_after(client, job.config.name, job.file):
-            for parameters, cause in _runs_to_start(job, deployment.parameters, flow_run):
+            for parameters, cause in runs_to_start(job, deployment.parameters, flow_run):
                 _start_once(client, deployment, parameters, cause)
 
 
@@ -104,7 +104,7 @@ def _deployments_after(
             return
 
 
-def _runs_to_start(
+def runs_to_start(
     job: Job, defaults: Mapping[str, Any], flow_run: FlowRun
 ) -> Iterator[tuple[Mapping[str, object], object]]:
     """Yield the parameters of each run that can be decided now, and what has decided it."""
@@ -121,7 +121,7 @@ def _runs_to_start(
 
 
 def _downstream_jobs(job: Job, file: Path, catalog: Catalog) -> Iterator[Job]:
-    """Yield a config's job for the same time as this one, after those that were left waiting."""
+    """Yield a config's job for the same time as this one, and those that were left waiting."""
     if job.config.name not in Job.load(file, catalog=catalog).config.resolution.upstream:
         return
     try:
@@ -137,8 +137,10 @@ def _downstream_jobs(job: Job, file: Path, catalog: Catalog) -> Iterator[Job]:
         yield same if is_by_time else job.for_times(file, {"run_date": ours.run_date}, catalog)
         return
     left = (each for each in Attempts.of(same).at_other_times() if each.status in _LEFT_WAITING)
-    for time in sorted(filter(None, (each.run_time for each in left))):
-        yield job.for_times(file, {"run_time": time.isoformat()}, catalog)
+    times = set(filter(None, (each.run_time for each in left)))
     now = datetime.now(UTC).astimezone(timing.zone)
-    if timing.run_time <= now or timing.run_date != now.date() or not same.config.schedule:
-        yield same  # Otherwise its window is still open, and its own tick will start it.
+    is_window_open = timing.run_time > now and timing.run_date == now.date()
+    if not (is_window_open and same.config.schedule):  # Else its own tick will start it.
+        times.add(timing.run_time)
+    for time in sorted(times):
+        yield job.for_times(file, {"run_time": time.isoformat()}, catalog)

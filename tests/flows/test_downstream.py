@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from support import Project, table
-from support.prefect_servers import everything_in, make_overdue, wait_for, webhook
+from support.prefect_servers import everything_in, mark_as_tick, wait_for, webhook
 from support.serving import Service
 
 pytestmark = [
@@ -50,7 +50,7 @@ def started(service, name, day):
     return [run["id"] for run in service.api.runs(name) if run["parameters"].get("run_date") == day]
 
 
-def test_it_starts_once_when_all_have_published_and_its_tick_has_no_more_to_do(service):
+def test_it_starts_once_when_all_have_published(service):
     api, day = service.api, "2026-03-02"
     upstream = [api.start(name, run_date=day) for name in ("north", "south")]
     assert [api.ending(each)["type"] for each in upstream] == ["COMPLETED"] * 2
@@ -59,17 +59,20 @@ def test_it_starts_once_when_all_have_published_and_its_tick_has_no_more_to_do(s
     assert (service.project.folder / "both.csv").read_text() == "id,word\n0,MARKEDCELL\n0,a\n"
     (notice,) = service.notices("north")
     assert (notice["state"], notice["message"][:28]) == ("Warned", "'word' has 1 value not in [a")
-    assert (service.notices("south"), "MARKED" in f"{notice}{everything_in(service.home)}") == (
-        [],
-        False,
-    )
+    assert "MARKED" not in f"{notice} {everything_in(service.home)}"
+    assert service.notices("south") == []
 
-    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
-    ticks = [api.start("both", {"state": later}, run_date=each) for each in (day, "2026-03-09")]
-    for tick in ticks:
-        make_overdue(service.home, tick, 0)
-    assert [api.ending(tick)["name"] for tick in ticks] == ["Skipped", "Deferred"]
-    assert [each["state"] for each in service.notices("both")] == ["Warned"]
+
+def test_a_tick_that_is_too_early_ends_quietly_and_frees_its_slot(service):
+    api = service.api
+    tick = api.start("both", {"state": {"type": "PAUSED"}}, run_date="2026-03-09")
+    mark_as_tick(service.home, tick)
+    due = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2026-03-09T02:00:00Z"}}
+    api.post(f"/flow_runs/{tick}/set_state", {"state": due, "force": True})
+    state = api.ending(tick)
+    assert (state["name"], "'south' has not published" in state["message"]) == ("Deferred", True)
+    wait_for(lambda: not api.deployment("both")["global_concurrency_limit"]["active_slots"])
+    assert "Failed" not in [each["state"] for each in service.notices("both")]
 
 
 def test_a_killed_run_holds_back_those_after_it(service):

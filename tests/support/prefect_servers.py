@@ -66,6 +66,11 @@ def make_overdue(home, flow_run, days):
     query(home, sql, due, due, flow_run)
 
 
+def mark_as_tick(home, flow_run):
+    """As if the scheduler had made it."""
+    query(home, "UPDATE flow_run SET auto_scheduled = 1 WHERE id = ?", flow_run)
+
+
 def everything_in(home):
     with closing(sqlite3.connect(Path(home, "prefect.db"), timeout=30)) as database:
         return "\n".join(database.iterdump())
