@@ -195,7 +195,7 @@ def test_a_delta_table_is_upserted_and_read(project, options, engine):
     assert sorted(map(",".join, project.rows()[1:])) == ["1,b,5", "2,São/1,2", "3,b,3", "4,b,6"]
     inside = f"{table}/shop=b"
     assert "in a Delta Lake table" in project.refusal("", source=inside, status=2)
-    assert "is the source" in project.refusal("", source=table, output=output, status=2)
+    assert "is the source" in project.refusal("", source=table, output=delta(table), status=2)
     assert "holds other files" in project.refusal("x\n1\n", output=delta("s3://lake/a b"), status=2)
 
 
