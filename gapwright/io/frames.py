@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from gapwright.errors import DataError
 from gapwright.io.raw import CellTypes, mixed_types
 from gapwright.io.restoring import table_to_arrow
-from gapwright.table import Column, Mask, Table, as_text
+from gapwright.table import CellState, Column, Mask, Table, as_text, is_text
 
 # NumPy's integers and booleans cannot be missing, and would pass through floats.
 _NULLABLE = {
@@ -161,6 +161,10 @@ def with_fills(series: pd.Series, column: Column) -> pd.Series:
     if _has_bands(series):
         bands = {str(each): each for each in series.cat.categories}
         return with_fills(series.cat.rename_categories(str), column).cat.rename_categories(bands)
+    stored = getattr(series.dtype, "categories", series).dtype
+    if column.has_aliases and is_text(column.arrow_type) and stored.kind != "O":
+        # Codes have become words.
+        return pd.Series(column.values.to_pandas().array, series.index, name=series.name)
     if (is_blanked := column.changed & column.nulls).any():
         series = _with_gaps(series, is_blanked)
     if not len(rows := np.flatnonzero(column.changed & ~is_blanked)):
@@ -175,6 +179,8 @@ def with_fills(series: pd.Series, column: Column) -> pd.Series:
         if not _are_same(known, cells.categories[: len(known)]):
             raise _no_dtype_holds(series)
         cells[rows] = levels
+        if column.has_state(CellState.RELABELLED).any():
+            cells = _without_aliases(cells, series, column)
     elif series.dtype == object:
         cells[rows] = fills.to_pylist()
     elif isinstance(series.dtype, pd.StringDtype):
@@ -187,6 +193,16 @@ def with_fills(series: pd.Series, column: Column) -> pd.Series:
     return pd.Series(
         cells, series.index, series.dtype if series.dtype == object else None, series.name
     )
+
+
+def _without_aliases(cells: pd.Categorical, given: pd.Series, column: Column) -> pd.Categorical:
+    """Drop the categories that were relabelled, and put an ordinal's labels in their places."""
+    aliases = pd.Index(given[column.has_state(CellState.RELABELLED)].dropna().unique().tolist())
+    kept = cells.categories.difference(aliases, sort=False)
+    if cells.ordered and column.levels is not None:
+        levels = pd.Index(column.levels.to_pandas())
+        kept = levels.intersection(kept, sort=False).union(kept, sort=False)
+    return cells.set_categories(kept)
 
 
 def _with_gaps(series: pd.Series, where: Mask) -> pd.Series:

@@ -28,6 +28,8 @@ class ColumnEntries:
         self._named: dict[str, ColumnSettings] = {}
         self._patterns: dict[ColumnName, ColumnSettings] = {}
         self._absent: list[ColumnName] = []
+        # A wide table has thousands of columns that match the same patterns.
+        self._shared: dict[tuple[str, ...], ColumnSettings] = {}
         for key, entry in entries.items():
             if (name := header.resolve(key)) is not None:
                 self._named[name] = entry
@@ -43,8 +45,13 @@ class ColumnEntries:
         return self._merged(name, kinds) if kinds else settings
 
     def _merged(self, name: str, kinds: Collection[Kind]) -> ColumnSettings:
-        patterns = [entry for key, entry in self._patterns.items() if _matches(key, name, kinds)]
-        return merged(self._named.get(name, self._default), patterns, name)
+        keys = tuple(key for key in self._patterns if _matches(key, name, kinds))
+        patterns = [self._patterns[key] for key in keys]
+        if name in self._named or any(each.applies_when for each in patterns):
+            return merged(self._named.get(name, self._default), patterns, name)
+        if keys not in self._shared:
+            self._shared[keys] = merged(self._default, patterns, name)
+        return self._shared[keys]
 
     def in_use(self) -> list[ColumnSettings]:
         """The entries that may apply to one of the source's columns."""
@@ -71,7 +78,7 @@ class ColumnEntries:
             if key in TYPE_SELECTORS:
                 yield from map(key.problem, _unsound_settings(key, entry))
                 waiting = key if "missing" in stated else waiting
-            elif waiting and "missing" in stated:
+            elif waiting and "missing" in stated and ("*" in key or self._may_match(key)):
                 yield key.problem(
                     f"The missing of '{key}' is applied before any type is known, so that of "
                     f"{waiting} cannot override it. Put '{key}' first, or use the source's missing."

@@ -121,3 +121,12 @@ def test_through_a_loaded_imputer(tmp_path):
     }
     kept = Imputer("keep", columns).fit_transform(frame)
     assert kept["qty"].isna().tolist() == [False, True, False] and frame["qty"][1] == "x"
+
+
+def test_in_a_frames_categories_and_codes():
+    grade = pd.Categorical(["hi", "lo", "mid"], ["lo", "mid", "hi"], ordered=True)
+    columns = {"grade": {"aliases": {"low": ["lo"]}}, "sex": {"aliases": {"m": [1], "f": [2]}}}
+    frame = pd.DataFrame({"grade": grade, "sex": [2, None, 2]})
+    result = Imputer("mode", columns).fit_transform(frame)
+    assert result.to_dict("list") == {"grade": ["hi", "low", "mid"], "sex": ["f"] * 3}
+    assert result["grade"].cat.categories.tolist() == ["low", "mid", "hi"]
