@@ -32,7 +32,7 @@ def tolerant_numbers(column: TextColumn) -> ParsedColumn:
         is_plain[is_plain] = ~as_mask(is_sentinel)
         values = values.filter(pc.invert(is_sentinel))
     is_zero = np.zeros(len(text), bool)
-    is_zero[is_plain] = as_mask(pc.equal(values, pa.scalar(0).cast(values.type)))
+    is_zero[is_plain] = as_mask(pc.equal(values.cast(pa.float64(), safe=False), 0))
     plain_forms = {
         NumberForm("." * point, is_zero=zero): is_plain & (has_point == point) & (is_zero == zero)
         for point in (False, True)

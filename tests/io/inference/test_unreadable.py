@@ -161,6 +161,12 @@ def test_a_lone_number_that_could_be_either_is_not_guessed(tmp_path):
     assert blanked(read(write(tmp_path, ["7"] * 20 + ["1,234"]), type="integer")) == ["1,234"]
 
 
+def test_a_long_number_keeps_its_digits(tmp_path):
+    long = "0." + "123456789" * 3
+    column = read(write(tmp_path, ["0", long, "x", "2"]), type="float")
+    assert column.values.to_pylist() == [0, Decimal(long), None, 2]
+
+
 def test_a_wrong_cell_does_not_decide_the_mark_of_other_columns(tmp_path):
     path = write(tmp_path, ["1", "3.5", "2"], ";", price=["1,250", "2,500", "3,125"])
     with pytest.raises(DataError, match=r"'price'.*decimal"):
