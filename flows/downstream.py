@@ -136,6 +136,9 @@ def _downstream_jobs(job: Job, file: Path, catalog: Catalog) -> Iterator[Job]:
         is_by_time = window is not None and window < _SHORTEST_DAY
         yield same if is_by_time else job.for_times(file, {"run_date": ours.run_date}, catalog)
         return
+    if same.config.resolution.reads_window and (wider := _wider_times(job, same)):
+        yield job.for_times(file, wider, catalog)
+        return
     left = (each for each in Attempts.of(same).at_other_times() if each.status in _LEFT_WAITING)
     times = set(filter(None, (each.run_time for each in left)))
     now = datetime.now(UTC).astimezone(timing.zone)
@@ -144,3 +147,17 @@ def _downstream_jobs(job: Job, file: Path, catalog: Catalog) -> Iterator[Job]:
         times.add(timing.run_time)
     for time in sorted(times):
         yield job.for_times(file, {"run_time": time.isoformat()}, catalog)
+
+
+def _wider_times(job: Job, downstream: Job) -> Mapping[str, object] | None:
+    """Return the parameters that widen a downstream's window, if the job stood for many ticks."""
+    ours, theirs = job.config.timing, downstream.config.timing
+    if not (ours.run_time and ours.previous_time):
+        return None
+    usual = job.for_times(job.file, {"run_time": ours.run_time}).config.timing
+    if usual.previous_time is None or usual.previous_time <= ours.previous_time:
+        return None
+    if "previous_time" not in job.params:
+        return {"run_date": ours.run_date}
+    first = downstream.for_times(downstream.file, {"run_time": ours.previous_time}).config.timing
+    return {"run_time": theirs, "previous_time": first} if first != theirs else None

@@ -23,6 +23,7 @@ from prefect.states import Cancelled, Crashed
 
 from gapwright.errors import ConfigError, ResourceError, explaining_os_errors
 from gapwright.runs import Job
+from gapwright.runs.attempts import Attempts
 
 from .connection import connected, ui_address
 from .deployed import on_failure
@@ -51,7 +52,7 @@ def serve(
             with reporting(job), explaining_prefect_errors():
                 deployment_id = register(job, runner.add_deployment, None, {})
                 with get_client(sync_client=True) as client:
-                    _skip_missed_runs(client, deployment_id)
+                    _skip_missed_runs(client, deployment_id, job)
                     _end_lost_runs(client, deployment_id, job)
                 served.append(job)
         if not served:
@@ -92,16 +93,37 @@ def _password_file_in_use() -> Path | None:
     return None
 
 
-def _skip_missed_runs(client: SyncPrefectClient, deployment_id: UUID) -> None:
-    """Cancel the ticks that passed while nothing served them, except the latest if it is recent."""
+def _skip_missed_runs(client: SyncPrefectClient, deployment_id: UUID, job: Job) -> None:
+    """Cancel the ticks that passed while nothing served them, except the latest if it is recent.
+
+    Where that would leave a hole between windows, one run reads them all.
+    """
     now = datetime.now(UTC)
     overdue = _flow_runs(client, deployment_id, ["SCHEDULED"], expected_start_time={"before_": now})
     missed = [run for run in overdue if run.auto_scheduled and not run.run_count]
-    if missed and now - (missed[-1].expected_start_time or now) < _MAX_LATENESS:
+    if not missed:
+        return
+    if job.config.resolution.reads_window:
+        window = _missed_window(job, missed[0].expected_start_time or now, now)
+        if window and not job.config.after:  # Else the run that it waits for starts it.
+            client.create_flow_run_from_deployment(deployment_id, parameters=window)
+    elif now - (missed[-1].expected_start_time or now) < _MAX_LATENESS:
         missed.pop()
     reason = "Nothing was serving when this run was due."
     for run in missed:
         client.set_flow_run_state(run.id, Cancelled(name="Skipped", message=reason), force=True)
+
+
+def _missed_window(job: Job, first_due: datetime, now: datetime) -> dict[str, str] | None:
+    """Return the times of one run for all ticks from this one on, but those run by hand since."""
+    first, latest = (
+        job.for_times(job.file, {"run_time": moment.isoformat()}) for moment in (first_due, now)
+    )
+    starts = first.config.timing.previous_time, Attempts.of(latest).last_published_time()
+    start, end = max(filter(None, starts)), latest.config.timing.moment
+    if start >= end:
+        return None
+    return {"previous_time": start.isoformat(), "run_time": end.isoformat()}
 
 
 def _end_lost_runs(client: SyncPrefectClient, deployment_id: UUID, job: Job) -> None:

@@ -39,6 +39,8 @@ class Resolution:
     output_pattern: str = ""
     """The output as it is written, with every parameter but the dates and times filled in."""
     output_has_time: bool = False
+    reads_window: bool = False
+    """Whether it reads from `previous_time` on, so that a wider window reads more."""
 
 
 class Config(Settings):

@@ -84,6 +84,7 @@ def load_config(
         upstream,
         fspath(output) if output else _output_pattern(data, given),
         output is None and bool(times_used(data.get("output"), data)),
+        _reads_window(data),
     )
     declared = data.pop("params", {})
     data = substitution.apply(data)
@@ -116,11 +117,15 @@ def _clock(data: Section, outlines: Sequence[Outline], due: datetime | None) -> 
     """Build a config's clock. Without a schedule, it takes that of its nearest upstream."""
     used = times_used(data, data)
     scheduled = next((each for each in outlines if each.schedule), outlines[0])
-    source = data.get("source")
-    places = [source.get("path") if isinstance(source, dict) else source]
-    places += [data.get("output"), data.get("rejects")]
-    can_span_ticks = "previous_time" in used and not times_used(places, data)
+    outputs = [data.get("output"), data.get("rejects")]
+    can_span_ticks = _reads_window(data) and not times_used(outputs, data)
     return Clock(scheduled.schedule, used, bool(used) or scheduled.uses_time, can_span_ticks, due)
+
+
+def _reads_window(data: Section) -> bool:
+    source = data.get("source")
+    path = source.get("path") if isinstance(source, dict) else source
+    return "previous_time" in times_used(data, data) and not times_used(path, data)
 
 
 def _given_times(defaults: Mapping[str, Text], given: Mapping[str, str]) -> dict[str, str]:

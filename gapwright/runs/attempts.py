@@ -82,6 +82,16 @@ class Attempts:
         others = (each for key, each in _read(self.file).items() if key != self.key)
         return [each for each in others if each.run_time and each.lineage == lineage]
 
+    def last_published_time(self) -> datetime | None:
+        """The latest `run_time` that was published with the same parameters, up to this date."""
+        lineage = short_hash(self.job.config.lineage)
+        for file in sorted(self.file.parent.glob("[0-9]*.json"), reverse=True):
+            attempts = _read(file).values() if file <= self.file else ()
+            own = (a.run_time for a in attempts if a.status == "published" and a.lineage == lineage)
+            if times := list(filter(None, own)):
+                return max(times)
+        return None
+
     def cite(self, attempt: Attempt) -> Citation:
         return Citation(str(self.file), self.key, attempt.run_id)
 

@@ -18,6 +18,16 @@ def refuse_backfill_over_later_day(job: Job, output: Output) -> None:
             f"{output} was written for {written}, and the clocks went back, so the run for {own} "
             "has the same name. Add %z to the time's format, or give the schedule the timezone UTC."
         )
+    resolution = job.config.resolution
+    if (
+        resolution.output_has_time
+        and resolution.reads_window
+        and (start := _lost_start(written, own))
+    ):
+        raise output.address.error(
+            f"{output} has the rows since {start}, and this run would leave the first of them out. "
+            f"Run with previous_time={start}, or with --overwrite."
+        )
     if written.is_after(own):
         name = "run_time" if own.run_time else "run_date"
         raise output.address.error(
@@ -54,7 +64,7 @@ def replaced_for(job: Job, output: Output) -> WrittenFor | None:
 
 
 def _own_day(job: Job) -> WrittenFor:
-    return WrittenFor(job.config.run_date, job.config.run_time)
+    return WrittenFor(job.config.run_date, job.config.run_time, job.config.timing.previous_time)
 
 
 def _guarded_day(job: Job, output: Output) -> WrittenFor | None:
@@ -62,6 +72,13 @@ def _guarded_day(job: Job, output: Output) -> WrittenFor | None:
     # A table that the run may not replace is refused anyway, and one that it may is taken to exist.
     exists = output.replace is not None if output.is_table else filesystem.exists(output)
     return job.state.read_published_day(output) if exists and not job.overwrite else None
+
+
+def _lost_start(written: WrittenFor, own: WrittenFor) -> str | None:
+    """Where the output's window starts, if this run repeats it with a shorter one."""
+    theirs, ours = written.previous_time, own.previous_time
+    is_shorter = written.run_time == own.run_time and theirs and ours and theirs < ours
+    return theirs.isoformat() if theirs and is_shorter else None
 
 
 def _is_repeated_hour(one: WrittenFor, other: WrittenFor) -> bool:

@@ -30,10 +30,11 @@ class _History(_Version):
 
 @dataclass(frozen=True)
 class WrittenFor:
-    """The day for which an output was written, and the time if its config uses one."""
+    """The day for which an output was written, and the times if its config uses them."""
 
     run_date: date
     run_time: datetime | None = None
+    previous_time: datetime | None = None
 
     def __str__(self) -> str:
         return (self.run_time or self.run_date).isoformat()
@@ -102,8 +103,10 @@ class StateStore:
         try:
             with explaining_os_errors(f"read {path}"):
                 stored = json.loads(path.read_bytes())
-            day, time = date.fromisoformat(stored["run_date"]), stored.get("run_time")
-            return WrittenFor(day, datetime.strptime(time, "%Y-%m-%dT%H:%M:%S%z") if time else None)
+            day = date.fromisoformat(stored["run_date"])
+            texts = stored.get("run_time"), stored.get("previous_time")
+            times = (datetime.strptime(t, "%Y-%m-%dT%H:%M:%S%z") if t else None for t in texts)
+            return WrittenFor(day, *times)
         except (ValueError, KeyError, TypeError, RecursionError):
             raise ResourceError(
                 f"{path} is damaged, so it is not known which day the output was written for. "

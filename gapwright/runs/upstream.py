@@ -132,6 +132,7 @@ def attempting(run: Run) -> Iterator[Callable[[], None]]:
     if found.reasons and (job.failed_upstream or not job.dry_run):
         hold_back(found, found.reasons)
     run.events.extend(Warned(f"A real run would be held back: {each}") for each in found.reasons)
+    run.events.extend(map(Warned, _unread_windows(job)))
     try:
         yield confirm
     finally:
@@ -139,6 +140,19 @@ def attempting(run: Run) -> Iterator[Callable[[], None]]:
             record("published", found.published)
         elif run.record.failed_stage != _STAGE:
             record("failed")
+
+
+def _unread_windows(job: Job) -> Iterator[str]:
+    """Say if this run's window does not begin where the last published one ended."""
+    start = job.config.timing.previous_time
+    if start and job.config.resolution.reads_window and job.publishes_own_output:
+        last = Attempts.of(job).last_published_time()
+        if last and last < start:
+            since, until = last.isoformat(), start.isoformat()
+            yield (
+                f"No run has published the rows from {since} to {until}. Run with "
+                f"previous_time={since} and run_time={until}."
+            )
 
 
 def wait_unless_ready(job: Job, run_id: str) -> list[str]:

@@ -1,5 +1,6 @@
 """What a deployment's run decides, without a server."""
 
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -81,3 +82,45 @@ def test_overwrite_is_an_option_unless_the_config_has_that_parameter(project, ow
     file = project.write(table(x="1"), extra="params: {overwrite: never}" * own)
     job = _job_of(flow_run(), {"config_file": Path(file), "overwrite": "yes", "run_time": None})
     assert (job.overwrite, job.config.params.get("overwrite")) == (not own, "yes" if own else None)
+
+
+@pytest.fixture
+def windows(chain):
+    """Two hourly datasets that read a window."""
+    for name, source, after in [("stage", "in.csv", ""), ("clean", "stage.csv", "after: stage")]:
+        chain.add(name, source, f"{HOURLY}\ndescription: ${{previous_time}}\n{after}")
+    return chain
+
+
+def test_a_window_of_many_ticks_is_passed_on(windows):
+    from gapwright.flows.downstream import runs_to_start
+
+    defaults = {"config_file": windows.files["clean"], "upstream_files": []}
+    hours = {"previous_time": f"{MONDAY}T03:00:00+09:00", "run_time": f"{MONDAY}T09:00:00+09:00"}
+    for params in (hours, {"run_date": MONDAY}):
+        windows.config = windows.files["stage"]
+        windows.rerun(params=params)
+        asked = runs_to_start(Job.load(windows.config, params), defaults, flow_run())
+        assert [parameters for parameters, _ in asked] == [params]
+
+
+def test_a_restart_reads_all_that_was_missed_and_not_run_by_hand(windows):
+    from gapwright.flows.runner import _missed_window
+
+    job = job_of(windows, "stage", MONDAY)
+    first_due, now = (datetime.fromisoformat(f"{MONDAY}T{at}+09") for at in ("05:00", "09:30"))
+
+    def hours():
+        return [time[11:16] for time in (_missed_window(job, first_due, now) or {}).values()]
+
+    assert hours() == ["04:00", "09:00"]
+    windows.alone("stage", f"{MONDAY}T05:00")
+    assert hours() == ["05:00", "09:00"]
+    windows.alone("stage", f"{MONDAY}T09:00")
+    assert hours() == []
+
+
+def test_a_window_that_nobody_read_is_a_warning(windows):
+    warnings = [windows.alone("stage", f"{MONDAY}T0{hour}:00").warnings for hour in "1256"]
+    assert list(map(len, warnings)) == [0, 0, 1, 0]
+    assert f"previous_time={MONDAY}T02:00:00+09:00 and run_time={MONDAY}T04:00" in warnings[2][0]

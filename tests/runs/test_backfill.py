@@ -46,3 +46,11 @@ def test_another_output_takes_no_table_options_and_leaves_the_rejects(project, o
     assert ((project.folder / "aside.parquet").is_file(), rejects.read_text()) == (True, "kept")
     with pytest.raises(ConfigError, match="names the config's rejects"):
         load_config(project.config, output=rejects)
+
+
+def test_a_rerun_does_not_shorten_the_window_of_its_file(project):
+    project.write(table(x="1"), extra=HOURLY + " ${previous_time}", output="${run_time:%H}.csv")
+    params = {"run_time": "2026-03-02T09:00"}
+    project.rerun(params=params | {"previous_time": "2026-03-02T03:00"})
+    with pytest.raises(ConfigError, match="Run with previous_time=2026-03-02T03:00:00"):
+        project.rerun(params=params)
