@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from gapwright._utils.phrases import counted, listed, percent
@@ -22,7 +23,7 @@ from gapwright.checks.compiled import (
 from gapwright.checks.stuck import expect_not_stuck
 from gapwright.table import Column, Table, as_text, is_text
 from gapwright.table.number_line import parse_limit, to_numbers
-from gapwright.table.parsing import parse_values
+from gapwright.table.parsing import LARGEST_EXACT_WHOLE_FLOAT, parse_values
 from gapwright.table.series import Series
 
 
@@ -148,6 +149,7 @@ def _expect_values(
         explain,
         data,
         shows_values=not label.endswith("(ranked)"),
+        passes_over_gaps=True,
         fault=f"'{column.name}' {complaint}",
         columns=(column.name,),
     )
@@ -155,6 +157,16 @@ def _expect_values(
 
 def _is_plain(values: pa.Array) -> bool:
     return bool(pa.types.is_integer(values.type) or pa.types.is_floating(values.type))
+
+
+def _as_64_bits(values: pa.Array) -> pa.Array | None:
+    """Numbers in a type that GX compares all at once, unless floats could not hold them exactly."""
+    if pa.types.is_floating(values.type):
+        return values.cast(pa.float64())
+    if not pa.types.is_integer(values.type):
+        return None
+    largest = max(abs(end or 0) for end in pc.min_max(values).as_py().values())
+    return values.cast(pa.int64()) if largest < LARGEST_EXACT_WHOLE_FLOAT else None
 
 
 def _expect_between(column: Column, least: Text, most: Text) -> CompiledExpectation:
@@ -171,8 +183,10 @@ def _expect_between(column: Column, least: Text, most: Text) -> CompiledExpectat
             "between takes numbers, ISO dates or an ordinal's levels."
         ) from None
     label, values = column.name, column.values
-    numbers = to_numbers(column, values.drop_null())
-    if not _is_plain(values) or column.levels is not None or numbers.dtype == object:
+    if column.levels is None and (widened := _as_64_bits(values)) is not None:
+        values = widened
+    else:
+        numbers = to_numbers(column, values.drop_null())
         # GX compares in floats and is particular about dates, but ranks always compare exactly.
         label, ladder = f"{column.name} (ranked)", np.unique(numbers)
         ranks = np.zeros(len(column), dtype=np.int64)

@@ -47,6 +47,8 @@ class CompiledExpectation:
     """Whether the values that GX finds at fault are the user's own, and so worth showing."""
     tolerance: Decimal = Decimal(0)
     """The share of the rows that may fail."""
+    passes_over_gaps: bool = False
+    """Whether it judges each value of its one array alone, and no null."""
     fault: str = ""
     """What is wrong with a row that fails, if the expectation judges rows one by one."""
     columns: tuple[str, ...] = ()

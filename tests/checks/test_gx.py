@@ -1,8 +1,10 @@
 """The adapter gives what GX's public API gives."""
 
 import great_expectations as gx
+import numpy as np
 import pyarrow as pa
 
+from gapwright.checks import ColumnTests
 from gapwright.checks.compiled import CompiledExpectation
 from gapwright.checks.gx import validator
 from gapwright.io import Declarations
@@ -28,3 +30,22 @@ def test_the_validator_agrees_with_a_data_context(capsys, monkeypatch):
     assert ours["result"].items() <= theirs.result.items()
     assert validator.evaluate_rows(compiled, 0, table, "fail")[1].tolist() == [2, 3]
     assert theirs.result["unexpected_index_list"] == [2, 3]
+
+
+def test_a_long_column_is_judged_as_gx_judges_it_with_its_gaps():
+    random = np.random.default_rng(0)
+    values = pa.array(
+        random.integers(100, size=6000, dtype=np.int8), mask=random.random(6000) < 0.3
+    )
+    table = table_from_arrow(pa.table({"x": values}), Declarations())
+    (compiled,) = ColumnTests.parse({"between": ["1", "98"]}).compile(table["x"], table)
+    ours, rows = validator.evaluate_rows(compiled, 0, table, "fail")
+
+    source = gx.get_context(mode="ephemeral").data_sources.pandas_default
+    theirs = source.read_dataframe(values.to_pandas().to_frame("x")).validate(
+        gx.expectations.ExpectColumnValuesToBeBetween(column="x", min_value=1, max_value=98),
+        result_format="COMPLETE",
+    )
+    assert rows.tolist() == theirs.result["unexpected_index_list"]
+    del ours["result"]["partial_unexpected_list"]
+    assert ours["result"].items() <= theirs.result.items()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -18,10 +19,11 @@ from gapwright._utils.warning_filters import ignoring_warnings
 from gapwright.checks.compiled import CompiledExpectation, Scope
 from gapwright.checks.gx import COLUMN_ARGUMENTS
 from gapwright.errors import ConfigError, Problem
-from gapwright.table import Rows, Table, is_text
+from gapwright.table import Rows, Table, as_mask, is_text
 
 # GX searches all of a frame's columns for each expectation, which is slow on a wide one.
 _MOST_AT_ONCE = 100
+_MANY_ROWS = 5000
 _WITH_EXAMPLES = {"result_format": "BASIC", "partial_unexpected_count": 5}
 
 
@@ -67,6 +69,9 @@ def evaluate(
     for first in range(0, len(expectations), _MOST_AT_ONCE):
         batches: dict[Any, tuple[_Aliases, list[Any]]] = defaultdict(lambda: (_Aliases(), []))
         for position, compiled in enumerate(expectations[first : first + _MOST_AT_ONCE], first):
+            if _has_many_gaps(compiled):
+                results.append(evaluate_rows(compiled, position, table, severity)[0])
+                continue
             # Columns of different lengths would be padded with gaps to share a frame.
             aliases, batch = batches[compiled.scope, *set(map(len, compiled.data.values()))]
             batch.append(
@@ -84,6 +89,8 @@ def evaluate_rows(
     expectation: CompiledExpectation, position: int, table: Table, severity: str
 ) -> tuple[dict[str, Any], Rows]:
     """GX's result for an expectation that judges rows, and the positions of all that fail it."""
+    if _has_many_gaps(expectation):
+        return _evaluate_values(expectation, position, table, severity)
     aliases = _Aliases()
     configured = _configured(expectation.type, aliases.arguments(expectation), position, severity)
     with _engine() as engine:
@@ -93,6 +100,29 @@ def evaluate_rows(
         has_failures = result["result"].get("unexpected_count")
         rows = engine.unexpected_rows(expectation.type) if has_failures else np.empty(0, np.intp)
     return result, rows
+
+
+def _has_many_gaps(expectation: CompiledExpectation) -> bool:
+    return expectation.passes_over_gaps and any(
+        each.null_count and len(each) >= _MANY_ROWS for each in expectation.data.values()
+    )
+
+
+def _evaluate_values(
+    expectation: CompiledExpectation, position: int, table: Table, severity: str
+) -> tuple[dict[str, Any], Rows]:
+    """Leave the gaps out for GX, which is slow to do so, and compares gappy integers one by one."""
+    ((label, cells),) = expectation.data.items()
+    without_gaps = replace(expectation, data={label: cells.drop_null()})
+    result, rows = evaluate_rows(without_gaps, position, table, severity)
+    if metrics := result["result"]:
+        metrics |= {
+            "element_count": len(cells),
+            "missing_count": cells.null_count,
+            "missing_percent": cells.null_count / len(cells) * 100,
+            "unexpected_percent_total": len(rows) / len(cells) * 100,
+        }
+    return result, np.flatnonzero(as_mask(cells.is_valid()))[rows] if len(rows) else rows
 
 
 class _Aliases:
