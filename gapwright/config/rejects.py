@@ -16,7 +16,7 @@ def stamps_of(config: Config) -> dict[str, object]:
     output = config.output
     name = str.__str__(output.table or PurePath(output.address).name)
     partition = "".join(f" {column}={value}" for column, value in sorted(output.partition.items()))
-    when = {"_run_time": t.astimezone(UTC)} if (t := getattr(config, "run_time", None)) else {}
+    when = {"_run_time": config.run_time.astimezone(UTC)} if config.run_time else {}
     return {"_output": name + partition, "_run_date": config.run_date, **when}
 
 

@@ -54,7 +54,7 @@ def _changes(column: Column) -> Iterator[tuple[Change, str, Mask]]:
     changed, nulls = column.changed, column.nulls
     expected = "not among its levels" if column.levels is not None else f"not a valid {column.kind}"
     yield Change.BLANKED, expected, changed & nulls
-    yield Change.RELABELLED, "an alias of a label", changed & ~nulls
+    yield Change.RELABELLED, "spelled as an alias", changed & ~nulls
     if column.sentinels:
         before = column.all_before
         is_value = as_mask(before.is_valid()) & ~as_mask(is_among(before, MARKERS | WORDS))

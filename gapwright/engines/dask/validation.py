@@ -48,7 +48,8 @@ class PartitionedSuite:
         for at, verdict in zip(rest, *self._map(without_cells, [len(self.table)]), strict=True):
             judged[at] = suite.expectations[at], verdict
 
-        expectations, verdicts = map(list, zip(*map(judged.get, sorted(judged)), strict=True))
+        expectations = [judged[at][0] for at in sorted(judged)]
+        verdicts = [judged[at][1] for at in sorted(judged)]
         for at, verdict in enumerate(verdicts):
             verdict.result["expectation_config"]["meta"]["position"] = at
         return suite.summarise(expectations, verdicts)
