@@ -7,12 +7,14 @@ from gapwright.config.config import Config
 from gapwright.config.rejects import owning_its_rows, rejects_problems
 from gapwright.errors import ConfigError, Problem
 from gapwright.io import Output
+from gapwright.io.inference.column_selectors import ColumnEntries
 from gapwright.methods import Method
 from gapwright.methods.series import SeriesMethod
 from gapwright.steps import Step
 from gapwright.steps.check import Check
 from gapwright.steps.drop_duplicates import DropDuplicates
 from gapwright.steps.impute import Impute
+from gapwright.table import Header
 from gapwright.table.series import Series
 
 
@@ -24,6 +26,7 @@ def with_shared_settings(config: Config) -> Config:
     """
     problems = [*_upsert_problems(config), *_late_blanks(config)]
     problems += rejects_problems(config.rejects, config) if config.rejects else ()
+    problems += ColumnEntries(config.columns, Header()).problems()
     if problems:
         raise ConfigError.listing(problems)
     steps = tuple(_in_series(step, config.series) for step in config.steps)

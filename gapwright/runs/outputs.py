@@ -31,9 +31,8 @@ def fit_to_lake(table: PartitionedTable, output: Output, config: Config) -> Part
     """The table in the types of the other days' outputs, if there are any."""
     if output.is_table or (lake := lakes.sibling_schema(output)) is None:
         return table
-    declared = [
-        table.header.resolve(name) or "" for name, each in config.columns.items() if each.kind
-    ]
+    settings = config.declarations.for_names(table.header)
+    declared = [name for name, each in settings.items() if each.kind]
     lakes.refuse_other_types(table, lake, declared)
     return table.with_fields(partial(lakes.with_types_of_empty_columns, lake))
 

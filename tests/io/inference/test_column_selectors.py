@@ -94,3 +94,8 @@ def test_under_a_model_a_glob_may_match_nothing_but_patterns_keep_their_order(pr
     assert project.column("flag") == "0.5"
     with pytest.raises(ConfigError, match="columns differ"):
         project.run(DATA, steps, f"model: m.model\ncolumns: {{{second}, {first}}}")
+
+
+def test_loading_a_config_refuses_what_a_type_selector_cannot_take(project):
+    with pytest.raises(ConfigError, match="cannot take"):
+        Job.load(project.write(DATA, KEEP, "columns: {<numeric>: {type: float}}"))

@@ -9,6 +9,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.other_programs import PROGRAMS
 from support.reading import read_file
 
 from gapwright import ConfigError, DataError
@@ -234,3 +235,11 @@ def test_it_needs_a_type():
 def test_errors_name_it_as_a_fix(tmp_path, settings):
     with pytest.raises(DataError, match="unreadable: 1%"):
         read_file(write(tmp_path, ["1", "2"] * 30 + ["?"]), columns={"x": settings})
+
+
+def test_text_among_the_numbers_of_sqlite(project):
+    source = PROGRAMS["sqlite"](project.folder, "in", None)
+    source.write({"k": [1, 2, 3, 4, 5], "x": [4, "two", 4, "none", 2.5]}, None)
+    columns = "columns: {x: {type: integer, unreadable: 50%, aliases: {0: [none]}}}"
+    project.impute(source.path, "x: mode", columns, source=source.address)
+    assert project.column("x") == "4, 4, 4, 0, 4"

@@ -20,11 +20,13 @@ def read(source: Source, params: Mapping[str, str]) -> RawTable:
     with connected(source, "ro") as connection:
         names, cells = fetch_columns(connection, _query(source), params)
     columns = [unify_cells(name, own) for name, own in zip(names, cells, strict=True)]
-    originals = {
-        name: own for name, (_, own) in zip(names, columns, strict=True) if own is not None
-    }
-    arrow = pa.table([values for values, _ in columns], names)
-    return RawTable.of_arrow(arrow, originals=originals, has_dates_as_text=True)
+    named = list(zip(names, columns, strict=True))
+    return RawTable.of_arrow(
+        pa.table([values for values, _, _ in columns], names),
+        originals={name: own for name, (_, own, _) in named if own is not None},
+        cell_types={name: own for name, (_, _, own) in named if own is not None},
+        has_dates_as_text=True,
+    )
 
 
 def reads_table(source: Source, output: Output, params: Mapping[str, str]) -> bool:

@@ -7,13 +7,17 @@ import pyarrow as pa
 
 from gapwright.errors import DataError
 from gapwright.io.inference.markers import MARKERS
+from gapwright.io.raw import CellTypes, mixed_types
 from gapwright.table import as_text, parsing
 
 _NUMBERS = {int, float}
 
 
-def unify_cells(name: str, cells: list[Any]) -> tuple[pa.Array, pa.Array | None]:
-    """The cells as an array of one type, and any text markers that stood among other values."""
+def unify_cells(name: str, cells: list[Any]) -> tuple[pa.Array, pa.Array | None, CellTypes | None]:
+    """The cells as one array; any text markers among other values; and their types, if mixed.
+
+    Cells of several kinds are given as text, which only some declarations can read.
+    """
     types, originals = _types_of(cells), None
     if str in types and len(types) > 1:
         markers = [c if type(c) is str and c.strip() in MARKERS else None for c in cells]
@@ -21,18 +25,14 @@ def unify_cells(name: str, cells: list[Any]) -> tuple[pa.Array, pa.Array | None]
         types, originals = _types_of(cells), pa.array(markers, pa.large_string())
     if len(types) <= 1 or types == _NUMBERS:
         with suppress(pa.ArrowException):  # Arrow refuses an integer that no float holds.
-            return pa.array(cells), originals
+            return pa.array(cells), originals, None
     if types == _NUMBERS and (exact := parsing.first_parse(_text(cells), [parsing.numbers])):
-        return exact, originals
-    kinds = [None if cell is None else type(cell) in _NUMBERS or type(cell) for cell in cells]
-    usual = max(dict.fromkeys(filter(None, kinds)), key=kinds.count)
-    row = next((row for row, kind in enumerate(kinds) if kind not in (None, usual)), None)
-    where = "" if row is None else f", first in row {row + 1}"
-    raise DataError(
-        f"Column '{name}' mixes kinds of value{where}. Give its cells one kind at the source, or "
-        "cast it in the query.",
-        "" if row is None else f"The value is {repr(cells[row])[:200]}.",
-    )
+        return exact, originals, None
+    if (mixed := mixed_types(cells)) is None:
+        raise DataError(
+            f"No one type holds all the numbers of column '{name}'. Cast it in the query."
+        )
+    return _text(cells), originals, mixed
 
 
 def values_or_text(cells: list[Any]) -> pa.Array:
