@@ -37,7 +37,7 @@ def refuse_beyond_memory(size: int, label: str) -> None:
     if hasattr(os, "sysconf") and size > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
         raise ResourceError(
             f"{label} unpacks to more than this machine's memory. Add `engine: dask`, which takes "
-            "CSV and Parquet of any size."
+            "CSV, Parquet and Delta of any size."
         )
 
 

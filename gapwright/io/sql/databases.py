@@ -1,18 +1,16 @@
 """Reading and writing in any database. The `sqlite` and `postgres` packages hold the dialects."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from gapwright._utils.phrases import counted, suggestion
+from gapwright._utils.phrases import suggestion
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.locations import Location, Output, Source
+from gapwright.io.partition_values import NOT_TEXT, partition_values
 from gapwright.io.proof import Proof
 from gapwright.io.raw import RawTable
 from gapwright.io.sql.output_tables import KeyedRows, OutputTable, PartitionValues, UpsertPlan
@@ -24,10 +22,7 @@ from gapwright.io.sql.upserting import plan_upsert
 from gapwright.io.storage import OWNER, Readers, SourceFiles
 from gapwright.io.unwritable import refuse_far_dates
 from gapwright.io.upsert import Upsert
-from gapwright.table import Column, Precision, Table, as_mask
-from gapwright.table.parsing import parse_values
-
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+from gapwright.table import Precision, Table
 
 
 def read_database(source: Source, params: Mapping[str, str]) -> RawTable:
@@ -55,7 +50,7 @@ class _Parameters(dict[str, str]):
             raise self._address.error(
                 f"The query uses :{name}, which is no parameter. {suggestion(name, self)}"
             )
-        if _NOT_TEXT.search(value := str.__str__(super().__getitem__(name))):
+        if NOT_TEXT.search(value := str.__str__(super().__getitem__(name))):
             raise ConfigError(f"The parameter '{name}' holds NUL or broken Unicode. Correct it.")
         return value
 
@@ -66,7 +61,7 @@ def _is_sqlite(location: Location) -> bool:
     Stops if PostgreSQL's driver is missing, or the location holds text that no driver takes.
     """
     texts = (location.address, location.table, getattr(location, "query", None))
-    if any(_NOT_TEXT.search(each or "") for each in texts):
+    if any(NOT_TEXT.search(each or "") for each in texts):
         raise location.address.error(
             "The url, the table or the query holds NUL or broken Unicode. Remove that character."
         )
@@ -136,7 +131,7 @@ def inspect_table(output: Output) -> dict[str, Precision]:
 
 def rehearse_writing(table: Table, output: Output, upsert: Upsert | None = None) -> None:
     """For a dry run: stop if these rows could not be written there. Nothing is changed."""
-    _partition_values(table, output)
+    partition_values(table, output)
     with _open_table(output, for_writing=False, is_dry_run=True) as stored:
         _check_compatible(stored, table, output)
         rehearsal, key = stored.scratch_copy, upsert and upsert.key
@@ -165,7 +160,7 @@ def write_database(
     It is committed only if the rows read back as they were written, and `before_commit` returns.
     A write to the same database from inside `before_commit` joins the transaction.
     """
-    partition = _partition_values(table, output)
+    partition = partition_values(table, output)
     with _open_table(output, for_writing=True, readers=readers) as stored:
         _check_compatible(stored, table, output)
         _write(stored, table, output, partition, proof, upsert)
@@ -223,35 +218,6 @@ def _written(table: Table, plan: UpsertPlan) -> Table:
     if not len(plan.superseded):
         return table
     return table.take(np.delete(np.arange(len(table)), plan.superseded))
-
-
-def _partition_values(table: Table, output: Output) -> PartitionValues:
-    return {
-        table[name].name: _partition_value(table, table[name], str.__str__(value))
-        for name, value in output.partition.items()
-    }
-
-
-def _partition_value(table: Table, column: Column, value: str) -> pa.Array:
-    """Parse a partition's value as its column's type, and check that every row has it.
-
-    A rerun would write any other row twice.
-    """
-    if column.is_opaque or _NOT_TEXT.search(value):
-        raise ConfigError(
-            f"'{column.name}' cannot name a partition, which takes a plain value such as a date. "
-            "Change replace."
-        )
-    as_given = pa.array([value], pa.large_string())
-    wanted = as_given if column.is_untyped else parse_values([value], column.values.type)
-    outside = ~as_mask(pc.is_in(column.values.cast(wanted.type), wanted))
-    if outside.any():
-        raise DataError(
-            f"'{column.name}' is not {value} in {counted(int(outside.sum()), 'row')}, the first at "
-            f"{table.locate(int(outside.argmax()))}. A run may write only the partition that it "
-            "replaces. Narrow the source, or change replace."
-        )
-    return wanted if len(wanted) else as_given
 
 
 def _check_compatible(stored: OutputTable, table: Table, output: Output) -> None:
