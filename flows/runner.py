@@ -116,12 +116,16 @@ def _skip_missed_runs(client: SyncPrefectClient, deployment_id: UUID, job: Job) 
 
 def _missed_window(job: Job, first_due: datetime, now: datetime) -> dict[str, str] | None:
     """Return the times of one run for all ticks from this one on, but those run by hand since."""
-    first, latest = (
-        job.for_times(job.file, {"run_time": moment.isoformat()}) for moment in (first_due, now)
-    )
-    starts = first.config.timing.previous_time, Attempts.of(latest).last_published_time()
-    start, end = max(filter(None, starts)), latest.config.timing.moment
-    if start >= end:
+
+    def job_at(moment: datetime | None) -> Job:
+        return job.for_times(job.file, {"run_time": moment})
+
+    start, latest = job_at(first_due).config.timing.previous_time, job_at(now)
+    published, end = Attempts.of(latest).last_published_time(), latest.config.timing.moment
+    # The tick before may have been cut short by the shutdown.
+    if published and published >= (job_at(start).config.timing.previous_time or published):
+        start = published
+    if start is None or start >= end:
         return None
     return {"previous_time": start.isoformat(), "run_time": end.isoformat()}
 

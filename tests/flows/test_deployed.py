@@ -114,6 +114,8 @@ def test_a_restart_reads_all_that_was_missed_and_not_run_by_hand(windows):
         return [time[11:16] for time in (_missed_window(job, first_due, now) or {}).values()]
 
     assert hours() == ["04:00", "09:00"]
+    windows.alone("stage", f"{MONDAY}T03:00")
+    assert hours() == ["03:00", "09:00"]
     windows.alone("stage", f"{MONDAY}T05:00")
     assert hours() == ["05:00", "09:00"]
     windows.alone("stage", f"{MONDAY}T09:00")
