@@ -142,5 +142,5 @@ def test_hours_follow_hours_and_a_day_needs_every_hour_that_ran(chain):
 def test_a_damaged_record_is_no_publication(chain):
     chain.alone("stage")
     (chain.folder / "runs" / ".state" / "stage.attempts" / f"{MONDAY}.json").write_text("{")
-    result, stages = chain.together(f"--param=run_date={MONDAY}")
+    result, stages = chain.together()
     assert (result.exit_code, "is damaged" in result.stderr, stages["clean"]) == (3, True, "after")

@@ -45,6 +45,7 @@ class Chain(Project):
 
     def together(self, *options):
         command = ["run", str(self.folder), "--no-prefect", "--json", *options]
+        command.append(f"--param=run_date={MONDAY}")
         result = CliRunner().invoke(app, command)
         records = map(json.loads, result.stdout.splitlines())
         return result, {each["name"]: each["failed_stage"] for each in records}
