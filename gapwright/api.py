@@ -81,14 +81,18 @@ def read(
     >>> read(examples_root() / "data" / "penguins.csv")["body_mass_g"].head(4).tolist()
     [3750, 3800, 3250, <NA>]
     """
+    from gapwright.engines import InMemoryTable
     from gapwright.io import ColumnParser, Declarations, Source, read_source
     from gapwright.io.frames import table_to_frame
+    from gapwright.steps.reading_changes import record_reading
 
     key = "url" if options.keys() & {"table", "query"} else "path"
     source = Source.parse({key: fspath(path), **options})
     declarations = Declarations.parse({"columns": columns or {}, "missing": source.missing})
     bound = {name: str(value) for name, value in (params or {}).items()}
-    return table_to_frame(read_source(source, ColumnParser(declarations), bound).table)
+    table = read_source(source, ColumnParser(declarations), bound).table
+    record_reading(InMemoryTable(table), (), [])  # It holds `unreadable` to its limit.
+    return table_to_frame(table)
 
 
 def profile(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gapwright.errors import explaining_os_errors
 
-_DATA_FILES = ("README.md", "bike_rentals.csv", "penguins.csv")
+_DATA_FILES = ("README.md", "bike_rentals.csv", "penguins.csv", "feeds/*_2026030?.csv")
 
 
 def examples_root() -> Path:
@@ -19,7 +19,8 @@ def examples_root() -> Path:
 def copy_examples(destination: Path) -> None:
     """Copy the configs and their data, leaving alone any file that is already there."""
     root = examples_root()
-    files = [*root.glob("configs/*.yaml"), *(root / "data" / name for name in _DATA_FILES)]
+    patterns = ["configs/*.yaml", *(f"data/{name}" for name in _DATA_FILES)]
+    files = [file for pattern in patterns for file in root.glob(pattern)]
     with explaining_os_errors(f"copy the examples to {destination}"):
         for file in files:
             copy = destination / file.relative_to(root)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, WithJsonSchema, field_validator, model_validator
 
 from gapwright._utils.phrases import counted, listed, percent
 from gapwright._utils.settings import OneOrMore, Ratio, Settings, Text, ratio_text
@@ -26,6 +26,8 @@ from gapwright.table.number_line import parse_limit, to_numbers
 from gapwright.table.parsing import LARGEST_EXACT_WHOLE_FLOAT, parse_values
 from gapwright.table.series import Series
 
+_End = Annotated[Text, WithJsonSchema({"type": ["number", "string", "null"]})]
+
 
 class ColumnTests(Settings):
     """The tests of one column. All but `not_null` and `missing_at_most` pass over gaps."""
@@ -33,7 +35,7 @@ class ColumnTests(Settings):
     not_null: bool | None = None
     missing_at_most: Ratio | None = None
     filled_at_most: Ratio | None = None
-    between: tuple[Text, Text] | None = None
+    between: tuple[_End, _End] | None = None
     """The least and the greatest allowed value, both included; `null` leaves an end open."""
     in_: Annotated[OneOrMore[Text], Field(min_length=1)] | None = Field(None, alias="in")
     """The allowed values."""

@@ -34,13 +34,14 @@ def list_runs(config: Path, params: Mapping[str, str], last: int, terminal: Term
 
 
 def _row(record: RunRecord) -> tuple[str, ...]:
+    due = record.params.get("run_time", record.params["run_date"])
     if record.finished_at is None:
-        return record.run_id, record.params["run_date"], "unfinished", "", "", "", ""
+        return record.run_id, due, "unfinished", "", "", "", ""
     start, end = map(datetime.fromisoformat, (record.started_at, record.finished_at))
     counts = (record.rows_in, sum(record.missing_before.values()), sum(record.filled.values()))
     return (
         record.run_id,
-        record.params["run_date"],
+        due,
         record.status + (" (dry)" if record.dry_run else ""),
         *("" if record.rows_in is None else f"{count:,}" for count in counts),
         f"{(end - start).total_seconds():.1f}",

@@ -104,12 +104,12 @@ def load_config(
         raise ConfigError.listing([*problems, *invalid.problems]) from None
     if problems:
         raise ConfigError.listing(problems)
-    config = with_shared_settings(config)
+    config = with_shared_settings(config.with_lineage(lineage).with_resolution(resolution))
     if config.engine:
         _check_dask_support(config)
     if config.imputations:
         config = prepare_multiple_imputation(config)
-    config = _with_absolute_paths(config.with_lineage(lineage).with_resolution(resolution), file)
+    config = _with_absolute_paths(config, file)
     return _with_times_in_utc(config if output is None else _without_rejects(config))
 
 

@@ -1,7 +1,7 @@
 """What `rejects` requires of the rest of a config, and which of its rows a run owns."""
 
 from collections.abc import Iterator
-from datetime import UTC
+from datetime import UTC, datetime
 from pathlib import PurePath
 
 from gapwright._utils.settings import ColumnName, Text, find_all
@@ -16,15 +16,28 @@ def stamps_of(config: Config) -> dict[str, object]:
     output = config.output
     name = str.__str__(output.table or PurePath(output.address).name)
     partition = "".join(f" {column}={value}" for column, value in sorted(output.partition.items()))
-    when = {"_run_time": config.run_time.astimezone(UTC)} if config.run_time else {}
+    when = {"_run_time": due.astimezone(UTC)} if (due := _time_due(config)) else {}
     return {"_output": name + partition, "_run_date": config.run_date, **when}
+
+
+def _time_due(config: Config) -> datetime | None:
+    """The run's time, where each of a day's runs adds to the output, and so has its own rejects."""
+    schedule, timing = config.schedule, config.resolution.timing
+    if config.run_time or not (config.output.is_upsert and timing):
+        return config.run_time
+    if schedule and schedule.is_finer_than_daily:
+        return schedule.latest_tick(timing.moment, timing.zone)
+    return None
 
 
 def owning_its_rows(rejects: Output, config: Config) -> Output:
     """Unless told otherwise, a run replaces only its own rows of a table, as a rerun must."""
     if not rejects.is_table or rejects.replace:
         return rejects
-    own = {ColumnName(name): Text(value) for name, value in stamps_of(config).items()}
+    stamps, timing = stamps_of(config), config.resolution.timing
+    if timing and timing.covers_its_day:  # Then the day's earlier runs are done again too.
+        stamps.pop("_run_time", None)
+    own = {ColumnName(name): Text(value) for name, value in stamps.items()}
     return rejects.model_copy(update={"replace": own})
 
 

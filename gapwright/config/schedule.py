@@ -1,7 +1,8 @@
 """The `schedule` key."""
 
 import re
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
+from itertools import islice
 from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -77,6 +78,15 @@ class Schedule(Settings):
     def zone(self) -> ZoneInfo | None:
         """The configured time zone, or None for this machine's."""
         return ZoneInfo(self.timezone) if self.timezone else None
+
+    @property
+    def is_finer_than_daily(self) -> bool:
+        """Whether several runs are due on one day."""
+        if self.period is not None:
+            return self.period < _DAY
+        day_end = datetime.combine(FIRST_DAY, time.max)
+        days = [each.date() for each in islice(clock_times_until(str(self.cron), day_end), 2)]
+        return len(set(days)) < len(days)
 
     def latest_tick(self, moment: datetime, zone: tzinfo | None) -> datetime:
         """Return the last time, up to `moment`, at which a run is due.

@@ -29,8 +29,8 @@ def scalar(text: str) -> str:
 
 def key(name: str, indent: str) -> str:
     """Write a name as a key, with its indent and its colon."""
-    # `<<` would merge even in quotes, and a name still matches with a space after it.
-    spelled = scalar("<< " if name == "<<" else name)
+    # These mean something else even in quotes, and a name still matches with a space after it.
+    spelled = scalar(f"{name} " if name in ("<<", "<numeric>", "<categorical>") else name)
     if len(spelled) > _MAX_SIMPLE_KEY_LENGTH:
         return f"{indent}? {spelled}\n{indent}:"
     return f"{indent}{spelled}:"

@@ -27,7 +27,7 @@ from gapwright.table.column import (
 )
 from gapwright.table.normalizing import normalized
 
-_ANY_DAY = "[0-9]" * 4 + "-[0-9][0-9]" * 2
+_DAY = re.compile(r"(?<!\d)\d{4}([-_./]?)[01]\d\1[0-3]\d(T\d\d(:?\d\d){0,2})?(?!\d)")
 _ANY_PARTITION = re.compile(r"(?<=/)([^/=]+)=[^/]*(?=/)")
 
 
@@ -38,7 +38,7 @@ def sibling_schema(output: Output) -> pa.Schema | None:
         return None
     with open_filesystem(output, "reach") as (system, path):
         own = path.rstrip("/") + "/" * output.parts
-        pattern = _ANY_PARTITION.sub(r"\1=*", re.sub(_ANY_DAY, _ANY_DAY, glob.escape(own)))
+        pattern = _ANY_PARTITION.sub(r"\1=*", _DAY.sub(_any_digits, glob.escape(own)))
         if pattern == glob.escape(own):
             return None
         with suppress(PermissionError, pa.ArrowException):  # Neither says anything of the types.
@@ -47,6 +47,10 @@ def sibling_schema(output: Output) -> pa.Schema | None:
                 with system.open(other) as file:
                     return file_format.read_schema(file)
     return None
+
+
+def _any_digits(day: re.Match[str]) -> str:
+    return re.sub(r"\d", "[0-9]", day[0])
 
 
 def refuse_other_types(table: Schema[Field], lake: pa.Schema, declared: Collection[str]) -> None:

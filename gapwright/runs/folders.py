@@ -30,9 +30,7 @@ def past_runs(dataset_folder: Path) -> Iterator[tuple[Path, RunRecord]]:
 def prune(dataset_folder: Path, keep: int) -> None:
     """Keep the newest runs, counting dry runs apart, and the records of the live outputs."""
     runs = dict(past_runs(dataset_folder))
-    live = _behind_live_outputs(
-        {at: str(each.output) for at, each in runs.items() if each.published}
-    )
+    live = _behind_live_outputs({at: each for at, each in runs.items() if each.published})
     seen: Counter[bool] = Counter()
     for folder, record in runs.items():
         seen[bool(record.dry_run)] += 1
@@ -43,18 +41,21 @@ def prune(dataset_folder: Path, keep: int) -> None:
                 folder.rmdir()
 
 
-def _behind_live_outputs(outputs: dict[Path, str]) -> set[Path]:
+def _behind_live_outputs(runs: dict[Path, RunRecord]) -> set[Path]:
     """Of published runs, newest first: the latest of all, and the last to write each output.
 
     Outputs that differ only in a date count as one, or none would ever be pruned. Of those the
     latest day stays, which after a backfill is not the latest run.
     """
     by_undated_name = defaultdict(list)
-    for folder, output in outputs.items():
-        if not _is_deleted(output):
-            by_undated_name[_DATE.sub("", output)].append(folder)
-    latest_days = (max(each, key=outputs.__getitem__) for each in by_undated_name.values())
-    return {*list(outputs)[:1], *latest_days}
+    for folder, record in runs.items():
+        if not _is_deleted(output := str(record.output)):
+            by_undated_name[record.output_pattern or _DATE.sub("", output)].append(folder)
+    days = {folder: record.params["run_date"] for folder, record in runs.items()}
+    return {
+        *list(runs)[:1],
+        *(max(each, key=days.__getitem__) for each in by_undated_name.values()),
+    }
 
 
 def _is_deleted(output: str) -> bool:

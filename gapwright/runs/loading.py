@@ -7,12 +7,14 @@ from pathlib import Path
 
 from gapwright._utils.settings import ColumnName, find_all
 from gapwright.io import ColumnParser, ReadResult, list_source
+from gapwright.io.delta.source import DeltaSource
 from gapwright.io.delta.target import needs_spellings
 from gapwright.persistence import read_model
 from gapwright.persistence.archive import refuse_overwriting_other_file
 from gapwright.runs.backfill import refuse_backfill_over_later_day
 from gapwright.runs.history import baseline_runs
 from gapwright.runs.outputs import look_at_output
+from gapwright.runs.rejects import refuse_sharing_the_output
 from gapwright.runs.run import Run
 from gapwright.runs.source_notes import note_source
 from gapwright.steps import PartitionedTable
@@ -39,6 +41,8 @@ def load(run: Run) -> None:
     if config.source.path:
         run.files = list_source(config.source)
         run.stand_ins |= run.files.stand_ins
+        if isinstance(run.files, DeltaSource):
+            run.record.source_version = run.files.snapshot.version
     parser = ColumnParser(declarations, job.keeps_spelling)
     read = _read(run, parser)
     run.record.hashes["input"], run.record.blank_rows_skipped = read.digest, read.blank_rows
@@ -70,9 +74,11 @@ def _read(run: Run, parser: ColumnParser) -> ReadResult[PartitionedTable]:
 def _look_at_outputs(run: Run) -> Mapping[str, Precision]:
     """Stop before any work if one cannot be replaced. Returns the main output's precision."""
     job = run.job
+    refuse_sharing_the_output(run.config)
     for output in () if job.dry_run else run.config.outputs:
         refuse_backfill_over_later_day(job, output)
-    return [look_at_output(job, output) for output in run.config.outputs][0]  # noqa: RUF015
+    precision, *_ = [look_at_output(job, output) for output in run.config.outputs]
+    return precision
 
 
 def _withhold_uncertain_names(run: Run, header: Header) -> None:

@@ -59,7 +59,9 @@ class RunRecord:
     run_dir: str
     config_file: str
     source: str
+    source_version: int | None = None
     output: str
+    output_pattern: str | None = None
     published: bool = False
     rejects: str | None = None
     flow_run_url: str | None = None

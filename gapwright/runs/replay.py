@@ -16,7 +16,10 @@ from gapwright.runs.run import Run
 from gapwright.runs.stages import execute
 from gapwright.table import Precision
 
-_WHAT_DECIDES_THE_OUTPUT = {"seed", "key", "columns", "steps", "indicators", "imputations", "model"}
+_WHAT_DECIDES_THE_OUTPUT = {
+    *("seed", "key", "series", "columns", "steps"),
+    *("indicators", "imputations", "model"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,12 @@ def replay(folder: Path, progress: Callable[[str], None]) -> Replay:
     engine = config.engine
     if engine and not engine.scratch:  # A cluster's workers may not see this machine's own folders.
         engine = engine.model_copy(update={"scratch": Text(Job(config, recorded).state.folder)})
+    source = config.source
+    if then.source_version is not None:
+        source = source.model_copy(update={"format": "delta", "version": then.source_version})
     with TemporaryDirectory() as runs:
         job = Job(
-            config.model_copy(update={"runs": runs, "engine": engine}),
+            config.model_copy(update={"runs": runs, "engine": engine, "source": source}),
             recorded,
             dry_run=True,
             looks_at_output=False,

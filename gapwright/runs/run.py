@@ -70,6 +70,7 @@ class Run:
             config_file=str(job.file),
             source=str(self.config.source),
             output=str(self.config.output),
+            output_pattern=self.config.resolution.output_pattern,
             dry_run=job.dry_run,
             accepted_drift=job.accept_drift,
             started_at=now.isoformat(timespec="milliseconds"),

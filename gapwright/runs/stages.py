@@ -13,7 +13,6 @@ from gapwright.runs import guards
 from gapwright.runs.job import Job
 from gapwright.runs.loading import load
 from gapwright.runs.publishing import hash_output, publish, rehearse_publishing
-from gapwright.runs.rejects import refuse_sharing_the_output
 from gapwright.runs.run import Reporter, Run
 from gapwright.runs.upstream import attempting
 
@@ -39,13 +38,7 @@ class Stage:
         run.record.failed_stage = None
 
 
-def _load(run: Run) -> None:
-    if run.job.looks_at_output:
-        refuse_sharing_the_output(run.config)
-    load(run)
-
-
-_LOAD = Stage("load", _load, touches_storage=True)
+_LOAD = Stage("load", load, touches_storage=True)
 
 
 def execute(

@@ -1,6 +1,10 @@
 import csv
+import runpy
+import sqlite3
 import statistics
+from contextlib import closing
 
+import duckdb
 import pytest
 from support import ROOT
 
@@ -76,3 +80,38 @@ def test_copying_the_examples_keeps_the_users_edits(tmp_path):
     edited.write_text("mine")
     copy_examples(tmp_path)
     assert edited.read_text() == "mine"
+
+
+def test_the_feeds_are_those_that_their_script_generates(tmp_path):
+    runpy.run_path(ROOT / "scripts" / "make_feeds.py")["generate"](tmp_path)
+    bundled, made = (
+        {file.name: file.read_bytes() for file in folder.glob("*.csv")}
+        for folder in (ROOT / "data" / "feeds", tmp_path)
+    )
+    assert bundled == made != {}
+
+
+def test_three_nights_of_orders_leave_each_orders_latest_good_version(project):
+    for day in (1, 2, 3):
+        record = run_example(project, "orders", params={"run_date": f"2026-03-0{day}"})
+    assert record.removed.keys() == {"duplicate", "rejected", "superseded"}
+    assert (record.blanked.keys(), record.relabelled.keys()) == ({"qty", "unit_price"}, {"country"})
+    expected = duckdb.sql(f"""
+        with nightly as (
+            from read_csv('{ROOT}/data/feeds/orders_*.csv', filename = true, all_varchar = true)
+            qualify row_number() over (partition by filename, order_id order by updated_at desc) = 1
+        )
+        select order_id::int, arg_max(status, updated_at) from nightly
+        where order_id is not null and try_cast(qty as int) between 1 and 100 group by 1 order by 1
+    """)
+    with closing(sqlite3.connect(project.folder / "out" / "shop.db")) as shop:
+        found = shop.execute("select order_id, status from orders order by 1").fetchall()
+    assert found == expected.fetchall()
+
+
+def test_the_weather_has_no_spike_or_sentinel_left(project):
+    record = run_example(project, "weather")
+    assert len(record.reasons["blanked"]) == 2
+    ends = f"select max(wind_speed), min(sensor_temperature) from '{record.output}'"
+    ((fastest, coldest),) = duckdb.sql(ends).fetchall()
+    assert fastest < 50 and coldest > -5

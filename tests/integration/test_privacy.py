@@ -88,7 +88,7 @@ def test_what_is_made_from_a_source_is_no_more_readable_than_it(open_project, mo
     execute(Run(Job.for_fit(project.config, folder / "m.gw", None, None)))
     assert project.call("profile", "in.csv", "--html", "p.html").returncode == 0
     made = [*run_folder.iterdir(), project.output, folder / "m.gw", folder / "p.html"]
-    assert (len(made), modes(*made)) == (8, {mode})
+    assert (len(made), modes(*made)) == (10, {mode})
     project.config.write_text(
         "source: in.csv\nsteps: [impute: {x: mean}]\noutput: {url: 'sqlite:///o.db', table: t}"
     )

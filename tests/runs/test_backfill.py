@@ -54,3 +54,13 @@ def test_a_rerun_does_not_shorten_the_window_of_its_file(project):
     project.rerun(params=params | {"previous_time": "2026-03-02T03:00"})
     with pytest.raises(ConfigError, match="Run with previous_time=2026-03-02T03:00:00"):
         project.rerun(params=params)
+
+
+def test_keep_runs_prunes_outputs_with_any_format_of_date(project):
+    project.write(table(x="1"), extra="keep_runs: 1", output="${run_date:%d-%b-%Y}.csv")
+    for day in ("2026-03-31", "2026-04-01", "2026-03-30"):
+        project.rerun(params={"run_date": day})
+    assert [each["params"]["run_date"] for each in project.records()] == [
+        "2026-04-01",
+        "2026-03-30",
+    ]

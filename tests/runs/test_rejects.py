@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 
 import duckdb
 import openpyxl
@@ -10,7 +11,8 @@ import pytest
 from support import ENGINES
 
 from gapwright import GapwrightError
-from gapwright.runs import publishing
+from gapwright.config import load_config
+from gapwright.runs import Job, Run, execute, publishing
 
 ORDERS = "order_id,qty,price,card\n1,2,1.50,A\n2,-3,02.5e0,B\n3,4,,C\n4,900,3.10,D\n"
 REJECT = "check: {columns: {qty: {between: [1, 100]}}, on_fail: reject, at_most: 1}"
@@ -138,3 +140,37 @@ def test_a_source_that_was_once_rejected_must_drop_the_reasons(project):
     project.run(data, f"[drop_columns: {{names: _reason}}, {REJECT}]", "rejects: b.csv")
     (row,) = project.recorded("rejected")
     assert (row["__reason"], row["_reason"]) == ("'qty' outside [1, 100]", "old")
+
+
+def test_a_run_owns_its_tick_or_all_those_of_its_day(project):
+    with closing(sqlite3.connect(project.folder / "shop.db")) as database, database:
+        database.execute("create table given (qty integer, at text)")
+        rows = [
+            (-1, "2026-03-02 05:00:00"),
+            (-2, "2026-03-02 11:00:00"),
+            (1, "2026-03-02 11:30:00"),
+        ]
+        database.executemany("insert into given values (?, ?)", rows)
+    query = "select * from given where at >= :previous_time and at < :run_time"
+    project.write(
+        "",
+        f"[{REJECT}, check: {{rows: {{min: 0}}}}]",
+        f"key: at\nschedule: {{interval: 6h, timezone: UTC}}\nrejects: {SHOP % 'bad'}",
+        SHOP % "orders, replace: key",
+        f"{{url: 'sqlite:///shop.db', query: '{query}'}}",
+    )
+    for hour in ("06", "12", "12"):
+        project.rerun(params={"run_time": f"2026-03-02T{hour}:00"})
+    assert sql(project, "select qty from bad order by 1") == [(-2,), (-1,)]
+    project.rerun(params={"run_date": "2026-03-02"})
+    assert sql(project, "select qty from bad order by 1") == [(-2,), (-1,)]
+
+
+@pytest.mark.parametrize(("cron", "kept"), [("0 * * * *", ["-1", "-2"]), ("0 2 * * *", ["-2"])])
+def test_each_of_a_days_scheduled_upserts_has_its_own(project, cron, kept):
+    extra = f"key: id\nschedule: {{cron: '{cron}', timezone: UTC}}\nrejects: {SHOP % 'bad'}"
+    for hour in (1, 2):
+        project.write(f"id,qty\n1,1\n2,-{hour}\n", f"[{REJECT}]", extra, SHOP % "o, replace: key")
+        config = load_config(project.config, due=datetime(2026, 3, 2, hour + 4, tzinfo=UTC))
+        execute(Run(Job(config, project.config)))
+    assert [qty for (qty,) in sql(project, "select qty from bad order by 1")] == kept

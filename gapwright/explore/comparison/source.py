@@ -24,6 +24,8 @@ def load_table(path: Path, params: Mapping[str, str]) -> tuple[Table, RandomStre
     source = read_source(config.source, ColumnParser(config.declarations), config.params).table
     before_impute = takewhile(lambda step: not step.imputes, config.steps)
     steps = [step for step in before_impute if not step.only_checks]
-    pipeline = Pipeline(steps, config.seed, config.key, config.structural_columns)
+    pipeline = Pipeline(
+        steps, config.seed, config.key, config.structural_columns, series=config.series
+    )
     table = pipeline.start(InMemoryTable(source)).run_steps().collect()
     return table, RandomStream((config.seed,), config.key)

@@ -136,14 +136,12 @@ def test_a_lost_file_stops_the_run(project, table, damage):
     assert "missing or damaged" in project.refusal("", source="t")
 
 
-def test_a_run_replays_until_the_rows_change(project, table):
+def test_a_run_replays_on_the_version_that_it_read(project, table):
     write_deltalake(table, pa.table({"id": [1, 2, 3], "x": [1.0, None, 2.0]}))
     folder = Path(project.impute("", "x: mean", source="t").run_dir)
-    DeltaTable(table).alter.set_table_description("The same rows.")
+    DeltaTable(table).delete("id = 3")
     same = replay(folder, print)
     assert same.is_identical and not same.changes
-    DeltaTable(table).delete("id = 3")
-    assert replay(folder, print).changes == ["The input has changed, from 3 rows to 2."]
 
 
 def test_an_output_is_no_more_readable_than_the_table(project, table):

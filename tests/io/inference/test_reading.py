@@ -210,3 +210,14 @@ def test_read_gives_nullable_columns(tmp_path):
 def test_an_empty_line_above_a_quoted_cell(project):
     project.run('a,b,c,d,e\n1,2,3,4,5\n\n"x",2,3,4,5\n')
     assert project.column("a") == "1, x"
+
+
+def test_read_holds_unreadable_to_its_limit(tmp_path):
+    (path := tmp_path / "in.csv").write_text("x\n1\ntwo\n3\n4\n")
+
+    def read(limit):
+        return gapwright.read(path, {"x": {"type": "integer", "unreadable": limit}})
+
+    assert read("25%")["x"].isna().tolist() == [False, True, False, False]
+    with pytest.raises(gapwright.DataError, match=r"25% unreadable .* first is at line 3"):
+        read("24%")

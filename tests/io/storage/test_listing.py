@@ -157,7 +157,8 @@ def test_parts_that_the_first_release_wrote_are_read_once_and_replaced(project):
 
 @ENGINES
 @pytest.mark.parametrize(
-    "output", ["lake/${run_date}.parquet", "lake/day=${run_date}/", "lake/${run_date}.feather"]
+    "output",
+    ["lake/${run_date}.parquet", "lake/day=${run_date}/", "lake/${run_date:%Y/%m/%d}.feather"],
 )
 def test_a_lake_keeps_its_types(project, engine, output):
     def night(day, cells, extra=""):
