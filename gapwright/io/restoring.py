@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.table import Column, Table
+from gapwright.table import NUMERIC, Column, Table, kind_of
 from gapwright.table.column import is_json, is_opaque, is_text
 from gapwright.table.normalizing import normalized
 
@@ -30,6 +30,19 @@ def original_text(column: Column, table: Table) -> pa.Array | None:
     if originals is not None and is_json(originals.type):
         return originals.storage
     return originals if originals is not None and is_text(originals.type) else None
+
+
+def is_spelled(arrow_type: pa.DataType) -> bool:
+    """Whether a column of text takes such values as the source spelled them: 1.10 is not 1.1."""
+    return kind_of(arrow_type) in NUMERIC or bool(pa.types.is_boolean(arrow_type))
+
+
+def observed_spellings(column: Column, table: Table) -> pa.Array | None:
+    """The source's text of each unchanged value, if that was kept. The other cells are null."""
+    if (spelling := table.hints.spellings.get(column.name)) is None:
+        return None
+    rows = pa.array(table.row_ids - table.hints.first_row, mask=column.changed | column.nulls)
+    return normalized(spelling.cells.take(rows))
 
 
 def as_stored(table: Table) -> pa.Table:

@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.errors import DataError
-from gapwright.io.restoring import with_markers
+from gapwright.io.restoring import is_spelled, observed_spellings, with_markers
 from gapwright.table import NUMERIC, TEMPORAL, Column, Precision, Table, as_text, is_text, kind_of
 from gapwright.table.casting import equal_cells, exact_cast
-from gapwright.table.normalizing import normalized
 from gapwright.table.parsing import first_failure
 
 _MOST_DIGITS = 38
@@ -134,20 +133,13 @@ def in_stored_types(table: Table, schema: pa.Schema) -> pa.Table:
     )
 
 
-def is_spelled(arrow_type: pa.DataType) -> bool:
-    """Whether a column of text takes such values as the source spelled them: 1.10 is not 1.1."""
-    return kind_of(arrow_type) in NUMERIC or bool(pa.types.is_boolean(arrow_type))
-
-
 def stored_text(column: Column, table: Table) -> pa.Array:
     """A column's cells, for one that the table stores as text."""
     if is_text(column.arrow_type):
         return _with_markers(column, table)
-    text, spelling = as_text(column.values), table.hints.spellings.get(column.name)
-    if spelling is None or not is_spelled(column.arrow_type):
-        return text
-    rows = pa.array(table.row_ids - table.hints.first_row, mask=column.changed | column.nulls)
-    return pc.coalesce(normalized(spelling.cells.take(rows)), text)
+    spelled = observed_spellings(column, table) if is_spelled(column.arrow_type) else None
+    text = as_text(column.values)
+    return text if spelled is None else pc.coalesce(spelled, text)
 
 
 def _with_markers(column: Column, table: Table) -> pa.Array:

@@ -20,10 +20,11 @@ from gapwright.io.delta.replacement import Replacement, files_that_may_hold, rep
 from gapwright.io.delta.snapshot import DataFileReader, Snapshot
 from gapwright.io.delta.staging import Staging
 from gapwright.io.delta.target import new_definition, open_target, refuse_misfit
-from gapwright.io.delta.types import converted, is_spelled
+from gapwright.io.delta.types import converted
 from gapwright.io.locations import Output
 from gapwright.io.partition_values import partition_values
 from gapwright.io.proof import ExpectedRows, Proof
+from gapwright.io.restoring import is_spelled
 from gapwright.io.storage import Readers
 from gapwright.io.upsert import Upsert
 from gapwright.table import Table, as_mask, is_text

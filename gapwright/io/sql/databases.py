@@ -15,6 +15,7 @@ from gapwright.io.proof import Proof
 from gapwright.io.raw import RawTable
 from gapwright.io.sql.output_tables import KeyedRows, OutputTable, PartitionValues, UpsertPlan
 from gapwright.io.sql.proof import prove_rows
+from gapwright.io.sql.spellings import with_source_spellings
 from gapwright.io.sql.sqlite import reader as sqlite
 from gapwright.io.sql.sqlite.keyed_rows import SqliteKeyedRows
 from gapwright.io.sql.sqlite.writer import SqliteTable, open_sqlite_table
@@ -129,6 +130,12 @@ def inspect_table(output: Output) -> dict[str, Precision]:
         return {name: each.precision for name, each in stored.columns.items() if each.precision}
 
 
+def text_columns(output: Output) -> list[str]:
+    """The columns that the table stores as text; none if it does not exist."""
+    with _open_table(output, for_writing=False) as stored:
+        return [name for name, each in stored.columns.items() if each.is_text]
+
+
 def rehearse_writing(table: Table, output: Output, upsert: Upsert | None = None) -> None:
     """For a dry run: stop if these rows could not be written there. Nothing is changed."""
     partition_values(table, output)
@@ -184,7 +191,7 @@ def _write(
         return
     if not stored.exists:
         stored.create(table, upsert.key if upsert else ())
-    table = stored.storable(table)
+    table = stored.storable(with_source_spellings(stored, table, partition, upsert))
     stored.replace_rows(table, partition)
     prove_rows(stored, stored, table, proof)
     if upsert:
@@ -195,7 +202,8 @@ def _look_up(
     stored: OutputTable, table: Table, output: Output, upsert: Upsert
 ) -> tuple[Table, KeyedRows, UpsertPlan]:
     """Plan an upsert and set its outcome. Returns the table as it can be stored, too."""
-    table, keyed = stored.storable(table), _keyed_rows(stored, upsert.key)
+    table = stored.storable(with_source_spellings(stored, table, (), upsert))
+    keyed = _keyed_rows(stored, upsert.key)
     plan = plan_upsert(stored, keyed, table, output, upsert)
     if len(plan.inserted):  # An update keeps what the row has in the other columns.
         _refuse_lacking_columns(stored, table, output)

@@ -29,6 +29,11 @@ class StoredColumn:
     is_identity: bool = field(default=False, kw_only=True)
     """Whether it takes a value in a new row, but no update."""
 
+    @property
+    def is_text(self) -> bool:
+        """Whether even a number is stored as text."""
+        return self.keeps_text
+
 
 class UpsertPlan(NamedTuple):
     """What becomes of each row of an upsert, by its position."""

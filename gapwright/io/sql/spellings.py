@@ -1,9 +1,10 @@
-"""Keys that a database keeps as text, in which one value has many spellings.
+"""Cells that a database keeps as text, in which one value has many spellings.
 
 A date or a time may be in any ISO form or offset, and a fraction may end in zeros.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,11 @@ import pyarrow.compute as pc
 
 from gapwright.errors import DataError
 from gapwright.io.locations import Output
+from gapwright.io.restoring import is_spelled, observed_spellings
 from gapwright.io.sql.cells import text_cells, with_originals
 from gapwright.io.sql.output_tables import KeyedRows, OutputTable
-from gapwright.table import TEMPORAL, Column, Kind, Rows, Table, as_text, kind_of, parsing
+from gapwright.io.upsert import Upsert
+from gapwright.table import TEMPORAL, Column, Kind, Rows, Table, as_mask, as_text, kind_of, parsing
 from gapwright.table.casting import equal_cells, exact_cast
 from gapwright.table.table import concatenate
 
@@ -24,10 +27,43 @@ _MOST_RANGES = 8
 """Each is a query, and so a scan of a table that has no index."""
 
 
+def with_source_spellings(
+    stored: OutputTable, table: Table, partition: Collection[str], upsert: Upsert | None
+) -> Table:
+    """Numbers and booleans as the source spelled them, in the columns that are stored as text.
+
+    A later run must tell the value of a key or a version, and could not from `1.200` or `$5`. So
+    those keep only the zeros that end a plain fraction, and a partition's columns keep nothing.
+    """
+    compared = (*upsert.key, *upsert.order_by) if upsert else ()
+    originals, respelled = dict(table.hints.originals), []
+    for column in table.without(partition):
+        is_text = is_spelled(column.arrow_type) and stored.columns[column.name].is_text
+        if not is_text or stored.is_exact(column, table):
+            continue
+        if (spelled := observed_spellings(column, table)) is None:
+            continue
+        if column.name not in compared:
+            text = pc.coalesce(spelled, text_cells(column, table))
+            respelled.append(replace(column, kind=Kind.TEXT, values=text, levels=None))
+            originals.pop(column.name, None)
+        elif kind_of(column.arrow_type) is Kind.FLOAT:
+            originals[column.name] = _plain_fractions(spelled, column, table)
+    return with_originals(table.with_columns(respelled), originals)
+
+
+def _plain_fractions(spelled: pa.Array, column: Column, table: Table) -> pa.Array:
+    """For each source row, its spelling if only last zeros set that apart from its value's."""
+    is_plain = as_mask(pc.equal(*map(_without_last_zeros, (spelled, as_text(column.values)))))
+    positions = np.full(len(table.hints.spellings[column.name].cells), -1)
+    positions[table.row_ids[is_plain] - table.hints.first_row] = np.flatnonzero(is_plain)
+    return spelled.take(pa.array(positions, mask=positions < 0))
+
+
 def has_spellings(stored: OutputTable, column: Column) -> bool:
     """Whether the column holds dates, times or fractions, and the database keeps their text."""
-    is_spelled = kind_of(column.values.type) in {*TEMPORAL, Kind.FLOAT}
-    return is_spelled and stored.columns[column.name].keeps_text
+    has_many = kind_of(column.values.type) in {*TEMPORAL, Kind.FLOAT}
+    return has_many and stored.columns[column.name].keeps_text
 
 
 def stage_other_spellings(

@@ -77,6 +77,10 @@ class _SqliteColumn(StoredColumn):
     is_rowid: bool
     """SQLite makes up a number for its NULL."""
 
+    @property
+    def is_text(self) -> bool:
+        return self.affinity == "TEXT"
+
 
 class SqliteTable:
     """An `OutputTable` in SQLite."""
