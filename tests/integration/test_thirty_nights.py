@@ -126,18 +126,26 @@ rejects: {{path: "s3://lake/rejected_orders", format: delta}}
             return database.sql(query).fetchall()
 
 
-@pytest.fixture(params=["postgres", "delta"])
-def route(request, project, tmp_path_factory, monkeypatch):
-    if request.param == "postgres":
-        yield PostgresToPostgres(request.getfixturevalue("postgres"))
-        return
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    """Started ahead of both routes, since it takes no conditional put in its first 15 seconds."""
     if not shutil.which("weed"):
         pytest.skip("needs SeaweedFS's weed on the PATH")
     with s3_server(tmp_path_factory.mktemp("s3")) as settings:
-        for name, value in settings.items():
-            monkeypatch.setenv(name, value)
-        s3fs.S3FileSystem(skip_instance_cache=True).mkdir("lake")
-        yield FilesToDelta(project.folder, settings)
+        yield settings
+
+
+@pytest.fixture(params=["postgres", "delta"])
+def route(request, project, s3, monkeypatch):
+    if request.param == "postgres":
+        yield PostgresToPostgres(request.getfixturevalue("postgres"))
+        return
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
+    s3fs.S3FileSystem(skip_instance_cache=True).mkdir("lake")
+    s3fs.S3FileSystem.clear_instance_cache()  # An earlier test's client has another endpoint.
+    yield FilesToDelta(project.folder, s3)
+    s3fs.S3FileSystem.clear_instance_cache()
 
 
 def computed(route, query, nights):
