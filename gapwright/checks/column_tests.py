@@ -99,7 +99,8 @@ class ColumnTests(Settings):
             label = column.name if is_text(column.values.type) else f"{column.name} (as text)"
             data, complaint = {label: as_text(column.values)}, f"not matching {self.matches}"
             yield _expect_values("match_regex", {"regex": self.matches}, column, data, complaint)
-        if self.stuck_after:
+        # A series repeats its own name, which a pattern may well match.
+        if self.stuck_after and not (series and column in map(table.find, series.columns)):
             yield expect_not_stuck(column.name, self.stuck_after, series, table)
 
 

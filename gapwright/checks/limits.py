@@ -60,9 +60,13 @@ def _of_cells(
         start = f"The check would blank too much of '{name}'"
         if count > limit * len(table):
             yield own, f"{start}: {_share(count, table, 'cell', limit)}"
-        # In a column that is mostly empty, every value could fail within the default limit.
-        elif at_most is None and count > max(values / 2, 1):
+        elif at_most is None and is_most_of(count, values):
             yield own, f"{start}: {count:,} of its {counted(values, 'value')}."
+
+
+def is_most_of(count: int, values: int) -> bool:
+    """Whether most values fail, as all of a sparse column's could within a share of its cells."""
+    return count > max(values / 2, 1)
 
 
 def _row_count(failures: Sequence[Failure]) -> int:

@@ -48,7 +48,7 @@ class Failure:
             return self.detail
         more = self.row_count - len(self.first_rows)
         rows = ", ".join(self.first_rows) + f" and {more:,} more" * bool(more)
-        return f"{self.detail}\n{', '.join(self.finding.columns)}: fails at {rows}".lstrip("\n")
+        return f"{self.detail}\n{self.finding.reason}: {rows}".lstrip("\n")
 
 
 @dataclass(frozen=True)

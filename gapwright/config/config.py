@@ -41,6 +41,8 @@ class Resolution:
     output_has_time: bool = False
     reads_window: bool = False
     """Whether it reads from `previous_time` on, so that a wider window reads more."""
+    changed_params: Mapping[str, str] = field(default_factory=dict)
+    """Those of `overrides` that are not their defaults."""
 
 
 class Config(Settings):

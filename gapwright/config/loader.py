@@ -77,14 +77,17 @@ def load_config(
     substitution = Substitution(defaults, given, timing)
     values = substitution.values()
     lineage = _lineage(data, given)
+    overrides = {name: given[name] for name in defaults if name in given and name != "run_date"}
+    usual = Substitution(defaults, {}, timing).values()
     resolution = Resolution(
         timing,
         values,
-        {name: given[name] for name in defaults if name in given and name != "run_date"},
+        overrides,
         upstream,
         fspath(output) if output else _output_pattern(data, given),
         output is None and bool(times_used(data.get("output"), data)),
         _reads_window(data),
+        {name: value for name, value in overrides.items() if value != usual.get(name)},
     )
     declared = data.pop("params", {})
     data = substitution.apply(data)

@@ -17,7 +17,11 @@ def stamps_of(config: Config) -> dict[str, object]:
     name = str.__str__(output.table or PurePath(output.address).name)
     partition = "".join(f" {column}={value}" for column, value in sorted(output.partition.items()))
     when = {"_run_time": due.astimezone(UTC)} if (due := _time_due(config)) else {}
-    return {"_output": name + partition, "_run_date": config.run_date, **when}
+    changed = sorted(config.resolution.changed_params.items())
+    dataset = config.name + "".join(f" {param}={value}" for param, value in changed)
+    if config.rejects:  # A recorded config has its parameters filled in.
+        dataset = str.__str__(config.rejects.partition.get(ColumnName("_dataset"), dataset))
+    return {"_dataset": dataset, "_output": name + partition, "_run_date": config.run_date, **when}
 
 
 def _time_due(config: Config) -> datetime | None:

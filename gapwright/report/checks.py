@@ -80,9 +80,8 @@ class SuiteSummary:
         self.status = "passed"
         if validation.failures:
             self.status = "warned" if validation.severity == "warn" else "failed"
-        self.badge = self.status
-        if validation.handled and not validation.failures:
-            self.badge = f"{validation.on_fail}ed"
+        self.handled = 0 if validation.failures else len(validation.handled)
+        self.badge = f"{validation.on_fail}ed" if self.handled else self.status
         self.met = sum(bool(result["success"]) for result in failed_first)
         self.total = len(failed_first)
         self.failures = [

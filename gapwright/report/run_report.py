@@ -123,6 +123,8 @@ def _tiles(record: RunRecord, suites: list[SuiteSummary]) -> list[tuple[str, str
     left = [count for count in record.missing_after.values() if count]
     where_left = f"in {counted(len(left), 'column')}" if left else "none remains"
     met, total = sum(each.met for each in suites), sum(each.total for each in suites)
+    handled = sum(each.handled for each in suites)
+    where_met = f"{handled:,} acted on" if handled else f"in {counted(len(suites), 'check')}"
     blanked, removed = sum(record.blanked.values()), sum(record.removed.values())
     changes = [
         ("Blanked", f"{blanked:,}", f"in {counted(len(record.blanked), 'column')}"),
@@ -134,5 +136,5 @@ def _tiles(record: RunRecord, suites: list[SuiteSummary]) -> list[tuple[str, str
         *(tile for tile in changes if tile[1] != "0"),
         ("Filled", f"{filled:,}", f"{fallbacks:,} by fallback" if fallbacks else where),
         ("Gaps after", f"{sum(left):,}", where_left),
-        ("Expectations met", f"{met:,} of {total:,}", f"in {counted(len(suites), 'check')}"),
+        ("Expectations met", f"{met:,} of {total:,}", where_met),
     ]

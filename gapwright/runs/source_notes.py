@@ -31,9 +31,11 @@ def note_source(run: Run, table: PartitionedTable, notes: list[str]) -> None:
             labels[name] |= own_labels
     record.infinite, record.not_applicable = dict(+infinite), dict(+skipped)
     for name, count in record.infinite.items():
-        notes.append(f"'{name}' has {counted(count, 'infinite value')}, kept as such.")
+        notes.append(
+            f"'{name}' has {counted(count, 'infinite value')}, as read; infinity is no gap."
+        )
     for name, count in record.not_applicable.items():
-        notes.append(f"'{name}' does not apply to {counted(count, 'empty cell')}.")
+        notes.append(f"'{name}' does not apply to {counted(count, 'empty cell')}, as read.")
     for name in table.columns:
         if groups := find_lookalikes(labels[name]):
             record.lookalike_labels[name] = groups

@@ -15,6 +15,7 @@ from gapwright.runs.loading import load
 from gapwright.runs.publishing import hash_output, publish, rehearse_publishing
 from gapwright.runs.run import Reporter, Run
 from gapwright.runs.upstream import attempting
+from gapwright.steps.retyping import with_types_of
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ def _store_model(run: Run) -> None:
     assert run.job.store_model_at is not None
     if run.files:
         guards.refuse_changed_source(run.files)
-    model = Model.of(Recipe.of(run.config), run.pipeline.source, run.pipeline.learned)
+    source = with_types_of(run.pipeline.tables[0], run.pipeline.source)
+    model = Model.of(Recipe.of(run.config), source, run.pipeline.learned)
     write_model(model, run.job.store_model_at, run.readers)
     run.record.model = str(run.job.store_model_at)

@@ -58,15 +58,16 @@ def _gaps(count: int, rows: int | None) -> str:
 def _action(record: RunRecord, name: str) -> str:
     if name in record.drop_reasons:
         return f"dropped: {record.drop_reasons[name]}"
-    blanked = f"{record.blanked[name]:,} blanked" if name in record.blanked else ""
+    blanked = [f"{record.blanked[name]:,} blanked"] if name in record.blanked else []
     if name not in record.methods:
-        if blanked or record.missing_after.get(name):
-            return blanked or "nothing"
-        return "does not apply" if name in record.not_applicable else "rows removed"
+        if record.missing_after.get(name):
+            return blanked[0] if blanked else "nothing"
+        ending = "does not apply" if name in record.not_applicable else "rows removed"
+        return ", then ".join([*blanked, ending])
     extras = [
         f"{counts[name]:,} {what}"
         for what, counts in (("by fallback", record.fallbacks), ("clipped", record.clipped))
         if name in counts
     ]
-    done = ", then ".join(filter(None, [blanked, *record.methods[name]]))
+    done = ", then ".join([*blanked, *record.methods[name]])
     return done + (f" ({', '.join(extras)})" if extras else "")

@@ -22,6 +22,7 @@ from gapwright.steps.base import Context, Step
 from gapwright.steps.drop_columns import BY_NAME
 from gapwright.steps.events import Change, Noted, Warned, dropped_columns
 from gapwright.steps.partitioned_table import PartitionedTable
+from gapwright.steps.retyping import retyped
 from gapwright.table import Selector, Table
 from gapwright.table.selectors import no_such_column
 from gapwright.table.series import Series
@@ -124,8 +125,10 @@ class Check(Step):
         context.conclude(held_to_limit(result, self.on_fail, self.at_most, table))
         findings = [each.finding for each in result.failures if each.finding]
         if self.on_fail == "blank":
-            return table.blank_cells(findings, context.key, context.events)
-        return table.remove_rows(Change.REJECTED, findings, context.events)
+            table = table.blank_cells(findings, context.key, context.events)
+        else:
+            table = table.remove_rows(Change.REJECTED, findings, context.events)
+        return retyped(table, context.source) if findings else table
 
     def _suite(
         self,

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import model_validator
 
 from gapwright._utils.phrases import counted, listed
@@ -14,7 +15,7 @@ from gapwright.errors import DataError
 from gapwright.steps.base import Context, Step
 from gapwright.steps.events import Change, Warned
 from gapwright.steps.partitioned_table import PartitionedTable
-from gapwright.table import Mask, Rows, Table
+from gapwright.table import Column, Kind, Mask, Rows, Table
 from gapwright.table.findings import Finding
 from gapwright.table.groups import repeated_rows, sort_order, sortable, value_codes
 from gapwright.table.series import Series
@@ -80,7 +81,7 @@ class DropDuplicates(Step):
         ranks = [sortable(table, name) for name in self.order_by]
         # Two rows that both lack an id are not thereby the same row.
         has_gap = np.logical_or.reduce([np.zeros(len(table), bool), *(table[n].nulls for n in by)])
-        columns = [table[name] for name in by] or list(table)
+        columns = [table[name] for name in by] or _with_blanked_values(table)
         rows, groups = repeated_rows(columns, np.flatnonzero(~has_gap))
         order = self._best_first(groups, [each.take(rows) for each in ranks])
         rows, is_kept = rows[order], np.diff(groups[order], prepend=-1) != 0
@@ -97,20 +98,20 @@ class DropDuplicates(Step):
         return sort_order([pa.array(groups), *present_last])[::-1]
 
     def _disagreement(self, table: Table, dropped: Rows, kept: Rows) -> _Disagreement | None:
-        def differs(name: str) -> Mask:
-            codes = value_codes(table[name].take(np.concatenate([dropped, kept])))[0]
+        def differs(column: Column) -> Mask:
+            codes = value_codes(column.take(np.concatenate([dropped, kept])))[0]
             return np.asarray(codes[: len(dropped)] != codes[len(dropped) :])
 
         for name in self.order_by:
-            is_tied = ~differs(name)
+            is_tied = ~differs(table[name])
             dropped, kept = dropped[is_tied], kept[is_tied]
-        by_column = {name: differs(name) for name in table.columns}
-        disagrees = np.flatnonzero(np.logical_or.reduce(list(by_column.values())))
+        by_column = [(each.name, differs(each)) for each in _with_blanked_values(table)]
+        disagrees = np.flatnonzero(np.logical_or.reduce([own for _, own in by_column]))
         if not len(disagrees):
             return None
         first = disagrees[dropped[disagrees].argmin()]
         pair = int(table.row_ids[dropped[first]]), int(table.row_ids[kept[first]])
-        column = next(name for name, own in by_column.items() if own[first])
+        column = next(name for name, own in by_column if own[first])
         return _Disagreement(len(disagrees), pair, column)
 
     def _report(self, found: list[_Disagreement], by: list[str], context: Context) -> None:
@@ -132,3 +133,13 @@ class DropDuplicates(Step):
                 detail,
             )
         context.events.append(Warned(f"{problem} The {self.keep} in the source was kept.", detail))
+
+
+def _with_blanked_values(table: Table) -> list[Column]:
+    """The columns, and what their blanked cells held: two bad values need not be the same one."""
+    held = [
+        Column(each.name, Kind.TEXT, pc.if_else(blanked, each.all_before, None))
+        for each in table
+        if (blanked := each.changed & each.nulls).any()
+    ]
+    return [*table, *held]

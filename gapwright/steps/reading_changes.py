@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
 
 from gapwright._utils.phrases import counted, percent
 from gapwright._utils.settings import ratio_text
+from gapwright.checks.limits import is_most_of
 from gapwright.checks.suite import ROWS_NAMED
 from gapwright.errors import DataError
 from gapwright.io.inference.markers import MARKERS, WORDS, is_among
@@ -31,8 +33,19 @@ def record_reading(source: PartitionedTable, key: Sequence[str], events: list[Ev
     for event in blanks:
         counts[event.column] += event.count
     for name, count in counts.items():
-        if count > (source.columns[name].unreadable or 0) * len(source):
-            raise _too_many(source, name, count, key, blanks)
+        if excess := _excess(source.columns[name], count, len(source)):
+            raise _too_many(source, name, excess, key, blanks)
+
+
+def _excess(column: Field, count: int, rows: int) -> str | None:
+    """How the unreadable cells pass their limit, if they do."""
+    limit, values = column.unreadable or Decimal(0), rows - column.null_count + count
+    if count > limit * rows:
+        share = f"{percent(count, rows)} unreadable ({count:,} of {counted(rows, 'cell')})"
+        return f"is {share}, above its limit of {ratio_text(limit)}"
+    if is_most_of(count, values) and count > limit * values:
+        return f"is mostly empty, and {count:,} of its {counted(values, 'value')} are unreadable"
+    return None
 
 
 def _may_have_changed(column: Field) -> bool:
@@ -62,16 +75,12 @@ def _changes(column: Column) -> Iterator[tuple[Change, str, Mask]]:
 
 
 def _too_many(
-    source: PartitionedTable, name: str, count: int, key: Sequence[str], blanks: list[CellsChanged]
+    source: PartitionedTable, name: str, excess: str, key: Sequence[str], blanks: list[CellsChanged]
 ) -> DataError:
-    limit = source.columns[name].unreadable
-    assert limit is not None
     firsts = [each.tallies[0].first.row_ids for each in blanks if each.column == name]
     rows = list(source.label_rows(np.concatenate(firsts)[:ROWS_NAMED], key, [name]).values())
     return DataError(
-        f"'{name}' is {percent(count, len(source))} unreadable ({count:,} of "
-        f"{counted(len(source), 'cell')}), above its limit of {ratio_text(limit)}; the first is at "
-        f"{rows[0].place}. Check the source for a change of format; or, if this is right, raise "
-        "unreadable.",
+        f"'{name}' {excess}; the first is at {rows[0].place}. Check the source for a change of "
+        "format; or, if this is right, raise unreadable.",
         f"{name}: found " + ", ".join(f"{each.cells[name]!r} at {each}" for each in rows),
     )

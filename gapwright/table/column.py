@@ -133,6 +133,8 @@ class Field(ABC):
     """The chain of the last rule that took the column."""
     is_flag: bool = False
     """Whether it is floats that are all 0 or 1, as pandas stores booleans with gaps."""
+    is_inferred_float: bool = False
+    """Whether it is plain floats by its values alone, and not by a declaration or a model."""
     precision: Precision | None = None
     """How finely the output can store it."""
     sentinels: tuple[str, ...] = ()

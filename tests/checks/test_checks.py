@@ -1,4 +1,5 @@
 import json
+import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -160,16 +161,16 @@ def test_each_failure_is_matched_with_its_own_column(project):
     assert first.startswith("'a' must be unique")
     assert second == "'b' has 2 values outside [0, 1]."
     assert caught.value.detail.splitlines() == [
-        "a: fails at line 2, line 3",
+        "'a' not unique: line 2, line 3",
         "b: found 5, 6",
-        "b: fails at line 2, line 3",
+        "'b' outside [0, 1]: line 2, line 3",
     ]
 
 
 def test_the_gate_names_the_gap_and_the_line_that_would_cover_it(project):
     assert project.refusal(table(x="1, _, _")) == (
         "'x' has 2 gaps, the first at line 3. No rule covers it. Under impute, add `x: median`."
-        "\nx: fails at line 3, line 4"
+        "\na gap in 'x': line 3, line 4"
     )
     suite = json.loads(Path(project.record.run_dir, "validation.json").read_text())["suites"][0]
     (failed,) = [result for result in suite["results"] if not result["success"]]
@@ -185,10 +186,7 @@ def test_the_gate_tells_similar_names_apart(project, names):
 
 def test_the_gate_sees_every_column_of_a_wide_table(project):
     data = table(**{f"c{i}": "1, _" if i in (99, 249) else "1, 2" for i in range(250)})
-    assert [line.split()[0] for line in project.refusal(data).splitlines()] == [
-        *("'c99'", "'c249'"),
-        *("c99:", "c249:"),
-    ]
+    assert re.findall(r"^'(\w+)' has", project.refusal(data), re.M) == ["c99", "c249"]
 
 
 def test_the_gate_sees_nan_and_blank_strings(project):

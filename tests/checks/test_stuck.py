@@ -48,7 +48,7 @@ def test_without_a_series_the_rows_are_in_the_order_of_the_source(project):
     )
     assert message.splitlines() == [
         "'x' has 2 values stuck after 2 equal readings.",
-        "x: fails at line 5, line 6",
+        "'x' stuck after 2 equal readings: line 5, line 6",
     ]
 
 
@@ -56,3 +56,8 @@ def test_the_ordered_methods_take_their_order_from_the_series(project):
     data = table(station="a, b, a, b, a", t="3, 1, 1, 2, 2", x="30, 7, 10, _, _")
     project.impute(data, "x: [interpolate, forward]", "series: {time: t, by: station}")
     assert project.column("x") == "30, 7, 10, 7, 20"
+
+
+def test_a_pattern_passes_over_the_columns_of_the_series(project):
+    steps = '[check: {columns: {"*": {stuck_after: 1}}}]'
+    assert project.run(table(at="a, a, a"), steps, "series: {time: id, by: at}").rows_out == 3

@@ -42,7 +42,7 @@ def test_the_verdict_comes_first_and_every_part_follows(project):
         "dropped above 50%",
         "x 2 (33.3%) 0 mean by g (1 by fallback)",
         "Where the gaps are",
-        "dropped 1 row with a gap in g line",
+        "dropped 1 row: with a gap in g line",
         "Dropped columns empty 66.7% missing, above 50%",
         "Filled with 2, 4 Fallbacks 1 cell",
         "Mean 4 observed, 3 filled",
@@ -116,7 +116,7 @@ def test_every_kind_of_column_can_be_drawn(project):
     )
     rules = 'flag: mode, vast: sample, empty: {method: constant, value: 7}, "*": median'
     assert project.impute(source, rules, output="out.parquet").notes == [
-        "'endless' has 1 infinite value, kept as such."
+        "'endless' has 1 infinite value, as read; infinity is no gap."
     ]
     assert "1.1 2.3 Filled with 1.70" in words(project)
     assert "1970-01-01 1970-01-03 Filled with 1970-01-02" in words(project)

@@ -30,9 +30,9 @@ def sql(project, query):
 def test_they_are_spelled_as_read_and_lack_what_was_dropped_by_name(project, engine):
     record = project.run(ORDERS.replace("02.5", "2.5"), STEPS, f"{DAY}rejects: bad.csv\n{engine}")
     assert (project.folder / "bad.csv").read_text().splitlines() == [
-        "order_id,qty,price,_reason,_row,_output,_run_date",
-        "2,-3,2.5e0,\"'qty' outside [1, 100]\",1,out.csv,2027-01-02",
-        "4,900,3.10,\"'qty' outside [1, 100]\",3,out.csv,2027-01-02",
+        "order_id,qty,price,_reason,_row,_dataset,_output,_run_date",
+        "2,-3,2.5e0,\"'qty' outside [1, 100]\",1,job,out.csv,2027-01-02",
+        "4,900,3.10,\"'qty' outside [1, 100]\",3,job,out.csv,2027-01-02",
     ]
     assert record.rejects == str(project.folder / "bad.csv")
     assert [row["card"] for row in project.recorded("rejected")] == ["B", "D"]
@@ -174,3 +174,12 @@ def test_each_of_a_days_scheduled_upserts_has_its_own(project, cron, kept):
         config = load_config(project.config, due=datetime(2026, 3, 2, hour + 4, tzinfo=UTC))
         execute(Run(Job(config, project.config)))
     assert [qty for (qty,) in sql(project, "select qty from bad order by 1")] == kept
+
+
+def test_feeds_that_share_a_table_and_differ_by_a_parameter_keep_their_own(project):
+    extra = f"params: {{site: a}}\nrejects: {SHOP % 'bad'}"
+    project.write("qty\n1\n-3\n", f"[{REJECT}]", extra, "${site}/clean.csv")
+    for params in ({}, {"site": "a"}, {"site": "b"}):
+        record = project.rerun(params=params)
+    execute(Run(Job.load(f"{record.run_dir}/config.yaml")))
+    assert sql(project, "select _dataset from bad order by 1") == [("job",), ("job site=b",)]

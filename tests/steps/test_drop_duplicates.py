@@ -102,3 +102,14 @@ def test_by_comes_before_the_key_and_the_key_before_the_series(project):
 )
 def test_what_cannot_work_is_refused(project, settings, clue):
     assert clue in project.refusal(table(x="a, b"), f"[drop_duplicates: {{{settings}}}]", status=2)
+
+
+@ENGINES
+def test_two_bad_values_are_not_the_same_for_both_being_blanked(project, engine):
+    data = "name,qty\nb,1\nc,2\nd,3\na,two\na,three\na,two\n"
+    extra = f"columns: {{qty: {{type: integer, unreadable: 60%}}}}\n{engine}"
+    project.run(data, "[drop_duplicates: {}, impute: {qty: keep}]", extra)
+    assert [row["_row"] for row in project.recorded("rejected")] == [5]
+    assert "qty is 'two' and 'three'" in project.refusal(
+        data, "[drop_duplicates: {by: name}]", extra
+    )

@@ -1,9 +1,10 @@
 """`on_fail`: failing cells become gaps, or failing rows are set aside, up to `at_most`."""
 
 import pytest
-from support import ENGINES, table
+from support import ENGINES, KEEP, table
 
 from gapwright import DataError
+from gapwright.runs import Job, Run, execute
 
 WIND = table(wind="10, 1048, 14, 12", qty="1, 2, -3, 4")
 
@@ -56,7 +57,7 @@ def test_the_default_limit_is_five_percent(project, on_fail):
     message, detail = caught.value.message, caught.value.detail
     assert "6% (6 of 100" in message and "at_most is 5%" in message and "of units" in message
     assert "999" not in message and "id=0" not in message
-    assert "x: fails at id=0 (line 2), id=1 (line 3), id=2 (line 4) and 3 more" in detail
+    assert "[0, 9]: id=0 (line 2), id=1 (line 3), id=2 (line 4) and 3 more" in detail
     assert project.output.read_bytes() == published
 
 
@@ -80,7 +81,7 @@ def test_the_limit_counts_each_cell_once_and_each_column_apart(project):
 def test_past_the_limit_a_warning_still_publishes_nothing_bad(project):
     record = project.run(some_bad(40), f"[{check('x: {in: [1]}', 'reject', 'severity: warn')}]")
     assert "would reject too many rows: 40%" in record.warnings[0]
-    assert "fails at line 2" in record.warning_details[record.warnings[1]]
+    assert "not in [1]: line 2" in record.warning_details[record.warnings[1]]
     assert set(project.column("x").split(", ")) == {"1"}
 
 
@@ -143,3 +144,37 @@ def test_what_cannot_work_is_refused(project, steps, clue):
 def test_every_imputation_keeps_the_same_rows(project):
     steps = f"[impute: {{x: mice}}, {check('x: {in: [1]}', 'reject')}]"
     assert "Move check before" in project.refusal(some_bad(1), steps, "imputations: 2", status=2)
+
+
+@ENGINES
+@pytest.mark.parametrize("on_fail", ["blank", "reject"])
+@pytest.mark.parametrize(
+    ("cells", "declared", "fill"),
+    [
+        ("1, 2, 2, _, -0.5", "", 2),
+        ("1.0, 0.0, 1.0, _, 9.0", "", 1),
+        ("1.0, 2.0, 2.0, _, 9.0", "", 5 / 3),
+        ("1, 2, 2, _, -0.5", "columns: {x: {type: float}}", 5 / 3),
+    ],
+)
+def test_a_bad_value_decides_no_type(project, engine, on_fail, cells, declared, fill):
+    steps = f"[{check('x: {between: [0, 5]}', on_fail)}, impute: {{x: mean}}]"
+    project.run(table(x=cells), steps, f"{declared}\n{engine}")
+    assert float(project.column("x").split(", ")[3]) == pytest.approx(fill)
+
+
+def test_a_model_fills_as_its_fit_did_without_the_bad_value(project):
+    steps = f"[{check('x: {between: [0, 5]}', 'blank')}, impute: {{x: mean}}]"
+    project.write(table(x="1, 2, 2, _, -0.5"), steps)
+    execute(Run(Job.for_fit(project.config, project.folder / "m.gw", None, None)))
+    project.run(table(x="4, _, 7.5"), steps, "model: m.gw")
+    assert project.column("x") == "4, 2, 2"
+
+
+def test_a_change_of_format_in_a_sparse_column_is_not_imputed_away(project):
+    data, declared = (
+        table(x="5 kg, 6 kg" + ", _" * 98),
+        "columns: {x: {type: float, unreadable: %s}}",
+    )
+    assert "2 of its 2 values are unreadable" in project.refusal(data, KEEP, declared % "5%")
+    assert project.run(data, KEEP, declared % "100%").blanked == {"x": 2}

@@ -53,10 +53,13 @@ class BucketFile:
     """The cells in its fullest bucket."""
 
     @classmethod
-    def write(cls, scratch: Scratch, table: Table, buckets: Rows, count: int) -> "BucketFile":
+    def write(
+        cls, scratch: Scratch, table: Table, buckets: Rows, count: int, with_before: bool = False
+    ) -> "BucketFile":
         # Files are merged, so all must have the same arrays.
         table = table.with_columns(
-            replace(each, states=each.all_states, before=None) for each in table
+            replace(each, states=each.all_states, before=each.all_before if with_before else None)
+            for each in table
         )
         if np.any(buckets[:-1] > buckets[1:]):
             order = sort_order([buckets])

@@ -102,10 +102,14 @@ class Executor:
 
     @contextmanager
     def shuffled(
-        self, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: StoredTable
+        self,
+        sort: Callable[[Table], tuple[Table, Rows]],
+        count: int,
+        table: StoredTable,
+        with_before: bool = False,
     ) -> Iterator[Buckets]:
         """The rows in `count` buckets. `sort` gives the columns to keep, and each row's bucket."""
-        sorting = partial(_sorted, self.scratch, sort, count)
+        sorting = partial(_sorted, self.scratch, sort, count, with_before)
         files, metas = zip(*self.map(sorting, table), strict=True)
         buckets = self.buckets(files, replace(metas[0], origin=table.origin), count)
         yield buckets
@@ -122,7 +126,11 @@ class Executor:
         return Buckets(self.scratch, merged, meta, count)
 
     def equal_rows(
-        self, table: StoredTable, by: Sequence[str] | None = None, with_gaps: bool = False
+        self,
+        table: StoredTable,
+        by: Sequence[str] | None = None,
+        with_gaps: bool = False,
+        with_before: bool = False,
     ) -> AbstractContextManager[Batches]:
         """Batches in which the rows that are equal in `by`, or else in all columns, are together.
 
@@ -130,7 +138,7 @@ class Executor:
         """
         by = list(table.columns) if by is None else by
         count = 4 * len(table) * len(table.columns) // self.most_cells + 1 if by else 1
-        return self.shuffled(partial(_by_hash, by, with_gaps, count), count, table)
+        return self.shuffled(partial(_by_hash, by, with_gaps, count), count, table, with_before)
 
 
 def _on_batch(batches: Batches, work: Callable[[Table], Result], number: int) -> Result:
@@ -160,10 +168,14 @@ def _rewritten(
 
 
 def _sorted(
-    scratch: Scratch, sort: Callable[[Table], tuple[Table, Rows]], count: int, table: Table
+    scratch: Scratch,
+    sort: Callable[[Table], tuple[Table, Rows]],
+    count: int,
+    with_before: bool,
+    table: Table,
 ) -> tuple[BucketFile, Table]:
     table, buckets = sort(table)
-    return BucketFile.write(scratch, table, buckets, count), meta_of(table)
+    return BucketFile.write(scratch, table, buckets, count, with_before), meta_of(table)
 
 
 def _by_hash(by: Sequence[str], with_gaps: bool, count: int, table: Table) -> tuple[Table, Rows]:

@@ -40,7 +40,7 @@ class DaskTable(PartitionedTable):
     def map_groups(
         self, work: Callable[[Table], Result], by: Sequence[str], with_gaps: bool = False
     ) -> list[Result]:
-        with self._executor.equal_rows(self._table, by, with_gaps) as batches:
+        with self._executor.equal_rows(self._table, by, with_gaps, with_before=True) as batches:
             return list(self._executor.map_batches(work, batches))
 
     def transform(self, work: Transform, events: list[Event]) -> Self:

@@ -190,7 +190,9 @@ class Declarations(Settings):
         if settings.kind is None:
             column, settings = self.with_type_selectors(replace(column, kind=kind), entries)
         if is_inferred and pa.types.is_floating(values.type) and kind is Kind.FLOAT:
-            is_flag = name not in origin.hints.number_formats and whole.is_zeros_and_ones(column)
+            is_plain = name not in origin.hints.number_formats
+            column = replace(column, is_inferred_float=is_plain)
+            is_flag = is_plain and whole.is_zeros_and_ones(column)
         column = replace(column, kind=kind, levels=levels, is_flag=is_flag)
         return _with_limits(column, settings, origin.header)
 
