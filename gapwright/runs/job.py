@@ -124,6 +124,8 @@ class Job:
 
     @property
     def keeps_spelling(self) -> bool:
+        if self.config.source.path and self.config.rejects and self.config.rejects.is_table:
+            return True  # It stores a file's cells as text.
         names = [] if self.dry_run else [each.file_format for each in self.config.outputs]
         return any(FORMATS.classes[name].keeps_spelling for name in names if name)
 

@@ -8,12 +8,11 @@ from pathlib import Path
 from gapwright._utils.settings import ColumnName, find_all
 from gapwright.io import ColumnParser, ReadResult, list_source
 from gapwright.io.delta.source import DeltaSource
-from gapwright.io.delta.target import needs_spellings
 from gapwright.persistence import read_model
 from gapwright.persistence.archive import refuse_overwriting_other_file
 from gapwright.runs.backfill import refuse_backfill_over_later_day
 from gapwright.runs.history import baseline_runs
-from gapwright.runs.outputs import look_at_output
+from gapwright.runs.outputs import look_at_output, needs_spellings
 from gapwright.runs.rejects import refuse_sharing_the_output
 from gapwright.runs.run import Run
 from gapwright.runs.source_notes import note_source
@@ -61,12 +60,12 @@ def load(run: Run) -> None:
 
 
 def _read(run: Run, parser: ColumnParser) -> ReadResult[PartitionedTable]:
-    """Read the source; again with its spellings, in the rare case that a Delta table needs them."""
+    """Read the source; again with its spellings, in the rare case that a table needs them."""
     config, source = run.config, run.files or run.config.source
     read = run.engine.read(source, parser, config.params)
     is_text_file = run.files and run.files.format == "csv"
-    is_for_delta = run.job.looks_at_output and config.output.is_delta and not parser.keep_spelling
-    if is_text_file and is_for_delta and needs_spellings(config.output, read.table):
+    is_for_table = run.job.looks_at_output and config.output.is_table and not parser.keep_spelling
+    if is_text_file and is_for_table and needs_spellings(config.output, read.table):
         return run.engine.read(source, replace(parser, keep_spelling=True), config.params)
     return read
 

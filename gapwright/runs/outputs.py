@@ -5,9 +5,10 @@ from functools import partial
 
 from gapwright.config import Config
 from gapwright.io import Output, Publication, lakes
-from gapwright.io.delta.target import inspect_target
+from gapwright.io.delta import target as delta
 from gapwright.io.proof import Proof
-from gapwright.io.sql.databases import inspect_table
+from gapwright.io.restoring import is_spelled
+from gapwright.io.sql import databases
 from gapwright.io.upsert import Upsert
 from gapwright.runs import guards
 from gapwright.runs.job import Job
@@ -23,8 +24,14 @@ def look_at_output(job: Job, output: Output) -> Mapping[str, Precision]:
         guards.refuse_overwriting_source(job.usual_source, output, config.params)
     guards.refuse_losing_other_data(output)
     if output.is_delta:
-        return inspect_target(output)
-    return inspect_table(output) if output.url else {}
+        return delta.inspect_target(output)
+    return databases.inspect_table(output) if output.url else {}
+
+
+def needs_spellings(output: Output, table: PartitionedTable) -> bool:
+    """Whether a table stores as text a column that was read as numbers or booleans."""
+    names = (delta if output.is_delta else databases).text_columns(output)
+    return any(is_spelled(each.arrow_type) for each in table if each.name in names)
 
 
 def fit_to_lake(table: PartitionedTable, output: Output, config: Config) -> PartitionedTable:

@@ -57,7 +57,7 @@ def rejected_rows(run: Run, rejects: Output) -> PartitionedTable:
     key = {source[name].name for name in run.config.key}
     as_text = source.columns.keys() - key if is_guessed else set()
     lines = removed_lines(run.events, [Change.REJECTED])
-    table = source.transform(partial(_with_reasons, lines, as_text, stamps), [])
+    table = source.with_spellings().transform(partial(_with_reasons, lines, as_text, stamps), [])
     retyped = {n for n, each in source.columns.items() if each.arrow_type != table[n].arrow_type}
     table = table.with_fields(partial(_without_formats, retyped))
     if run.config.engine and Dask.format_problems(rejects, rejects.file_format):

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from gapwright._utils.parallel import map_in_threads
 from gapwright.io.formats.parquet import write_parquet
+from gapwright.io.restoring import observed_spellings, original_text
 from gapwright.steps import Event, PartitionedTable
 from gapwright.steps.cell_records import TEXT, repeated
 from gapwright.steps.drop_columns import BY_NAME
@@ -41,12 +42,12 @@ def rows_as_read(
     table = source.take(positions_of(row_ids, source))
     first = int(row_ids.searchsorted(table.row_ids[0])) if len(table) else 0
     columns = map_in_threads(
-        lambda each: _as_read(each, each.name in as_text_too), table, len(table)
+        lambda each: _as_read(each, table, each.name in as_text_too), table, len(table)
     )
     return table.with_columns(columns), lines.slice(first, len(table))
 
 
-def _as_read(column: Column, is_wanted_as_text: bool) -> Column:
+def _as_read(column: Column, table: Table, is_wanted_as_text: bool) -> Column:
     """The column with its unreadable cells and aliases back.
 
     It is text wherever the config allows for those, so that its type is the same in every run.
@@ -54,15 +55,23 @@ def _as_read(column: Column, is_wanted_as_text: bool) -> Column:
     plain = replace(column, states=None, before=None, levels=None)
     if not (is_wanted_as_text or column.unreadable is not None or column.has_aliases):
         return plain
-    text = column.values if is_text(column.arrow_type) else as_text(column.values)
+    text = column.values if is_text(column.arrow_type) else _source_text(column, table)
     values = pc.if_else(column.changed, column.all_before.cast(text.type), text)
     return replace(plain, kind=Kind.TEXT, values=values)
+
+
+def _source_text(column: Column, table: Table) -> pa.Array:
+    """Each value as text: the source's own, wherever reading has kept that."""
+    text = as_text(column.values)
+    kept = observed_spellings(column, table), original_text(column, table)
+    spelled = pc.coalesce(*(each.cast(text.type) for each in kept if each is not None), text)
+    return pc.if_else(column.nulls, text, spelled)
 
 
 def write_removed_rows(source: PartitionedTable, events: Sequence[Event], sink: BinaryIO) -> None:
     """Write `rejected.parquet`."""
     lines = removed_lines(events)
-    batches = source.stream(partial(_removed_rows, lines))
+    batches = source.with_spellings().stream(partial(_removed_rows, lines))
     _write(batches if len(lines) else islice(batches, 1), sink)  # One shows the columns.
 
 
@@ -79,7 +88,7 @@ def columns_dropped_for_gaps(source: PartitionedTable, events: Sequence[Event]) 
 
 def write_dropped_columns(source: PartitionedTable, names: list[str], sink: BinaryIO) -> None:
     """Write `dropped.parquet`."""
-    _write(source.stream(partial(_dropped_cells, names)), sink)
+    _write(source.with_spellings().stream(partial(_dropped_cells, names)), sink)
 
 
 def _dropped_cells(names: list[str], source: Table) -> pa.Table:

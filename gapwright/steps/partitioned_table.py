@@ -60,6 +60,10 @@ class PartitionedTable(Schema[Field]):
         """Call `work` on each partition, and give its results in the order of the rows."""
         return list(self.stream(work))
 
+    def with_spellings(self) -> Self:
+        """The table, whose partitions also have the source's text of their cells in their hints."""
+        return self
+
     @abstractmethod
     def stream(self, work: Callable[[Table], Result]) -> Iterator[Result]:
         """Like `map`, but holds only a few of the results at a time."""

@@ -9,6 +9,7 @@ import duckdb
 import openpyxl
 import pytest
 from support import ENGINES
+from support.delta_tables import delta, live_rows
 
 from gapwright import GapwrightError
 from gapwright.config import load_config
@@ -183,3 +184,17 @@ def test_feeds_that_share_a_table_and_differ_by_a_parameter_keep_their_own(proje
         record = project.rerun(params=params)
     execute(Run(Job.load(f"{record.run_dir}/config.yaml")))
     assert sql(project, "select _dataset from bad order by 1") == [("job",), ("job site=b",)]
+
+
+def test_a_time_that_becomes_text_keeps_its_offset(project):
+    data = "qty,at\n1,2024-03-02T10:00Z\n-3,2024-03-02T12:00+01:00\n"
+    project.run(data, f"[{REJECT}]", f"rejects: {SHOP % 'bad'}", output="out.parquet")
+    assert sql(project, "select at from bad") == [("2024-03-02T12:00+01:00",)]
+
+
+@ENGINES
+def test_a_table_holds_them_as_a_file_spelled_them(project, engine):
+    data = "qty,price,day,paid\n1,2.00,30/01/2027,TRUE\n-3,1.50,31/01/2027,FALSE\n"
+    project.run(data, f"[{REJECT}]", f"rejects: {delta('bad')}\n{engine}", output="out.parquet")
+    (row,) = live_rows(project.folder / "bad", by="qty")
+    assert list(row.values())[:4] == ["-3", "1.50", "31/01/2027", "FALSE"]

@@ -29,6 +29,8 @@ class Partition:
     rows: int
     start: int = 0
     """Where it began among the source's rows."""
+    loads_spellings: bool = False
+    """Whether `load` does as `load_as_written`."""
 
     def read(self, scratch: Scratch, wanted: set[str]) -> Arrays:
         """The newest version of each wanted array that any layer has."""
@@ -40,6 +42,9 @@ class Partition:
 
     def load(self, scratch: Scratch, meta: Table) -> Table:
         """The partition's rows, in the columns of `meta`."""
+        return (self.load_as_written if self.loads_spellings else self._load_values)(scratch, meta)
+
+    def _load_values(self, scratch: Scratch, meta: Table) -> Table:
         arrays = self.read(scratch, array_names(meta))
         arrays.setdefault("rows", np.arange(self.start, self.start + self.rows))
         return from_arrays(arrays, meta)
@@ -58,7 +63,7 @@ class Partition:
                 spellings[name] = replace(meta.hints.spellings[name], cells=cells, quoted=quoted)
             if original is not None:
                 originals[name] = original
-        table = self.load(scratch, meta)
+        table = self._load_values(scratch, meta)
         return table.with_hints(spellings=spellings, originals=originals, first_row=self.start)
 
 

@@ -75,6 +75,11 @@ class DaskTable(PartitionedTable):
         pairs = zip(before.partitions, after.partitions, strict=True)
         return list(self._executor.workers.map(on_both, pairs))
 
+    def with_spellings(self) -> Self:
+        old = self._table
+        partitions = [replace(each, loads_spellings=True) for each in old.partitions]
+        return type(self)(self._executor, StoredTable(old.meta, partitions, old.counts))
+
     def collect(self) -> Table:
         return self._executor.gather(self._table)
 

@@ -11,10 +11,9 @@ from gapwright.io.delta.log import read_snapshot
 from gapwright.io.delta.snapshot import Definition, Snapshot
 from gapwright.io.delta.types import can_partition, delta_type, precision_of
 from gapwright.io.locations import Output
-from gapwright.io.restoring import is_spelled
 from gapwright.io.storage.filesystem import file_info, open_filesystem
 from gapwright.io.storage.table_folders import DELTA_LOG, is_staged_file
-from gapwright.table import Field, Precision, Schema, Table, is_text
+from gapwright.table import Precision, Table, is_text
 
 _WRITER_FEATURES = {
     "appendOnly",
@@ -70,12 +69,6 @@ def text_columns(output: Output) -> list[str]:
     """The columns that the table stores as text; none if it does not exist."""
     schema = snapshot.definition.schema if (snapshot := read_snapshot(output)) else ()
     return [each.name for each in schema if is_text(each.type)]
-
-
-def needs_spellings(output: Output, table: Schema[Field]) -> bool:
-    """Whether the table stores as text a column that was read as numbers or booleans."""
-    names = table.columns.keys() & text_columns(output)
-    return any(is_spelled(table.columns[name].arrow_type) for name in names)
 
 
 def _refuse_other_files(output: Output) -> None:

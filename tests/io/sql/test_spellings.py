@@ -17,9 +17,8 @@ def database(request, tmp_path):
 @pytest.fixture
 def load(project, database):
     def run(rows, options):
-        # Rejects in CSV make the run keep its spellings.
-        steps, extra = f"[{REJECT}, impute: {{amount: mean, '*': keep}}]", "rejects: bad.csv"
-        project.run(HEADER + rows, steps, f"key: id\n{extra}", at(database, options))
+        steps = f"[{REJECT}, impute: {{amount: mean, '*': keep}}]"
+        project.run(HEADER + rows, steps, "key: id", at(database, options))
         return database.sql("SELECT * FROM clean ORDER BY id")
 
     return run
