@@ -1,9 +1,10 @@
 """The last stage: the output and its rejects, neither before the record of the changes is safe."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
-from gapwright.errors import explaining_os_errors
+from gapwright.errors import GapwrightError, explaining_os_errors
 from gapwright.io import Output, Publication
 from gapwright.io.formats.base import format_named
 from gapwright.io.proof import Proof
@@ -30,7 +31,8 @@ def rehearse_publishing(run: Run) -> None:
     table = fit_to_lake(run.pipeline.tables[0], output, run.config)
     rehearse(table, output, upsert_of(run.job, output, table))
     if rejects:
-        rehearse(rejected_rows(run, rejects), rejects, None)
+        with _about_the_rejects():
+            rehearse(rejected_rows(run, rejects), rejects, None)
 
 
 def publish(run: Run) -> None:
@@ -87,8 +89,21 @@ def _without_superseded(
 def _publish_rejects(run: Run, rejects: Output) -> None:
     """Publish them even if there are none, so that those of an earlier attempt go."""
     proof = Proof(len(run.pipeline.source), run.config.seed, run_started=run.started)
-    _publish(run, rejected_rows(run, rejects), rejects, proof, lambda: _last_guards(run, rejects))
+    with _about_the_rejects():
+        rows = rejected_rows(run, rejects)
+        _publish(run, rows, rejects, proof, lambda: _last_guards(run, rejects))
     run.record.rejects = str(rejects)
+
+
+@contextmanager
+def _about_the_rejects() -> Iterator[None]:
+    """Say so in any error, since a writer calls whatever it writes the output."""
+    try:
+        yield
+    except GapwrightError as error:
+        error.message = f"The rejects cannot be published. {error.message}"
+        error.args = (f"The rejects cannot be published. {error.args[0]}",)
+        raise
 
 
 def _last_guards(run: Run, output: Output) -> None:

@@ -52,10 +52,7 @@ def rejected_rows(run: Run, rejects: Output) -> PartitionedTable:
                 f"The source has a column '{name}', which rejects needs for its own use. Rename "
                 f"it, or add the step `drop_columns: {{names: {name}}}`."
             )
-    # A table outlasts the types that one night's text suggests, and has to take any bad value.
-    is_guessed = rejects.is_table and source.hints.schema is None
-    key = {source[name].name for name in run.config.key}
-    as_text = source.columns.keys() - key if is_guessed else set()
+    as_text = _columns_of_text(run, rejects, source)
     lines = removed_lines(run.events, [Change.REJECTED])
     table = source.with_spellings().transform(partial(_with_reasons, lines, as_text, stamps), [])
     retyped = {n for n, each in source.columns.items() if each.arrow_type != table[n].arrow_type}
@@ -63,6 +60,13 @@ def rejected_rows(run: Run, rejects: Output) -> PartitionedTable:
     if run.config.engine and Dask.format_problems(rejects, rejects.file_format):
         return InMemoryTable(table.collect().with_hints(spellings={}, originals={}))
     return table
+
+
+def _columns_of_text(run: Run, rejects: Output, source: PartitionedTable) -> set[str]:
+    """Those that become text, since a bad value must never keep its own row from being written."""
+    if rejects.is_table and source.hints.schema is None:
+        return set(source.columns)  # A table outlasts the types that one night's text suggests.
+    return set(run.record.infinite) if rejects.file_format in ("jsonl", "xlsx") else set()
 
 
 def _with_reasons(

@@ -48,7 +48,7 @@ def rows_as_read(
 
 
 def _as_read(column: Column, table: Table, is_wanted_as_text: bool) -> Column:
-    """The column with its unreadable cells and aliases back.
+    """The column with its unreadable cells and aliases back, and then its markers too.
 
     It is text wherever the config allows for those, so that its type is the same in every run.
     """
@@ -56,7 +56,7 @@ def _as_read(column: Column, table: Table, is_wanted_as_text: bool) -> Column:
     if not (is_wanted_as_text or column.unreadable is not None or column.has_aliases):
         return plain
     text = column.values if is_text(column.arrow_type) else _source_text(column, table)
-    values = pc.if_else(column.changed, column.all_before.cast(text.type), text)
+    values = pc.coalesce(column.all_before.cast(text.type), text)
     return replace(plain, kind=Kind.TEXT, values=values)
 
 

@@ -157,8 +157,8 @@ def computed(route, query, nights):
 
 def assert_tables_hold(route, nights, only_rejects_of=()):
     orders = "SELECT order_id, updated_at, country, qty, unit_price::numeric(12, 4) FROM orders"
-    rejects = """SELECT _run_date, _reason, order_id, updated_at::timestamp, country, qty,
-        unit_price::numeric(10, 2) FROM rejected_orders"""
+    rejects = """SELECT _run_date, _reason, order_id::bigint, updated_at::timestamp, country,
+        qty, unit_price::numeric(10, 2) FROM rejected_orders"""
     for stored, query, own in (
         (orders, order_feed.ORDERS, nights),
         (rejects, order_feed.REJECTS, [*nights, *only_rejects_of]),

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import duckdb
 import openpyxl
+import pyarrow as pa
 import pytest
 from support import ENGINES
 from support.delta_tables import delta, live_rows
@@ -64,15 +65,18 @@ def test_a_table_keeps_other_days_and_takes_a_value_of_any_type(project):
         project.run(f"order_id,qty\n1,2\n2,{qty}\n", f"[{REJECT}]", extra, output=f"{day}.csv")
         return sql(project, "select _run_date, order_id, qty from bad order by 1")
 
-    assert night(1, -3) == [("2027-01-01", 2, "-3")]
-    assert night(2, 0.5) == [("2027-01-01", 2, "-3"), ("2027-01-02", 2, "0.5")]
-    assert night(1, 3) == [("2027-01-02", 2, "0.5")]
+    assert night(1, -3) == [("2027-01-01", "2", "-3")]
+    assert night(2, 0.5) == [("2027-01-01", "2", "-3"), ("2027-01-02", "2", "0.5")]
+    assert night(1, 3) == [("2027-01-02", "2", "0.5")]
 
 
 def test_rejects_that_cannot_be_written_hold_the_output_back(project):
-    (project.folder / "bad.csv").mkdir()
-    with pytest.raises(GapwrightError):
-        project.run("qty\n1\n-3\n", f"[{REJECT}]", "rejects: bad.csv")
+    sql(
+        project,
+        "create table bad (qty text check (0), _reason, _row, _dataset, _output, _run_date)",
+    )
+    with pytest.raises(GapwrightError, match=r"^The rejects cannot be published"):
+        project.run("qty\n1\n-3\n", f"[{REJECT}]", f"rejects: {SHOP % 'bad'}")
     assert not project.output.exists()
 
 
@@ -198,3 +202,17 @@ def test_a_table_holds_them_as_a_file_spelled_them(project, engine):
     project.run(data, f"[{REJECT}]", f"rejects: {delta('bad')}\n{engine}", output="out.parquet")
     (row,) = live_rows(project.folder / "bad", by="qty")
     assert list(row.values())[:4] == ["-3", "1.50", "31/01/2027", "FALSE"]
+
+
+def test_an_infinite_value_does_not_keep_its_row_from_json(project):
+    project.run("qty\n1.5\ninf\n", f"[{REJECT}]", "rejects: bad.jsonl")
+    assert json.loads((project.folder / "bad.jsonl").read_text())["qty"] == "inf"
+
+
+@ENGINES
+def test_a_column_of_text_has_its_markers_back(project, engine):
+    data = pa.table({"qty": [1, -1, -2, -3], "n": ["1", "NA", "two", None]})
+    extra = f"columns: {{n: {{type: integer, unreadable: 50%}}}}\nrejects: bad.parquet\n{engine}"
+    project.run(data, f"[{REJECT}]", extra)
+    found = duckdb.sql(f"select n from '{project.folder}/bad.parquet'").fetchall()
+    assert found == [("NA",), ("two",), (None,)]
