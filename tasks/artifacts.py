@@ -90,8 +90,8 @@ def _markdown(run: Run, verdict: str, reasons: list[str]) -> str:
         f"**{escape_markdown(verdict)}**",
         bullets(reasons),
         table(HEADINGS, rows, numeric=(1, 2)),
-        table(CHANGE_HEADINGS, change_rows, numeric=(1,)),
         before_and_after_chart(record),
+        table(CHANGE_HEADINGS, change_rows, numeric=(1,)),
         *_trend([_redacted_past_run(each, run) for each in run.history[-RUNS_IN_TREND:]]),
         bullets(remarks),
     ]

@@ -128,11 +128,11 @@ def _tiles(record: RunRecord, suites: list[SuiteSummary]) -> list[tuple[str, str
     blanked, removed = sum(record.blanked.values()), sum(record.removed.values())
     changes = [
         ("Blanked", f"{blanked:,}", f"in {counted(len(record.blanked), 'column')}"),
-        ("Rows removed", f"{removed:,}", f"{percent(removed, record.rows_in)} of the rows"),
+        ("Rows removed", f"{removed:,}", f"{percent(removed, record.rows_in)} of rows"),
     ]
     return [
         ("Rows read", f"{record.rows_in:,}", counted(len(record.types), "column")),
-        ("Gaps before", f"{gaps:,}", f"{percent(gaps, cells)} of the cells"),
+        ("Gaps before", f"{gaps:,}", f"{percent(gaps, cells)} of cells"),
         *(tile for tile in changes if tile[1] != "0"),
         ("Filled", f"{filled:,}", f"{fallbacks:,} by fallback" if fallbacks else where),
         ("Gaps after", f"{sum(left):,}", where_left),

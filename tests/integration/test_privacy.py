@@ -23,6 +23,15 @@ FEEDS = {
         HEADLESS,
         '[check: {severity: warn, columns: {"*": {not_null: true}}}, impute: {"*": mode}]',
     ),
+    "rejects": (
+        HEADLESS,
+        '[check: {columns: {"*": {not_null: true}}, on_fail: reject, at_most: 1}]',
+    ),
+    "keyed": (
+        "id,qty\nMARKED,-1\nMARKED,-2\nb,1\n",
+        "[drop_duplicates: {by: id, keep: last, order_by: qty}, check: {severity: warn, "
+        "columns: {qty: {between: [0, 9]}}, on_fail: reject}]\nkey: id",
+    ),
     "codes": ("MARKED,x\nNA,a\nZA,b\n", KEEP),
     "numbers": ("MARKED,5\nJones,6\n", KEEP),
     "partition": ({"patient=MARKED/p.csv": "x\n1\n2,3\n"}, KEEP),
@@ -47,11 +56,13 @@ def test_prefect_and_notices_get_no_first_row_and_no_listed_name(tmp_path):
         # The next night has its header again, and its trend shows the night before.
         (tmp_path / "passes" / "in.csv").write_text("name,age\nJones,5\nBrown,\n")
         later = project.call("run", configs[2], env={"PREFECT_HOME": str(home)})
-    assert (result.returncode, later.returncode, len(notices)) == (2, 0, len(FEEDS) - 2)
+    assert (result.returncode, later.returncode, len(notices)) == (2, 0, len(FEEDS) - 4)
     sent = everything_in(home) + str(notices)
     charts = re.findall(r"base64,([\w+/=]+)", sent)
     assert charts and "MARKED" not in sent + str(list(map(base64.b64decode, charts)))
     assert all(words in sent for words in ("''column 2'' has 1 gap", "Line 3 of file 1", "| age |"))
+    assert "| rejected | 1 row | a gap in ''column 2'' |" in sent
+    assert "'qty' outside [0, 9]: id=MARKED (line 2)" in result.stdout
     assert all(
         words in result.stderr for words in ("'MARKED flu' has 1 gap", "patient=MARKED/p.csv")
     )

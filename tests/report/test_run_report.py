@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from support import ROOT, make_frame, table
+from support import ENGINES, ROOT, make_frame, table
 
 from gapwright._utils.examples import copy_examples
 from gapwright.report import run_report
@@ -195,3 +195,18 @@ def test_the_readme_shows_a_real_before_and_after(project):
     for word, folder in (("before", "data"), ("after", "out")):
         row = (project.folder / folder / "penguins.csv").read_text().splitlines()[4]
         assert f"{word:8}{row}\n" in readme
+
+
+@ENGINES
+def test_changes_and_warnings_show_their_first_rows_as_text(project, engine):
+    steps = """
+        - check: {columns: {word: {in: [a]}}, on_fail: blank, at_most: 1}
+        - check: {columns: {x: {between: [0, 3]}}, on_fail: reject, at_most: 1}
+        - check: {columns: {x: {between: [0, 1]}}, severity: warn}
+        - impute: {word: mode}
+    """
+    project.run(table(word="a, <b>b, a, a", x="1, 1, 2, 9"), steps, f"key: id\n{engine}")
+    text = words(project)
+    assert "blanked 1 cell: 'word' not in [a] id=1 (line 3) <b>b" in text
+    assert "rejected 1 row: 'x' outside [0, 3] id=3 (line 5) 9" in text
+    assert "'x' outside [0, 1]: id=2 (line 4)" in text
