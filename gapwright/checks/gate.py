@@ -17,8 +17,7 @@ from gapwright.checks.compiled import (
 )
 from gapwright.checks.suite import Suite
 from gapwright.table import Column, Field, Schema, Table
-from gapwright.table.column import FREE_FORM, ORDERED
-from gapwright.table.keys import is_named_as_key
+from gapwright.table.column import ORDERED
 
 _MOST_SINGLE_EXPECTATIONS = 100
 
@@ -84,7 +83,7 @@ class FinalGate:
 
 
 def _how_to_cover(column: Column) -> str:
-    if column.kind in FREE_FORM or column.is_untyped or is_named_as_key(column.name):
+    if column.is_never_invented or column.is_untyped:
         method = "keep"
     else:
         method = "median" if column.kind in ORDERED else "mode"

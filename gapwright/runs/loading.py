@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from gapwright._utils.settings import ColumnName, find_all
+from gapwright.config import Config
 from gapwright.io import ColumnParser, ReadResult, list_source
 from gapwright.io.delta.source import DeltaSource
 from gapwright.persistence import read_model
@@ -46,7 +47,7 @@ def load(run: Run) -> None:
     read = _read(run, parser)
     run.record.hashes["input"], run.record.blank_rows_skipped = read.digest, read.blank_rows
     _withhold_uncertain_names(run, read.table.header)
-    source = _limit_precision(run, read.table, precision)
+    source = _marked_for_upsert(config, _limit_precision(run, read.table, precision))
     note_source(run, source, read.all_notes)
 
     pipeline = run.pipeline
@@ -94,6 +95,18 @@ def _withhold_uncertain_names(run: Run, header: Header) -> None:
     run.stand_ins |= {name: "an earlier column" for name in earlier if name not in known}
     if not is_known:
         run.stand_ins |= header.stand_ins
+
+
+def _marked_for_upsert(config: Config, source: PartitionedTable) -> PartitionedTable:
+    """The source, with a mark on the columns that decide which stored row each one replaces."""
+    named = [*config.key, *(config.output.order_by or ())] if config.output.is_upsert else []
+    return source.with_fields(
+        lambda table: table.with_columns(
+            replace(column, decides_upsert=True)
+            for column in map(table.find, named)
+            if column is not None
+        )
+    )
 
 
 def _limit_precision(

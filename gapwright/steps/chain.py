@@ -126,6 +126,7 @@ class _ChainFill:
                 continue
             for name in gaps:
                 refuse_undecided(columns[name], table)
+                _refuse_guessing_for_upsert(method, columns[name], table)
             request = Request(table, gaps, self.random_stream.spawn(position))
             accept = partial(_accepted, method, columns, table)
             accepted = map_in_threads(accept, self.fillers[position](request), len(table))
@@ -151,6 +152,15 @@ class _ChainFill:
         keys = KeyCells(table, self.key)
         lines = partial(starmap, partial(fill_lines, method.name, self.imputation, keys), cells)
         return CellsFilled(lines, filled, fallbacks, clipped)
+
+
+def _refuse_guessing_for_upsert(method: Method, column: Column, table: Table) -> None:
+    if column.decides_upsert and method.needs_observations:
+        raise DataError(
+            f"'{column.name}' has a gap at {table.locate(int(column.gaps.argmax()))}, and decides "
+            f"which stored row an upsert replaces, so {method.name} may not guess it. Reject such "
+            "rows with `not_null` and `on_fail: reject`, or give the column keep or a constant."
+        )
 
 
 def describe_fit(chain: Sequence[Method], fitted: FittedChain) -> Iterator[Event]:

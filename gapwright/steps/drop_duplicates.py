@@ -1,6 +1,6 @@
 """The `drop_duplicates` step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, Self
 
@@ -12,10 +12,11 @@ from pydantic import model_validator
 from gapwright._utils.phrases import counted, listed
 from gapwright._utils.settings import ColumnName, OneOrMore
 from gapwright.errors import DataError
+from gapwright.io.inference.markers import blank_where
 from gapwright.steps.base import Context, Step
-from gapwright.steps.events import Change, Warned
+from gapwright.steps.events import Change, Event, Warned
 from gapwright.steps.partitioned_table import PartitionedTable
-from gapwright.table import Column, Kind, Mask, Rows, Table
+from gapwright.table import Column, Kind, Mask, Rows, Table, as_mask
 from gapwright.table.findings import Finding
 from gapwright.table.groups import repeated_rows, sort_order, sortable, value_codes
 from gapwright.table.series import Series
@@ -66,9 +67,9 @@ class DropDuplicates(Step):
 
     def apply(self, learned: None, table: PartitionedTable, context: Context) -> PartitionedTable:
         by = [table[name].name for name in self.compared(context.key, context.series)]
-        needed = table
+        needed = table.transform(_without_fills, []) if any(c.is_covered for c in table) else table
         if by and self.keep and not self.order_by:  # No other cell is read, so none is shuffled.
-            needed = table.with_fields(lambda whole: whole.only(by))
+            needed = needed.with_fields(lambda whole: whole.only(by))
         batches = needed.map_groups(partial(self._find, by), by or list(table.columns), not by)
         if disagreements := [each.disagreement for each in batches if each.disagreement]:
             self._report(disagreements, by, context)
@@ -135,11 +136,20 @@ class DropDuplicates(Step):
         context.events.append(Warned(f"{problem} The {self.keep} in the source was kept.", detail))
 
 
+def _without_fills(table: Table, _: list[Event]) -> Table:
+    """The table with its gaps back, since a guess makes no row a duplicate, nor the latest."""
+    return table.with_columns(
+        replace(each, values=blank_where(each.values, pa.array(each.filled)))
+        for each in table
+        if each.is_covered
+    )
+
+
 def _with_blanked_values(table: Table) -> list[Column]:
     """The columns, and what their blanked cells held: two bad values need not be the same one."""
     held = [
         Column(each.name, Kind.TEXT, pc.if_else(blanked, each.all_before, None))
         for each in table
-        if (blanked := each.changed & each.nulls).any()
+        if (blanked := each.changed & each.nulls & as_mask(each.all_before.is_valid())).any()
     ]
     return [*table, *held]

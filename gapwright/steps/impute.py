@@ -18,8 +18,7 @@ from gapwright.steps.base import Context, Step
 from gapwright.steps.chain import FittedChain, apply_chain, fit_chain
 from gapwright.steps.events import Noted
 from gapwright.steps.partitioned_table import PartitionedTable
-from gapwright.table import FREE_FORM, NUMERIC, Field, Selector, Table, is_text, parsing
-from gapwright.table.keys import is_named_as_key
+from gapwright.table import NUMERIC, Field, Selector, Table, is_text, parsing
 
 
 class Rule(Settings):
@@ -39,8 +38,7 @@ class Rule(Settings):
 
     def takes_by_pattern(self, column: Field) -> bool:
         first = self.chain[0]
-        is_never_invented = column.kind in FREE_FORM or is_named_as_key(column.name)
-        return isinstance(first, Keep) or (not is_never_invented and first.can_fill(column))
+        return isinstance(first, Keep) or (not column.is_never_invented and first.can_fill(column))
 
     def as_written(self) -> Any:
         first, *rest = (

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gapwright._utils.settings import Text
+from gapwright.table.keys import is_named_as_key
 from gapwright.table.precision import Precision
 
 Rows = NDArray[np.intp]
@@ -135,6 +136,8 @@ class Field(ABC):
     """Whether it is floats that are all 0 or 1, as pandas stores booleans with gaps."""
     is_inferred_float: bool = False
     """Whether it is plain floats by its values alone, and not by a declaration or a model."""
+    decides_upsert: bool = False
+    """Whether it is of an upsert's key or `order_by`, where a guess would overwrite a row."""
     precision: Precision | None = None
     """How finely the output can store it."""
     sentinels: tuple[str, ...] = ()
@@ -166,6 +169,11 @@ class Field(ABC):
     def is_untyped(self) -> bool:
         """Whether the source gave no value from which to tell the type."""
         return bool(pa.types.is_null(self.arrow_type))
+
+    @property
+    def is_never_invented(self) -> bool:
+        """Whether patterns leave its gaps alone, as they do those of ids and free text."""
+        return self.kind in FREE_FORM or is_named_as_key(self.name) or self.decides_upsert
 
     @property
     def is_opaque(self) -> bool:

@@ -113,3 +113,11 @@ def test_two_bad_values_are_not_the_same_for_both_being_blanked(project, engine)
     assert "qty is 'two' and 'three'" in project.refusal(
         data, "[drop_duplicates: {by: name}]", extra
     )
+
+
+@ENGINES
+def test_a_fill_makes_no_row_a_duplicate_nor_the_latest(project, engine):
+    data = table(code="a, _, a, b", version="1, 1, _, 9")
+    dropping = "drop_duplicates: {by: code, keep: last, order_by: version}"
+    project.run(data, f"[impute: {{code: mode, version: mean}}, {dropping}]", engine)
+    assert project.column("id") == "0, 1, 3"

@@ -1,0 +1,18 @@
+"""What an upsert asks of the steps before it."""
+
+import pytest
+
+from gapwright import DataError
+
+
+def test_the_version_of_an_upserted_row_is_never_guessed(project):
+    output = "{url: 'sqlite:///shop.db', table: t, replace: key, order_by: version}"
+
+    def night(rows, rules):
+        return project.impute(f"n,version,qty\n{rows}", rules, "key: n", output=output)
+
+    night("1,5,10\n", "qty: keep")
+    record = night("1,,11\n2,8,20\n", '<numeric>: median, "*": keep')
+    assert (record.filled, record.removed) == ({}, {"superseded": 1})
+    with pytest.raises(DataError, match="so median may not guess it"):
+        night("1,,11\n2,8,20\n", "version: median")
