@@ -9,6 +9,8 @@ from gapwright.config.document import read_document
 from gapwright.config.nulls import Null, without_nulls
 from gapwright.config.paths import explaining_bad_path
 from gapwright.errors import Problem
+from gapwright.io.inference.column_selectors import covers
+from gapwright.table import Selector
 
 _EXCLUSIVE_KEYS = {
     "schedule": ("cron", "interval"),
@@ -46,7 +48,10 @@ def read_extended(file: Path) -> tuple[Section, list[Problem]]:
         if isinstance(inherited, dict) and _keys_given(own, exclusive):
             for name in exclusive:
                 inherited.pop(name, None)
-    return without_nulls(_merge(base, data)), problems + base_problems
+    merged = _merge(base, data)
+    if all(isinstance(each.get("columns"), Section) for each in (base, data)):
+        _order_patterns(merged["columns"], base["columns"])
+    return without_nulls(merged), problems + base_problems
 
 
 def base_of(data: Section, file: Path) -> Path | None:
@@ -72,6 +77,20 @@ def _is_database(location: Any) -> bool | None:
     """Tell a database from a file, or return None where only options are given."""
     keys = _keys_given(location, ["path", "url"])
     return "url" in keys if keys else None
+
+
+def _order_patterns(columns: Section, inherited: Section) -> None:
+    """Put a config's new patterns before its base's, since the first that matches wins.
+
+    One that covers a pattern of the base goes after it, which would otherwise never apply.
+    """
+    patterns = {key: key for key in columns if Selector(key).looks_like_a_pattern}
+    order = [patterns[key] for key in inherited if key in patterns]
+    for key in reversed([key for key in patterns if key not in inherited]):
+        covered = [at for at, each in enumerate(order) if each in inherited and covers(key, each)]
+        order.insert(max(covered, default=-1) + 1, key)
+    for key in order:
+        columns[key] = columns.pop(key)
 
 
 def _merge(base: Any, own: Any) -> Any:

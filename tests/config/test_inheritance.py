@@ -98,3 +98,9 @@ def test_a_base_may_say_null_too(extend):
         None,
         "every 1h",
     )
+
+
+def test_new_patterns_come_first_unless_they_cover_one_of_the_base(extend):
+    base = BASE.replace("{x: {min: 0, max: 9}}", '{"t_a*": {min: 1}, "*": {min: 0}}')
+    own = 'source: in.csv\ncolumns: {"*": {max: 9}, "t_*": {min: 2}, "s_*": {min: 3}}'
+    assert list(extend(own, base).columns) == ["s_*", "t_a*", "t_*", "*"]

@@ -14,7 +14,11 @@ from gapwright._utils.phrases import counted, listed
 from gapwright.errors import DataError
 from gapwright.io.formats.header import refuse_rows_of_labels
 from gapwright.io.inference.declarations import Declarations
-from gapwright.io.inference.notation import has_unproven_thousands, proven_decimal_mark
+from gapwright.io.inference.notation import (
+    DeclaredLayout,
+    has_unproven_thousands,
+    proven_decimal_mark,
+)
 from gapwright.io.locations import Source
 from gapwright.io.raw import RawColumn, RawTable, refuse_unusable_names
 from gapwright.table import MEASURED, Header, Kind, Mask, Origin, Rows, as_mask
@@ -67,7 +71,8 @@ class Grid:
                 f"Numbers such as 1{'.' if mark == ',' else ','}234 in {listed(unproven)} are read "
                 f"as thousands, since other columns have '{mark}' as their decimal mark.",
             ) * bool(unproven)
-        return replace(self, layout=replace(self.layout, decimal=mark), notes=notes)
+        layout = DeclaredLayout(**vars(self.layout)) if source.decimal else self.layout
+        return replace(self, layout=replace(layout, decimal=mark), notes=notes)
 
     def to_raw(self) -> RawTable:
         """The grid for typing. It keeps a sheet's own cells only where their text blurs them."""

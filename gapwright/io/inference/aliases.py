@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.io.inference.column_settings import ColumnSettings
+from gapwright.io.inference.numeric_aliases import NumericAliases
 from gapwright.io.raw import NULL, RawColumn
-from gapwright.table import NUMERIC, Mask, as_mask, as_text, is_text
+from gapwright.table import Mask, as_mask, as_text, is_text
 from gapwright.table.casting import equal_cells
 from gapwright.table.column import is_opaque
 from gapwright.table.lookalikes import folded
@@ -18,12 +19,12 @@ from gapwright.table.parsing import parse_values
 
 
 def relabelled_column(
-    raw: RawColumn, cells: pa.Array, settings: ColumnSettings
+    raw: RawColumn, cells: pa.Array, settings: ColumnSettings, are_codes: bool, mark: str
 ) -> tuple[RawColumn, Mask]:
     """The column as if its source had written the labels, and the cells that this changes."""
     hints = raw.origin.hints
-    mark = hints.layout.decimal if settings.kind in NUMERIC else None
-    cells, is_changed = relabel(cells, settings, hints.originals.get(raw.name), mark or ".")
+    numeric = NumericAliases(settings.aliases or {}, hints.layout, are_codes)
+    cells, is_changed = relabel(cells, settings, numeric, hints.originals.get(raw.name), mark)
     raw = replace(raw, cells=pa.chunked_array([cells]))
     if raw.cell_types is not None:
         raw = replace(raw, cell_types=np.where(is_changed, NULL, raw.cell_types))
@@ -35,7 +36,11 @@ def relabelled_column(
 
 
 def relabel(
-    cells: pa.Array, settings: ColumnSettings, markers: pa.Array | None = None, mark: str = "."
+    cells: pa.Array,
+    settings: ColumnSettings,
+    numeric: NumericAliases,
+    markers: pa.Array | None = None,
+    mark: str = ".",
 ) -> tuple[pa.Array, Mask]:
     """The cells with their labels, and which have changed.
 
@@ -47,6 +52,10 @@ def relabel(
     labels = settings.labels_by_spelling
     if is_text(cells.type):
         found = _labels_of_text(cells, {k: _with_mark(each, mark) for k, each in labels.items()})
+        if by_value := numeric.labels_of(cells):
+            own = pa.array([_with_mark(each, mark) for each in by_value.values()], found.type)
+            positions = pc.index_in(cells, pa.array(list(by_value), cells.type))
+            found = pc.coalesce(found, own.take(positions))
         possible: list[str] = []
     else:
         found, possible = _labels_of_values(cells, settings)

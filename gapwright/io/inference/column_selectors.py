@@ -1,5 +1,6 @@
 """Which entries under `columns` apply to a column: its own, and those of patterns."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 
@@ -71,18 +72,48 @@ class ColumnEntries:
         ]
 
     def problems(self) -> Iterator[Problem]:
-        """What the type selectors are asked to do, but cannot. It needs no header."""
-        waiting = None
+        """What the patterns are asked to do, but cannot. It needs no header."""
+        earlier: dict[str, ColumnSettings] = {}
         for key, entry in self._patterns.items():
-            stated = entry.model_fields_set
             if key in TYPE_SELECTORS:
                 yield from map(key.problem, _unsound_settings(key, entry))
-                waiting = key if "missing" in stated else waiting
-            elif waiting and "missing" in stated and ("*" in key or self._may_match(key)):
-                yield key.problem(
-                    f"The missing of '{key}' is applied before any type is known, so that of "
-                    f"{waiting} cannot override it. Put '{key}' first, or use the source's missing."
-                )
+            if "*" in key or self._may_match(key):  # Else it may yet be a name, as `mass [g]` is.
+                for first, winner in earlier.items():
+                    yield from map(key.problem, _conflicts(first, winner, key, entry))
+                earlier[key] = entry
+
+
+def covers(wide: str, narrow: str) -> bool:
+    """Whether one pattern matches all that another does, whichever columns a source has."""
+    if narrow in TYPE_SELECTORS:
+        return wide == "*"
+    is_only_stars = "*" in wide and not {"?", "["} & {*wide}
+    return is_only_stars and fnmatchcase(re.sub(r"\[.+?\]", "?", narrow), wide)
+
+
+def _conflicts(
+    first: str, winner: ColumnSettings, key: str, entry: ColumnSettings
+) -> Iterator[str]:
+    """Why a pattern cannot come after another."""
+    both = winner.model_fields_set & entry.model_fields_set
+    lost = {each for each in both if getattr(winner, each) != getattr(entry, each)}
+    if winner.missing and entry.missing:  # They add up.
+        lost.discard("missing")
+    if lost and covers(first, key):
+        yield (
+            f"'{first}' comes first and matches every column that '{key}' does, so "
+            f"{listed(sorted(lost))} would have no effect here. Put '{key}' first."
+        )
+    elif (
+        "missing" in lost
+        and not winner.missing
+        and first in TYPE_SELECTORS
+        and key not in TYPE_SELECTORS
+    ):
+        yield (
+            f"The missing of '{key}' is applied before any type is known, so {first} cannot be "
+            "exempted from it. Name the columns, or use a glob."
+        )
 
 
 def _matches(pattern: str, name: str, kinds: Collection[Kind]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, takewhile
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -154,12 +155,17 @@ def _is_a_date_format(text: str) -> bool:
 
 
 def merged(own: ColumnSettings, patterns: Sequence[ColumnSettings], column: str) -> ColumnSettings:
-    """Each setting from the first entry that states it, unless it contradicts an earlier one."""
+    """Each setting from the first entry that states it, unless it contradicts an earlier one.
+
+    The patterns' lists of `missing` add up, as far as the first that is empty.
+    """
+    lists = (each.missing for each in patterns if "missing" in each.model_fields_set)
+    sentinels = tuple(dict.fromkeys(chain.from_iterable(takewhile(bool, lists))))
     won = own
     for entry in patterns:
         for setting, value in _stated(entry):
             if setting not in won.model_fields_set and _suits(won, setting, value, column):
-                kept = won.without_values(value) if setting == "missing" else value
+                kept = won.without_values(sentinels) if setting == "missing" else value
                 both = won.model_copy(update={setting: kept})
                 won = won if any(both.contradictions()) else both
     return won

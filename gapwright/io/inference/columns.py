@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapwright._utils.phrases import as_yaml
 from gapwright.errors import DataError
 from gapwright.io.inference.aliases import relabelled_column
 from gapwright.io.inference.before import text_before
@@ -13,9 +14,20 @@ from gapwright.io.inference.declarations import ColumnSettings, Declarations
 from gapwright.io.inference.markers import MARKERS, WORDS, blank_sentinels, is_among
 from gapwright.io.inference.text import clean_numbers, keeping_quoted_spaces, parse_text
 from gapwright.io.inference.text_column import ParsedColumn, TextColumn
+from gapwright.io.inference.tolerant_dates import refuse_other_order
 from gapwright.io.inference.unreadable import without_misfits
 from gapwright.io.raw import NULL, STRING, CellTypes, RawColumn
-from gapwright.table import MEASURED, CellState, Kind, as_mask, as_text, is_text, kind_of, parsing
+from gapwright.table import (
+    MEASURED,
+    NUMERIC,
+    CellState,
+    Kind,
+    as_mask,
+    as_text,
+    is_text,
+    kind_of,
+    parsing,
+)
 from gapwright.table.normalizing import normalized
 
 
@@ -42,8 +54,12 @@ class ColumnParser:
             parsed = ParsedColumn(numbers, spelling=raw.spelling if self.keep_spelling else None)
         else:
             cells = normalized(raw.cells)
-            parsed = self._parse_cells(raw, cells, settings, bool(fitted and not declared.kind))
+            parsed = self._parse_cells(raw, cells, settings, declared)
             parsed = self._finished(parsed, raw, cells, declared)
+        if fitted and fitted.date_format and not declared.format:
+            refuse_other_order(raw, parsed, fitted.date_format)
+        if declared.kind in (None, Kind.ID) and self._is_key(raw) and not raw.is_typed:
+            parsed = self._with_keys_apart(parsed, raw, declared)
         return replace(parsed, values=fitted.conform(raw.name, parsed.values)) if fitted else parsed
 
     def adopt(
@@ -56,12 +72,58 @@ class ColumnParser:
         parsed = replace(parsed, values=keeping_quoted_spaces(raw, text, values))
         return self._finished(parsed, raw, cells, settings)
 
-    def _parse_cells(
-        self, raw: RawColumn, cells: pa.Array, settings: ColumnSettings, has_fitted_type: bool
+    def _is_key(self, raw: RawColumn) -> bool:
+        return raw.name in map(raw.origin.header.resolve, self.declarations.key)
+
+    def _with_keys_apart(
+        self, parsed: ParsedColumn, raw: RawColumn, declared: ColumnSettings
     ) -> ParsedColumn:
+        """A key's numbers; or its text, if it spells one in two ways, as 250.1 and 250.10."""
+        values = parsed.values
+        if kind_of(values.type) not in NUMERIC or values.null_count == len(values):
+            return parsed
+        cells = normalized(raw.cells)
+        if not pc.not_equal(values.cast(cells.type), cells).true_count:
+            return parsed
+        is_as_written = as_mask(values.is_valid())
+        if parsed.states is not None:
+            is_as_written &= parsed.states == 0
+        cells = pc.utf8_trim_whitespace(cells.filter(is_as_written))
+        if pc.count_distinct(values.filter(is_as_written)) == pc.count_distinct(cells):
+            return replace(parsed, may_merge_keys=True)
+        if self.declarations.fixed_type(raw.name):
+            raise DataError(
+                f"The key '{raw.name}' was numbers when the model was fitted, and these rows spell "
+                "one number in two ways, which would become one key. Correct them; or under "
+                f"columns write `{as_yaml(raw.name)}: {{type: text}}`, and refit."
+            )
+        return self.parse(raw, declared.model_copy(update={"type": Kind.TEXT}))
+
+    def _parse_cells(
+        self, raw: RawColumn, cells: pa.Array, settings: ColumnSettings, declared: ColumnSettings
+    ) -> ParsedColumn:
+        """Labels such as 0.5 get the file's decimal comma, unless the column proves to be text."""
+        has_commas = settings.aliases and raw.origin.hints.layout.decimal == ","
+        if has_commas and settings.kind in (None, *NUMERIC):
+            parsed = self._parse_relabelled(raw, cells, settings, declared, ",")
+            if not is_text(parsed.values.type):
+                return parsed
+        return self._parse_relabelled(raw, cells, settings, declared, ".")
+
+    def _parse_relabelled(
+        self,
+        raw: RawColumn,
+        cells: pa.Array,
+        settings: ColumnSettings,
+        declared: ColumnSettings,
+        mark: str,
+    ) -> ParsedColumn:
+        has_fitted_type = bool(self.declarations.fixed_type(raw.name) and not declared.kind)
         is_relabelled = None
         if settings.aliases:
-            raw, is_relabelled = relabelled_column(raw, cells, settings)
+            stays_text = declared.kind or (raw.is_typed and raw.cell_types is None)
+            are_codes = declared.kind not in NUMERIC and bool(stays_text or self._is_key(raw))
+            raw, is_relabelled = relabelled_column(raw, cells, settings, are_codes, mark)
             cells = normalized(raw.cells)
             markers = [label for label in settings.aliases if label in MARKERS | WORDS]
             settings = settings.model_copy(update={"literal": (*settings.literal, *markers)})
@@ -101,7 +163,8 @@ def _of_one_kind(raw: RawColumn, cell_types: CellTypes, settings: ColumnSettings
     counts[NULL] = 0
     is_odd = (cell_types != NULL) & (cell_types != counts.argmax())
     is_converted = settings.format or settings.kind in MEASURED | {Kind.BOOLEAN}
-    if is_odd.any() and not (settings.is_tolerant and (is_converted or settings.levels)):
+    may_mix = settings.aliases or (settings.is_tolerant and (is_converted or settings.levels))
+    if is_odd.any() and not may_mix:
         row = int(is_odd.argmax())
         cell = raw.cells[row].as_py()[:200]
         raise DataError(

@@ -29,6 +29,18 @@ def date_formats(cells: pa.Array) -> list[str]:
     return [each for each in formats if "%Y" in each and "%Z" not in each]
 
 
+def is_day_first(date_format: str) -> bool | None:
+    """Whether the day precedes the month; None if the year leads, or the month is a word."""
+    if date_format.startswith("%Y") or "%d" not in date_format or "%m" not in date_format:
+        return None
+    return date_format.index("%d") < date_format.index("%m")
+
+
+def in_other_order(date_format: str) -> str:
+    """The format with its day and month swapped."""
+    return date_format.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m")
+
+
 def proves_format(values: pa.Array, date_format: str) -> bool:
     """Whether no other format fits these dates, as one would 01/01/2027, or any all in May."""
     if values.null_count == len(values) or date_format.startswith("%Y"):

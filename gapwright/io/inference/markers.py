@@ -43,23 +43,26 @@ def blank_where(values: pa.Array, mask: pa.Array) -> pa.Array:
     return pc.if_else(mask, None, values) if pc.any(mask).as_py() else values
 
 
-def _is_sentinel(text: pa.Array, sentinels: Iterable[str]) -> pa.Array:
+def _is_sentinel(text: pa.Array, sentinels: Iterable[str], mark: str | None) -> pa.Array:
     """Match sentinels before typing, so that `-999.0` does not turn integers into floats."""
     found = is_among(text, sentinels)
+    zeros = "[.,](0{0,2}|0{4,})" + (f"|[{mark}]000" if mark else "")  # 99,000 may be thousands.
     for sentinel in sentinels:
         if whole := re.fullmatch(r"(-?(?:0|[1-9]\d*))(\.0*)?", sentinel):
-            alike = pc.match_substring_regex(text, rf"^{whole[1]}([.,]0*)?$")
+            alike = pc.match_substring_regex(text, rf"^{whole[1]}({zeros})?$")
             found = pc.or_(found, alike.fill_null(False))
     return found
 
 
-def blank_markers(name: str, text: pa.Array, settings: ColumnSettings) -> pa.Array:
-    """Make every marker and sentinel among strings null."""
+def blank_markers(
+    name: str, text: pa.Array, settings: ColumnSettings, mark: str | None
+) -> pa.Array:
+    """Make every marker and sentinel among strings null. `mark` is the decimal one, if known."""
     trimmed = pc.utf8_trim_whitespace(text)
     markers = MARKERS - {*settings.literal, *(settings.levels or ())}
     missing = is_among(trimmed, markers)
     if settings.missing:
-        missing = pc.or_(missing, _is_sentinel(trimmed, settings.missing))
+        missing = pc.or_(missing, _is_sentinel(trimmed, settings.missing, mark))
     if "NA" in markers and "NA" not in settings.missing:
         _refuse_possible_code(name, trimmed, missing)
     return blank_where(text, missing)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.table.formatting import joined
-from gapwright.table.writer_hints import NumberFormat
+from gapwright.table.writer_hints import Layout, NumberFormat
 
 ROWS_THAT_PROVE_THE_MARK = 500
 _SPACE = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
@@ -32,6 +32,15 @@ ANNOTATED_NUMBER = (
 """Such as `<0.5`, below a limit of detection; `4.9 p`, provisional; or in full-width digits."""
 EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 """Such as 1,234, which is a thousand and more in one country, and little over one in the next."""
+
+
+class DeclaredLayout(Layout):
+    """A layout whose decimal mark the config states, so that no cell can put it in doubt."""
+
+
+def assumed_mark(layout: Layout) -> str | None:
+    """The mark by which 1.234 and 1,234 are read. Files with semicolons mostly have commas."""
+    return layout.decimal or (None if layout.sep in (";", "") else ".")
 
 
 def _pattern(mark: str) -> str:
@@ -144,7 +153,8 @@ def proven_decimal_mark(columns: Iterable[tuple[pa.ChunkedArray, bool]], sep: st
     """The mark that the first rows of some column prove, by fitting it and not the other.
 
     Between commas, `1,5` may be a list and proves nothing. Nor do files with different separators.
-    Each column comes with whether it may have wrong cells. If so, most must show the mark.
+    Each column comes with whether it may have wrong cells. If so, most must show the mark,
+    and none the other.
     """
     proven = set()
     for cells, is_tolerant in columns if sep else ():
@@ -162,10 +172,14 @@ def proven_decimal_mark(columns: Iterable[tuple[pa.ChunkedArray, bool]], sep: st
 
 
 def _marks_of_most(cells: pa.Array) -> list[str]:
+    showing = {
+        mark: pc.and_not(fits(cells, mark), fits(cells, other)).true_count
+        for mark, other in _OTHER_MARK.items()
+    }
     return [
         mark
         for mark, other in _OTHER_MARK.items()
-        if 2 * pc.and_not(fits(cells, mark), fits(cells, other)).true_count > max(len(cells), 2)
+        if 2 * showing[mark] > max(len(cells), 2) and not showing[other]
     ]
 
 

@@ -16,9 +16,10 @@ from gapwright.io.inference.column_selectors import ColumnEntries
 from gapwright.io.inference.column_settings import ColumnSettings
 from gapwright.io.inference.columns import ColumnParser
 from gapwright.io.inference.declarations import ColumnStatistics, Declarations
+from gapwright.io.inference.numeric_aliases import NumericAliases
 from gapwright.io.inference.text_column import ParsedColumn
 from gapwright.io.raw import CellTypes, RawTable
-from gapwright.table import Column, Header, Kind, Origin, Table
+from gapwright.table import NUMERIC, Column, Header, Kind, Origin, Table
 from gapwright.table.applicability import (
     refuse_misspelled_conditions,
     where_conditions_hold,
@@ -77,7 +78,8 @@ def with_declared_dictionaries(table: Table, settings: Mapping[str, ColumnSettin
     for name, stored in dictionaries.items():
         own, levels = settings[name], stored.dictionary
         if (own.aliases or own.is_tolerant) and not is_opaque(levels.type):
-            levels = pc.unique(relabel(levels, own)[0])
+            numeric = NumericAliases(own.aliases or {}, table.hints.layout, own.kind not in NUMERIC)
+            levels = pc.unique(relabel(levels, own, numeric)[0])
             if own.is_tolerant and own.levels:
                 levels = levels.filter(pc.is_in(levels, parse_values(own.levels, levels.type)))
             ordered = stored.type.ordered

@@ -16,6 +16,7 @@ from gapwright.errors import DataError
 from gapwright.io.inference.ambiguity import Ambiguity, AmbiguousColumnError
 from gapwright.io.inference.column_settings import ColumnSettings
 from gapwright.io.inference.markers import WORDS, blank_markers
+from gapwright.io.inference.notation import assumed_mark
 from gapwright.io.inference.votes import UndecidedError, Vote
 from gapwright.io.raw import RawColumn
 from gapwright.table import CellState, Kind, Mask, Rows, as_mask
@@ -39,6 +40,8 @@ class ParsedColumn:
     """These two are as in `Column`."""
     may_be_near_miss: bool = False
     """Whether it is strings that, with more rows, could be numbers or dates with a marker."""
+    may_merge_keys: bool = False
+    """Whether it is a key's numbers, of which further rows could spell one in another way."""
     ambiguities: tuple[Ambiguity, ...] = ()
     """Those that a lenient parser passed."""
     vote: Vote[Any] | None = None
@@ -101,7 +104,9 @@ class TextColumn:
     def without_markers(self, text: pa.Array) -> ParsedColumn:
         """The text with every marker and sentinel null."""
         return self.with_fallback(
-            lambda own: ParsedColumn(blank_markers(own.name, text, own.settings))
+            lambda own: ParsedColumn(
+                blank_markers(own.name, text, own.settings, assumed_mark(own.layout))
+            )
         )
 
     def present(self, text: pa.Array) -> pa.Array:
@@ -110,7 +115,9 @@ class TextColumn:
         literal = self.settings.literal
         words = (*self.settings.missing, *({"NA", *WORDS} - {*literal}))
         settings = self.settings.model_copy(update={"missing": words})
-        return blank_markers(self.name, pc.utf8_trim_whitespace(text), settings)
+        return blank_markers(
+            self.name, pc.utf8_trim_whitespace(text), settings, assumed_mark(self.layout)
+        )
 
     @property
     def tolerance(self) -> Decimal:

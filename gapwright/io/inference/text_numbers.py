@@ -23,8 +23,8 @@ EITHER_MARK = (
 
 
 def takes_points(layout: Layout) -> bool:
-    """Whether 1.234 is a fraction. Files with semicolons mostly have decimal commas."""
-    return layout.decimal == "." or (layout.decimal is None and layout.sep not in (";", ""))
+    """Whether 1.234 is a fraction."""
+    return notation.assumed_mark(layout) == "."
 
 
 def plain_numbers(cells: pa.Array, layout: Layout) -> pa.Array | None:

@@ -7,11 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapwright.io.inference.dates import LOOKS_LIKE_A_DATE, date_formats, parse_dates
+from gapwright._utils.phrases import as_yaml
+from gapwright.errors import DataError
+from gapwright.io.inference.dates import (
+    LOOKS_LIKE_A_DATE,
+    date_formats,
+    in_other_order,
+    is_day_first,
+    parse_dates,
+)
 from gapwright.io.inference.text_column import ParsedColumn, TextColumn
 from gapwright.io.inference.text_dates import either_order, unclear_layout
 from gapwright.io.inference.votes import ISO, ISO_WITH_OFFSET, NO_CENTURY, DateForm, DateVote
-from gapwright.table import Kind, Mask, Rows, as_mask, parsing
+from gapwright.io.raw import RawColumn
+from gapwright.table import CellState, Kind, Mask, Rows, as_mask, parsing
 from gapwright.table.parsing import first_failure, first_parse, where_parses
 
 _DAY = r"\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
@@ -46,6 +55,24 @@ def tolerant_dates(column: TextColumn, cells: pa.Array) -> ParsedColumn:
     if has_times and pa.types.is_date(dates.type):
         dates = dates.cast(pa.timestamp("us"))
     return ParsedColumn(dates, date_format=vote.format, vote=vote)
+
+
+def refuse_other_order(raw: RawColumn, parsed: ParsedColumn, fitted_format: str) -> None:
+    """Stop if an unreadable cell puts in doubt the order of day and month that a model stores."""
+    if parsed.states is None or parsed.before is None or is_day_first(fitted_format) is None:
+        return
+    rows = np.flatnonzero(parsed.states == CellState.BLANKED)
+    cells = pc.utf8_trim_whitespace(parsed.before.take(rows))
+    is_swapped = as_mask(parse_dates(cells, in_other_order(fitted_format)).is_valid())
+    if is_swapped.any():
+        first = int(is_swapped.argmax())
+        raise DataError(
+            f"Column '{raw.name}' had the format {fitted_format} when the model was fitted, but "
+            f"{raw.locate(int(rows[first]))} has day and month the other way round, so other dates "
+            f"may too. Correct them; or under columns add `{as_yaml(raw.name)}: "
+            f'{{format: "{fitted_format}"}}` to make gaps of such cells, and refit.',
+            f"The value is '{cells[first]}'.",
+        )
 
 
 def _only(reading: str) -> DateForm:
@@ -85,11 +112,7 @@ def _forms(cells: pa.Array, has_times: bool) -> Iterator[tuple[DateForm, Rows]]:
 def _forms_in_layout(cells: pa.Array) -> Iterator[tuple[DateForm, Mask]]:
     guessed = date_formats(cells)
     # The few cells from which they were guessed may all be past the 12th.
-    swapped = [
-        each.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m")
-        for each in guessed
-        if "%m" in each and not each.startswith("%Y")
-    ]
+    swapped = [in_other_order(each) for each in guessed if is_day_first(each) is not None]
     formats = sorted({*guessed, *swapped})
     dates = [parse_dates(cells, each).to_pandas(date_as_object=False) for each in formats]
     # For each format and cell: the first format that gives the same date, or -1 if it gives none.

@@ -33,9 +33,15 @@ def tolerant_numbers(column: TextColumn) -> ParsedColumn:
         values = values.filter(pc.invert(is_sentinel))
     is_zero = np.zeros(len(text), bool)
     is_zero[is_plain] = as_mask(pc.equal(values.cast(pa.float64(), safe=False), 0))
+    is_either = _has_three_decimals(text, is_plain & has_point)
+    doubts_points = _may_doubt_marks(column) and _may_doubt_points(column)
     plain_forms = {
-        NumberForm("." * point, is_zero=zero): is_plain & (has_point == point) & (is_zero == zero)
-        for point in (False, True)
+        form._replace(is_zero=zero): is_plain & mask & (is_zero == zero)
+        for form, mask in (
+            (NumberForm(), ~has_point),
+            (NumberForm(".", shows="."), has_point & ~is_either),
+            (NumberForm(".", reads_both_ways=doubts_points), is_either),
+        )
         for zero in (False, True)
     }
     rows = Counter({form: column.count_rows(mask) for form, mask in plain_forms.items()})
@@ -49,10 +55,15 @@ def tolerant_numbers(column: TextColumn) -> ParsedColumn:
     for form, count in zip(forms, counts, strict=True):
         if form is not None:
             rows[form] += int(count)
-    vote = NumberVote(+rows, column.tolerance)
+    spans_layouts = not (column.layout.sep or column.layout.decimal)
+    vote = NumberVote(+rows, column.tolerance, spans_layouts)
     if vote.is_undecided:
-        is_in_doubt = np.array([form is not None and vote.is_in_doubt(form) for form in forms])
-        raise column.undecided(int(others[is_in_doubt[form_of_row].argmax()]), EITHER_MARK, vote)
+        doubted = [at for at, form in enumerate(forms) if form and vote.is_in_doubt(form)]
+        is_in_doubt = np.zeros(len(text), bool)
+        is_in_doubt[others] = np.isin(form_of_row, doubted)
+        for form in filter(vote.is_in_doubt, plain_forms):
+            is_in_doubt |= plain_forms[form]
+        raise column.undecided(int(is_in_doubt.argmax()), EITHER_MARK, vote)
 
     is_read = np.array([f is not None and vote.reading_of(f) is not None for f in forms], bool)
     plain = pc.if_else(is_read[form_of_cell], by_mark[vote.mark], None)
@@ -90,17 +101,44 @@ def _plain_cells(text: pa.Array, may_have_point: bool) -> tuple[Mask, Mask]:
     return (as_mask(pc.ascii_is_decimal(unsigned)) | has_point) & is_short, has_point
 
 
+def _has_three_decimals(text: pa.Array, has_point: Mask) -> Mask:
+    """Which of the plain fractions are `notation.EITHER_WAY`."""
+    if not has_point.any():
+        return has_point
+    starts, content = text_bytes(text)
+    firsts = starts[:-1] + (content.take(starts[:-1], mode="clip") == ord("-"))
+    points = starts[1:] - 4
+    is_either: Mask = has_point & (content.take(points, mode="clip") == ord("."))
+    is_either &= (firsts < points) & (points <= firsts + 3)
+    is_either &= content.take(firsts, mode="clip") != ord("0")
+    return is_either
+
+
+def _may_doubt_marks(column: TextColumn) -> bool:
+    return not isinstance(column.layout, notation.DeclaredLayout)
+
+
+def _may_doubt_points(column: TextColumn) -> bool:
+    """False of typed sources and sheets, whose own numbers come here written with a point."""
+    raw = column.raw
+    return not raw.is_typed and raw.cell_types is None and not raw.origin.hints.sheet_cells
+
+
 def _forms(
     column: TextColumn, cells: pa.Array
 ) -> tuple[list[NumberForm | None], Rows, dict[str, pa.Array]]:
     """The forms (None for no number), each cell's place among them, and its text by each mark."""
     layout = column.layout
     bare, symbols = notation.split_symbols(cells)
-    fits = {m: as_mask(notation.fits(bare, m)) & (layout.decimal in (None, m)) for m in ".,"}
-    depends_on_mark = fits["."] & fits[","] & as_mask(pc.match_substring_regex(bare, "[.,]"))
+    allows = {m: as_mask(notation.fits(bare, m)) for m in ".,"}
+    fits = {m: allows[m] & (layout.decimal in (None, m)) for m in ".,"}
+    has_point, has_comma = (as_mask(pc.match_substring(bare, m)) for m in ".,")
+    depends_on_mark = fits["."] & fits[","] & (has_point | has_comma)
+    reads_both_ways = allows["."] & allows[","] & _may_doubt_marks(column)
+    reads_both_ways &= has_comma | (has_point & _may_doubt_points(column))
     if takes_points(layout):  # As without `unreadable`, 1.234 and $1,234 are in no doubt here.
         is_dollars = as_mask(pc.match_substring_regex(symbols, "^[$£]"))
-        is_known = depends_on_mark & (is_dollars | as_mask(pc.match_substring(bare, ".")))
+        is_known = depends_on_mark & (is_dollars | has_point)
         fits[","] &= ~is_known
         depends_on_mark &= ~is_known
     is_percentage = pc.ends_with(symbols, "%")
@@ -112,6 +150,9 @@ def _forms(
         "comma": fits[","] & ~is_digits,
         "depends_on_mark": depends_on_mark,
         "is_zero": ~as_mask(pc.match_substring_regex(bare, "[1-9iI]")),
+        "shows_point": allows["."] & ~allows[","],
+        "shows_comma": allows[","] & ~allows["."],
+        "reads_both_ways": reads_both_ways,
     }
     by_mark = {
         m: pc.if_else(is_digits, pc.coalesce(*by_mark.values()), v) for m, v in by_mark.items()
@@ -122,9 +163,11 @@ def _forms(
     _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
 
     def form_at(cell: int) -> NumberForm | None:
-        is_number, point, comma, depends, is_zero = flags[cell].tolist()
-        form = NumberForm("." * point + "," * comma, symbols[cell].as_py(), depends, is_zero)
-        return form if is_number else None
+        is_number, point, comma, depends, is_zero, *shown, both_ways = flags[cell].tolist()
+        marks, shows = "." * point + "," * comma, "." * shown[0] + "," * shown[1]
+        if not is_number:
+            return NumberForm(shows=shows, is_number=False) if shows else None
+        return NumberForm(marks, symbols[cell].as_py(), depends, is_zero, shows, both_ways)
 
     return list(map(form_at, firsts)), places, by_mark
 

@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from gapwright.errors import DataError
+from gapwright.io.inference.dates import is_day_first
 
 _MOST_ODD_CELLS = Decimal("0.1")
 """More than this share of a column is evidence, however much may be unreadable."""
@@ -70,10 +71,20 @@ class NumberForm(NamedTuple):
     depends_on_mark: bool = False
     """True of 1,234, but not of 1 234."""
     is_zero: bool = False
+    shows: str = ""
+    """The only mark that its digits allow, whichever the file has."""
+    reads_both_ways: bool = False
+    """As `depends_on_mark`, but true also where the rest of the file suggests a mark."""
+    is_number: bool = True
+    """False of a cell that only shows a mark, as 3,5 does among integers."""
 
 
+@dataclass(frozen=True)
 class NumberVote(Vote[NumberForm]):
     """Chooses a decimal mark, and a currency or percent sign."""
+
+    spans_layouts: bool = False
+    """Whether the files have different separators, so that one says nothing of the next."""
 
     @cached_property
     def _lead_of_point(self) -> int:
@@ -84,8 +95,14 @@ class NumberVote(Vote[NumberForm]):
     def mark(self) -> str:
         return "." if self._lead_of_point >= 0 else ","
 
+    @cached_property
+    def _is_contested(self) -> bool:
+        return self.spans_layouts or any(form.shows not in ("", self.mark) for form in self.rows)
+
     def is_in_doubt(self, form: NumberForm) -> bool:
-        """Whether its value depends on a mark that too few cells prove."""
+        """Whether its value depends on a mark that too few cells prove, or that any contradicts."""
+        if form.reads_both_ways and self.mark in form.marks and self._is_contested:
+            return True
         return form.depends_on_mark and abs(self._lead_of_point) <= self.few
 
     @property
@@ -97,7 +114,7 @@ class NumberVote(Vote[NumberForm]):
         """The commonest sign, unless it is only that of a few cells among bare numbers."""
         counts = Counter[str]()
         for form, count in self.rows.items():
-            counts[form.symbol] += count * bool(form.symbol or not form.is_zero)
+            counts[form.symbol] += count * bool(form.symbol or not form.is_zero) * form.is_number
         bare = counts.pop("", 0)
         symbol = max(sorted(counts), key=counts.__getitem__, default="")
         # Bare numbers are amounts among amounts, but are no percentages.
@@ -106,7 +123,7 @@ class NumberVote(Vote[NumberForm]):
 
     def reading_of(self, form: NumberForm) -> str | None:
         may_be_bare = form.is_zero or not self.symbol.endswith("%")
-        if form.symbol != self.symbol and (form.symbol or not may_be_bare):
+        if not form.is_number or (form.symbol != self.symbol and (form.symbol or not may_be_bare)):
             return None
         if not form.marks:
             return ""
@@ -138,8 +155,14 @@ class DateVote(Vote[DateForm]):
 
     @cached_property
     def rival(self) -> str | None:
-        """A format that reads nearly as many cells, but some as other dates."""
+        """A format that reads some cells as other dates.
+
+        It reads nearly as many cells, or has an order of day and month that some cell requires.
+        """
         counts = self._rows_by_format
+        orders = [{is_day_first(each) for group in form for each in group} for form in self.rows]
+        required = {each.pop() for each in orders if len(each) == 1}
+        required -= {None, is_day_first(self.format)}
         rivals = [
             other
             for form in self.rows
@@ -147,7 +170,7 @@ class DateVote(Vote[DateForm]):
             for group in form
             if self.format not in group
             for other in group
-            if counts[self.format] - counts[other] <= self.few
+            if counts[self.format] - counts[other] <= self.few or is_day_first(other) in required
         ]
         return min(rivals, default=None)
 

@@ -42,6 +42,14 @@ def relabelled(column):
             ["hi", "lo"],
             ["low"],
         ),
+        ({"aliases": {0: [99]}}, ["1.0", "99.0", "0.0", "9.9"], [1, 0, 0, 9.9], ["99.0"]),
+        ({"aliases": {0: [99]}, "type": "integer"}, ["1.0", "99.0"], [1, 0], ["99.0"]),
+        ({"aliases": {0: ["9.5"]}}, ["9,5", "9,50", "1,5"], [0, 0, 1.5], ["9,5", "9,50"]),
+        ({"aliases": {0: [99]}}, ["$1.50", "$99.00", "$99,000"], [1.5, 0, 99000], ["$99.00"]),
+        ({"aliases": {"1.250": ["std"]}}, ["1,5", "std"], [1.5, 1.25], ["std"]),
+        ({"aliases": {"m": [1]}}, ["1.0", "01", "1", "10"], ["m", "01", "m", "10"], ["1.0", "1"]),
+        ({"aliases": {"a": ["2.1"]}}, ["2.1", "2.10", "b"], ["a", "2.10", "b"], ["2.1"]),
+        ({"aliases": {"a": ["007"]}}, ["007", "7", "b"], ["a", "7", "b"], ["007"]),
         ({"aliases": {1: ["one"]}}, ["one", *"234567", "x", *"abcdefghi"], None, ["one"]),
     ],
 )
@@ -87,6 +95,14 @@ def test_among_the_numbers_of_json_and_of_a_sheet(project):
     for source in (path, project.workbook(Data=[["k", "x"], *enumerate(cells)])):
         column = read_file(source, columns={"x": {"aliases": {0: ["none", "N/A"]}}})["x"]
         assert (column.values.to_pylist(), relabelled(column)) == ([1, 0, 3, 0], ["none", "N/A"])
+
+
+def test_json_that_mixes_kinds_of_value_becomes_text(tmp_path):
+    (path := tmp_path / "in.jsonl").write_text(
+        "".join(f'{{"x": {each}}}\n' for each in ('"usa"', "5", "true", '"US"', "1.50"))
+    )
+    column = read_file(path, columns={"x": {"aliases": {"US": ["usa"]}}})["x"]
+    assert column.values.to_pylist() == ["US", "5", "true", "US", "1.50"]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_for_each_setting_the_own_entry_wins_and_then_the_first_pattern(project)
         """,
     )
     a, b = found["sensor_a"], found["sensor_b"]
-    assert (a.values.to_pylist(), a.bounds, a.predictor) == ([1, None, 3, -1], (0, 9), False)
+    assert (a.values.to_pylist(), a.bounds, a.predictor) == ([1, None, 3, None], (0, 9), False)
     assert (b.values.null_count, b.kind, b.predictor) == (0, Kind.ORDINAL, True)
 
 
@@ -58,6 +58,12 @@ def test_an_unfilled_sentinel_of_a_type_selector_is_written_as_a_gap(project, en
     assert project.column("word") == "-999, b, unknown, b"
 
 
+def test_the_missing_of_patterns_adds_up_as_far_as_an_empty_list(project):
+    found = read(project, '{"*_b": {missing: []}, <numeric>: {missing: -999}, "*": {missing: -1}}')
+    assert found["sensor_a"].values.to_pylist() == [1, None, 3, None]
+    assert found["sensor_b"].values.null_count == 0
+
+
 def test_a_name_with_brackets_is_no_pattern(project):
     project.run("mass [g],mass g\n-1,-1\n2,2\n", KEEP, 'columns: {"mass [g]": {missing: -1}}')
     assert project.rows()[1] == ["", "-1"]
@@ -71,7 +77,9 @@ def test_a_name_with_brackets_is_no_pattern(project):
         ("<numeric>: {type: float}", "cannot take"),
         ("<categorical>: {aliases: {a: []}}", "cannot take"),
         ("<numeric>: {missing: ['?']}", "could never apply"),
-        ('<numeric>: {missing: -9}, "*": {missing: -1}', "Put '*' first"),
+        ('<numeric>: {missing: []}, "*": {missing: -1}', "cannot be exempted"),
+        ('"*": {min: 0}, "sensor_*": {min: 1}', "Put 'sensor_*' first"),
+        ('"*": {missing: -1}, <numeric>: {missing: []}', "Put '<numeric>' first"),
     ],
 )
 def test_what_cannot_work_is_refused(project, columns, clue):

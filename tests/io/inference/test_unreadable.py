@@ -9,6 +9,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support import ENGINES
 from support.other_programs import PROGRAMS
 from support.reading import read_file
 
@@ -55,7 +56,7 @@ SORTS = {
     "float": (
         {"type": "float"},
         ",",
-        lambda n: (n / 8 - 9, str(n / 8 - 9)),
+        lambda n: (n / 4 - 9, str(n / 4 - 9)),
         ["1,5", "1e999", "5%", "."],
     ),
     "comma": (
@@ -82,7 +83,7 @@ SORTS = {
         {"type": "date"},
         ",",
         lambda n: (day(n), f"{day(n):%d/%m/%Y}"),
-        ["31/02/2027", "12/25/2027", "2027-01-01"],
+        ["31/02/2027", "2027-01-01"],
     ),
     "format": (
         {"format": "%d.%m.%y"},
@@ -160,6 +161,88 @@ def test_a_few_odd_cells_do_not_decide_for_the_rest(tmp_path, size, kind, cells,
 
 def test_a_lone_number_that_could_be_either_is_not_guessed(tmp_path):
     assert blanked(read(write(tmp_path, ["7"] * 20 + ["1,234"]), type="integer")) == ["1,234"]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_no_cell_takes_a_value_that_is_in_doubt(tmp_path, seed):
+    chance = random.Random(seed)
+    mark, other = chance.sample(".,", 2)
+    sure = {f"{n}{mark}5": n + 0.5 for n in range(chance.choice([30, 600]))}
+    either = [
+        f"{chance.choice(['', '-'])}{chance.randrange(1, 999)}{chance.choice('.,')}250"
+        for _ in range(chance.choice([1, 2, 90]))
+    ]
+    cells = [*sure, *either]
+    chance.shuffle(cells)
+    cells.insert(chance.choice([0, len(cells)]), f"7{other}25")
+    sep = chance.choice(",;")
+    proof = f"1{mark}5" if sep != mark and chance.random() < 0.5 else "1"
+    path = write(tmp_path, cells, sep, other=[proof] * len(cells))
+    outcomes = []
+    for size in (None, 20 * len(cells) // 4):
+        try:
+            outcomes.append(read(path, size, type="float").values.to_pylist())
+        except DataError as error:
+            outcomes.append(error.message)
+    assert outcomes[0] == outcomes[1]
+    if len(either) < 3 or isinstance(outcomes[0], list):
+        assert outcomes[0] == list(map(sure.get, cells))
+    else:
+        assert "Add `decimal" in outcomes[0]
+
+
+def test_a_fraction_among_integers_shows_its_mark(tmp_path):
+    path = write(tmp_path, ["1,000,000"] * 20 + ["1,250", "3,5"])
+    assert blanked(read(path, type="integer")) == ["1,250", "3,5"]
+
+
+@pytest.mark.parametrize("size", [None, 60])
+def test_one_file_does_not_settle_the_mark_of_another(tmp_path, size):
+    (folder := tmp_path / "in").mkdir()
+    (folder / "a.csv").write_text("k;x\n1;1,250\n2;1,375\n")
+    (folder / "b.csv").write_text("k,x\n" + "7,1.5\n" * 30)
+    assert blanked(read(folder, size, type="float")) == ["1,250", "1,375"]
+
+
+def test_a_column_with_both_marks_settles_no_other(tmp_path):
+    path = write(tmp_path, ["1.5"] * 20 + ["1,25"], ";", price=["1,250"] * 21)
+    with pytest.raises(DataError, match=r"'price'.*decimal"):
+        read(path, type="float")
+
+
+@ENGINES
+def test_a_stated_mark_ends_the_doubt(project, engine):
+    columns = "columns: {x: {type: float, unreadable: 10%}}\n" + engine
+    data = "k,x\n" + "1,2.125\n" * 20 + '2,"1,5"\n3,"1,250"\n'
+    project.impute(data, "x: median", columns, source='{path: in.csv, decimal: "."}')
+    assert project.column("x").endswith("2.125, 2.125, 1,250")
+
+
+def test_the_numbers_of_json_and_of_a_sheet_are_in_no_doubt(project):
+    cells = [2.125] * 20 + ["1,5", "1,250"]
+    (path := project.folder / "in.jsonl").write_text(
+        "".join(json.dumps({"x": each}) + "\n" for each in cells)
+    )
+    for source in (path, project.workbook(Data=[["k", "x"], *enumerate(cells)])):
+        assert blanked(read(source, type="float")) == ["1,5", "1,250"]
+
+
+@pytest.mark.parametrize("size", [None, 300])
+@pytest.mark.parametrize("odd", ["12/25/2027", "12-25-2027"])
+def test_one_date_in_the_other_order_puts_the_rest_in_doubt(tmp_path, size, odd):
+    path = write(tmp_path, [*(f"{day(n):%d/%m/%Y}" for n in range(90)), odd])
+    with pytest.raises(DataError, match="both day first and month first"):
+        read(path, size, type="date")
+    assert blanked(read(path, size, format="%d/%m/%Y")) == [odd]
+
+
+def test_nor_does_a_model_settle_the_order():
+    declared = Declarations.parse({"columns": {"x": {"type": "date", "unreadable": "50%"}}})
+    fitted = table_from_arrow(pa.table({"x": ["25/12/2027"]}), declared)["x"]
+    declared = declared.fixing({"x": ColumnType.of(fitted, "%d/%m/%Y")})
+    assert blanked(table_from_arrow(pa.table({"x": ["03/04/2027", "?"]}), declared)["x"]) == ["?"]
+    with pytest.raises(DataError, match="other way round"):
+        table_from_arrow(pa.table({"x": ["03/04/2027", "12/25/2027"]}), declared)
 
 
 def test_a_long_number_keeps_its_digits(tmp_path):

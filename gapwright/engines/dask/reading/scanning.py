@@ -105,7 +105,10 @@ class Scanner:
     ) -> ParsedColumn:
         parser = replace(self.parser, keep_spelling=False)  # The first scan has stored it.
         if isinstance(fix, str):
-            return parser.parse(raw, settings.model_copy(update={"format": fix}))
+            fitted = parser.declarations.fixed_type(raw.name)
+            if not (fitted and fitted.date_format):
+                settings = settings.model_copy(update={"format": fix})
+            return parser.parse(raw, settings)
         cells = normalized(raw.cells)
         return parser.adopt(fix.look_up(cells), raw, cells, settings)
 

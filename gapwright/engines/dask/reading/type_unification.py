@@ -41,13 +41,14 @@ class InferredType:
     """Whether a date has a day past the 12th, which cannot be a month."""
     exceeds_floats: bool = False
     needs_all_cells: bool = False
-    """Whether other partitions could show its strings to be numbers, or their NA to be a code."""
+    """Whether other partitions could show its strings to be numbers, or its cells to be codes."""
     vote: Vote[Any] | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, parsed: ParsedColumn) -> Self:
         values = parsed.values
         found = cls(values.type, parsed.number_format, parsed.date_format, vote=parsed.vote)
+        found = replace(found, needs_all_cells=parsed.may_merge_keys)
         if values.null_count == len(values):
             return replace(found, has_values=False)
         if values.type == pa.int64():
