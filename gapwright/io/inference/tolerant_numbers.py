@@ -19,6 +19,10 @@ from gapwright.table.writer_hints import NumberFormat
 
 _LONGEST_PLAIN_NUMBER = 30
 _WHOLE = r"^[+-]?\d{1,76}(\.0*)?$"
+_EITHER_STRING = (
+    "has a string at {place} whose comma could be a decimal mark or separate thousands. Store "
+    "such cells as numbers at the source, or declare `type: text`."
+)
 
 
 def tolerant_numbers(column: TextColumn) -> ParsedColumn:
@@ -55,15 +59,17 @@ def tolerant_numbers(column: TextColumn) -> ParsedColumn:
     for form, count in zip(forms, counts, strict=True):
         if form is not None:
             rows[form] += int(count)
-    spans_layouts = not (column.layout.sep or column.layout.decimal)
-    vote = NumberVote(+rows, column.tolerance, spans_layouts)
+    raw, layout = column.raw, column.layout
+    has_mixed_origins = raw.cell_types is not None or not (layout.sep or layout.decimal)
+    vote = NumberVote(+rows, column.tolerance, has_mixed_origins)
     if vote.is_undecided:
         doubted = [at for at, form in enumerate(forms) if form and vote.is_in_doubt(form)]
         is_in_doubt = np.zeros(len(text), bool)
         is_in_doubt[others] = np.isin(form_of_row, doubted)
         for form in filter(vote.is_in_doubt, plain_forms):
             is_in_doubt |= plain_forms[form]
-        raise column.undecided(int(is_in_doubt.argmax()), EITHER_MARK, vote)
+        complaint = EITHER_MARK if _may_doubt_points(column) or not layout.sep else _EITHER_STRING
+        raise column.undecided(int(is_in_doubt.argmax()), complaint, vote)
 
     is_read = np.array([f is not None and vote.reading_of(f) is not None for f in forms], bool)
     plain = pc.if_else(is_read[form_of_cell], by_mark[vote.mark], None)

@@ -83,8 +83,9 @@ class NumberForm(NamedTuple):
 class NumberVote(Vote[NumberForm]):
     """Chooses a decimal mark, and a currency or percent sign."""
 
-    spans_layouts: bool = False
-    """Whether the files have different separators, so that one says nothing of the next."""
+    has_mixed_origins: bool = False
+    """Whether some cells say nothing of the others' mark: they are from files with different
+    separators, or are stored numbers beside strings."""
 
     @cached_property
     def _lead_of_point(self) -> int:
@@ -97,7 +98,9 @@ class NumberVote(Vote[NumberForm]):
 
     @cached_property
     def _is_contested(self) -> bool:
-        return self.spans_layouts or any(form.shows not in ("", self.mark) for form in self.rows)
+        return self.has_mixed_origins or any(
+            form.shows not in ("", self.mark) for form in self.rows
+        )
 
     def is_in_doubt(self, form: NumberForm) -> bool:
         """Whether its value depends on a mark that too few cells prove, or that any contradicts."""

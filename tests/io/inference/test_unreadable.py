@@ -225,6 +225,8 @@ def test_the_numbers_of_json_and_of_a_sheet_are_in_no_doubt(project):
     )
     for source in (path, project.workbook(Data=[["k", "x"], *enumerate(cells)])):
         assert blanked(read(source, type="float")) == ["1,5", "1,250"]
+    path.write_text('{"x": 1.5}\n' * 20 + '{"x": "1,250"}\n')
+    assert blanked(read(path, type="float")) == ["1,250"]
 
 
 @pytest.mark.parametrize("size", [None, 300])
