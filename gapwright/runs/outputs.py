@@ -7,7 +7,7 @@ from gapwright.config import Config
 from gapwright.io import Output, Publication, lakes
 from gapwright.io.delta import target as delta
 from gapwright.io.proof import Proof
-from gapwright.io.restoring import is_spelled
+from gapwright.io.restoring import loses_spelling
 from gapwright.io.sql import databases
 from gapwright.io.upsert import Upsert
 from gapwright.runs import guards
@@ -29,9 +29,9 @@ def look_at_output(job: Job, output: Output) -> Mapping[str, Precision]:
 
 
 def needs_spellings(output: Output, table: PartitionedTable) -> bool:
-    """Whether a table stores as text a column that was read as numbers or booleans."""
-    names = (delta if output.is_delta else databases).text_columns(output)
-    return any(is_spelled(each.arrow_type) for each in table if each.name in names)
+    """Whether a table stores as text a column that was read as numbers, booleans or times."""
+    columns = [each for each in table if loses_spelling(each, table.hints)]
+    return bool((delta if output.is_delta else databases).text_columns(output, columns))
 
 
 def fit_to_lake(table: PartitionedTable, output: Output, config: Config) -> PartitionedTable:

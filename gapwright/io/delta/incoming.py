@@ -2,18 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from gapwright.errors import ConfigError, DataError
 from gapwright.io.delta.snapshot import Definition
-from gapwright.io.delta.types import in_stored_types, is_misread
+from gapwright.io.delta.types import HIVE_NULL, in_stored_types, is_misread
 from gapwright.io.proof import ExpectedRows
-from gapwright.table import Rows, Table
+from gapwright.io.restoring import with_source_spellings
+from gapwright.table import Rows, Table, is_text
 from gapwright.table.normalizing import normalized
 
 PartitionRows = tuple[dict[str, pa.Array], Rows]
@@ -27,6 +29,16 @@ class IncomingRows:
     meta: Table
     partitions: Sequence[ExpectedRows]
     definition: Definition
+
+    def with_source_spellings(self, key: Sequence[str], compared: Sequence[str]) -> Self:
+        """The rows as their source spelled them, in the columns that the table stores as text."""
+        names = {each.name for each in self.definition.schema if is_text(each.type)}
+
+        def load(rows: ExpectedRows) -> Table:
+            return with_source_spellings(rows.load(), names, key, compared)
+
+        spelled = [ExpectedRows(each.rows, partial(load, each)) for each in self.partitions]
+        return replace(self, partitions=spelled)
 
     @cached_property
     def starts(self) -> list[int]:
@@ -59,16 +71,14 @@ class IncomingRows:
     def in_stored_types(self, table: Table) -> pa.Table:
         return in_stored_types(table, self.definition.schema)
 
-    def columns(self, names: Sequence[str]) -> pa.Table:
-        """Whole columns by which rows are matched, in their stored types."""
+    def refuse_nested(self, names: Sequence[str]) -> None:
+        """Stop unless rows can be compared by these columns."""
         for name in names:
             if pa.types.is_nested(self.definition.schema.field(name).type):
                 raise ConfigError(
                     f"'{name}' holds lists or records, by which an upsert cannot compare rows. "
                     "Change key or order_by."
                 )
-        tables = (self.in_stored_types(table.only(names)) for _, table in self.tables())
-        return pa.concat_tables(tables).combine_chunks()
 
     def by_partition(self, rows: pa.Table, table: Table) -> list[PartitionRows]:
         """Group the table's `rows` by the Delta table's partitions, keeping their order in each."""
@@ -84,12 +94,19 @@ class IncomingRows:
             values = {name: rows[name].take([order[start]]).combine_chunks() for name in names}
             for name in filter(lambda name: is_misread(values[name]), names):
                 raise DataError(
-                    "A partition's value cannot be empty text, which is read as null, or have a "
-                    f"year outside 1 to 9999, as '{name}' at {table.locate(order[start])} would. "
-                    "List it under missing, or partition the table by another column."
+                    f"The partition column '{name}' at {table.locate(order[start])} "
+                    f"{_why_misread(values[name])}. List that value under missing, or partition "
+                    "the table by another column."
                 )
             groups.append((values, order[start:end]))
         return groups
+
+
+def _why_misread(value: pa.Array) -> str:
+    if not is_text(value.type):
+        return "has a year outside 1 to 9999, which readers cannot parse"
+    text = f"{HIVE_NULL}, Hive's own marker" if value[0].as_py() else "empty text"
+    return f"is {text}, which is read as null"
 
 
 def within(positions: Rows, first: int, count: int) -> Rows:

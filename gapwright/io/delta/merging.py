@@ -1,7 +1,8 @@
 """Which stored rows an upsert replaces. The table is read a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +15,12 @@ from gapwright.io.delta.replacement import Replacement, files_that_may_hold
 from gapwright.io.delta.snapshot import DataFile, DataFileReader
 from gapwright.io.locations import Output
 from gapwright.io.upsert import Upsert
-from gapwright.table import NUMERIC, Kind, Mask, Rows, as_mask, is_text, kind_of
+from gapwright.io.upsert.keys import has_spellings, other_spellings
+from gapwright.io.upsert.versions import compare_versions
+from gapwright.table import Mask, Rows, is_text
 from gapwright.table.casting import equal_cells
 from gapwright.table.normalizing import normalized
+from gapwright.table.parsing import without_nan
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,10 @@ class _Matches:
     """Their positions among the file's live rows, ascending."""
     incoming: Rows
     """The position of the upsert's row for each."""
+    versions: pa.Table
+    """Their cells in the columns of `order_by`."""
     wins: Mask
-    """Whether that row replaces the stored one, as far as `order_by` tells."""
+    """Whether the upsert's row replaces the stored one, as far as `order_by` tells."""
 
 
 def replacing_keys(
@@ -41,13 +47,15 @@ def replacing_keys(
     output: Output,
 ) -> Replacement:
     """Replace the rows whose keys come again, and set the upsert's outcome."""
-    _refuse_ordering_as_text(incoming, upsert, output)
-    versions = incoming.columns(list(dict.fromkeys([*upsert.key, *upsert.order_by])))
-    keys = {name: versions[name].combine_chunks() for name in upsert.key}
-    found = [_match(reader, file, versions, upsert) for file in files_that_may_hold(files, keys)]
+    incoming.refuse_nested([*upsert.key, *upsert.order_by])
+    keys, positions = _keys_in_every_spelling(reader, files, incoming, upsert.key, output)
+    files = files_that_may_hold(files, {name: keys[name].combine_chunks() for name in upsert.key})
+    found = [_match(reader, file, keys, positions, upsert.order_by) for file in files]
     found = [each for each in found if len(each.stored)]
     matched = _joined([each.incoming for each in found])
     _refuse_repeated_keys(matched, incoming, output)
+    if upsert.order_by and found:
+        found = _with_winners(found, incoming, upsert, output)
 
     replacement = Replacement(skipped=np.sort(matched))
     if upsert.is_backfill and not upsert.order_by:
@@ -64,29 +72,59 @@ def replacing_keys(
     return replacement
 
 
-def _refuse_ordering_as_text(incoming: IncomingRows, upsert: Upsert, output: Output) -> None:
-    for name in upsert.order_by:
-        is_amount = kind_of(incoming.meta.columns[name].arrow_type) in {*NUMERIC, Kind.DURATION}
-        if is_amount and is_text(incoming.definition.schema.field(name).type):
-            raise DataError(
-                f"The Delta table {output} stores '{name}' as text, in which 10 sorts before 9, "
-                "so it cannot tell which row is newer. Store it as a number, or change order_by."
-            )
+def _keys_in_every_spelling(
+    reader: DataFileReader,
+    files: Sequence[DataFile],
+    incoming: IncomingRows,
+    key: Sequence[str],
+    output: Output,
+) -> tuple[pa.Table, Rows]:
+    """The keys, then again as the table spells their times and fractions; and their positions."""
+    texts = [name for name in key if is_text(incoming.definition.schema.field(name).type)]
+    stored, values = [], dict[str, list[pa.Array]]()
+    for _, table in incoming.tables():
+        stored.append(incoming.in_stored_types(table.only(key)))
+        for column in table.only(texts):
+            if has_spellings(column.arrow_type):
+                values.setdefault(column.name, []).append(column.values)
+    keys, positions = pa.concat_tables(stored).combine_chunks(), np.arange(len(incoming))
+    if not values:
+        return keys, positions
+    loose = {n: (pa.concat_arrays(own), keys[n].combine_chunks()) for n, own in values.items()}
+    rows, spelled = other_spellings(loose, partial(_texts_between, reader, files), output)
+    more = {name: spelled.get(name, keys[name].take(rows)) for name in keys.column_names}
+    return pa.concat_tables([keys, pa.table(more).cast(keys.schema)]), np.r_[positions, rows]
+
+
+def _texts_between(
+    reader: DataFileReader, files: Sequence[DataFile], name: str, least: str, most: str
+) -> Iterator[pa.Array]:
+    for file in files:
+        is_logged = name in file.partition
+        for rows in [file.partition] if is_logged else reader.batches(file, [name]):
+            text = rows[name]
+            is_inside = pc.and_(pc.greater_equal(text, least), pc.less_equal(text, most))
+            yield pc.unique(text.filter(is_inside)).cast(pa.large_string())
 
 
 def _joined(positions: list[Rows]) -> Rows:
     return np.concatenate([np.empty(0, np.intp), *positions])
 
 
-def _match(reader: DataFileReader, file: DataFile, versions: pa.Table, upsert: Upsert) -> _Matches:
-    stored, incoming, wins, first = [], [], [np.zeros(0, bool)], 0
-    for rows in reader.batches(file, versions.column_names, size=1 << 20):
-        theirs, ours = _equal_keys(rows.select(upsert.key), versions.select(upsert.key))
+def _match(
+    reader: DataFileReader, file: DataFile, keys: pa.Table, positions: Rows, order_by: Sequence[str]
+) -> _Matches:
+    stored, incoming, versions, first = [], [], [], 0
+    names = list(dict.fromkeys([*keys.column_names, *order_by]))
+    for rows in reader.batches(file, names, size=1 << 20):
+        theirs, ours = _equal_keys(rows.select(keys.column_names), keys)
         stored.append(first + theirs)
-        incoming.append(ours)
-        wins.append(_is_newer(versions.take(ours), rows.take(theirs), upsert))
+        incoming.append(positions[ours])
+        versions.append(rows.select(order_by).take(theirs) if order_by else pa.table({}))
         first += len(rows)
-    return _Matches(file, first, _joined(stored), _joined(incoming), np.concatenate(wins))
+    cells = pa.concat_tables(versions or [pa.table({})])
+    wins = np.ones(sum(map(len, stored)), bool)
+    return _Matches(file, first, _joined(stored), _joined(incoming), cells, wins)
 
 
 def _equal_keys(stored: pa.Table, incoming: pa.Table) -> tuple[Rows, Rows]:
@@ -101,15 +139,30 @@ def _equal_keys(stored: pa.Table, incoming: pa.Table) -> tuple[Rows, Rows]:
     return pairs["stored"].to_numpy(), pairs["incoming"].to_numpy()
 
 
-def _is_newer(incoming: pa.Table, stored: pa.Table, upsert: Upsert) -> Mask:
-    """Compare by each column of `order_by` in turn. Null and NaN sort first."""
-    wins = np.full(len(incoming), not (upsert.order_by and upsert.is_backfill))
-    for name in reversed(upsert.order_by):
-        ours, theirs = incoming[name], stored[name]
-        has_ours, has_theirs = (~as_mask(each.is_null(nan_is_null=True)) for each in (ours, theirs))
-        wins |= as_mask(pc.greater(ours, theirs)) | (has_ours & ~has_theirs)
-        wins &= ~(as_mask(pc.less(ours, theirs)) | (has_theirs & ~has_ours))
-    return wins
+def _with_winners(
+    found: Sequence[_Matches], incoming: IncomingRows, upsert: Upsert, output: Output
+) -> list[_Matches]:
+    """The matches, in which a row wins only as `order_by` has it."""
+    positions = _joined([each.incoming for each in found])
+    stored = pa.concat_tables(each.versions for each in found).take(positions.argsort())
+    positions, wins = np.sort(positions), np.zeros(len(incoming), bool)
+    for first, table in incoming.tables():
+        start, end = positions.searchsorted([first, first + len(table)])
+        rows = table.only(upsert.order_by).take(positions[start:end] - first)
+        cells = {name: _as_version(stored[name][start:end]) for name in upsert.order_by}
+        typed = [c.name for c in rows if c.levels is None and not is_text(cells[c.name].type)]
+        ours = incoming.in_stored_types(rows.only(typed))
+        rows = rows.with_columns(
+            replace(rows.columns[name], values=_as_version(ours[name])) for name in typed
+        )
+        signs = compare_versions(rows, cells, output)
+        wins[positions[start:end]] = ~upsert.is_superseded(signs)
+    return [replace(each, wins=wins[each.incoming]) for each in found]
+
+
+def _as_version(cells: pa.ChunkedArray) -> pa.Array:
+    values = normalized(cells)
+    return without_nan(values) if pa.types.is_floating(values.type) else values
 
 
 def _refuse_repeated_keys(matched: Rows, incoming: IncomingRows, output: Output) -> None:

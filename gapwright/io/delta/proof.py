@@ -11,9 +11,9 @@ from gapwright.io import cell_comparison
 from gapwright.io.delta.file_contents import KeptRows
 from gapwright.io.delta.snapshot import DataFileReader
 from gapwright.io.delta.staging import StagedFile
-from gapwright.io.delta.types import stored_text
 from gapwright.io.proof import Batch, ExpectedRows, Proof
-from gapwright.table import Column, Table, is_text
+from gapwright.io.restoring import text_cells
+from gapwright.table import Column, Table, as_text, is_text
 from gapwright.table.casting import equal_cells, exact_cast
 from gapwright.table.normalizing import normalized
 
@@ -60,7 +60,7 @@ def _first_difference(column: Column, table: Table, found: pa.Array) -> int | No
     if column.is_untyped and found.null_count == len(found):
         return None
     if is_text(found.type):
-        if stored_text(column, table).equals(found):
+        if text_cells(column, table).equals(as_text(found)):
             return None
     else:
         with suppress(ValueError):  # Where the type differs, this saves comparing them as text.

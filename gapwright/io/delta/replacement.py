@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.io.delta.snapshot import DataFile, DataFileReader
-from gapwright.table import Rows, as_mask
+from gapwright.io.partition_values import equal_timestamps
+from gapwright.table import Mask, Rows, as_mask, is_text
 
 
 @dataclass
@@ -55,17 +56,37 @@ def files_that_may_hold(
     return [file for file in files if all(may_hold(file, name) for name in values)]
 
 
+def files_of_partition(
+    files: Iterable[DataFile], partition: Mapping[str, pa.Array]
+) -> list[DataFile]:
+    """Those that the log does not rule out having a row with these values."""
+    exact = {name: value for name, value in partition.items() if pa.types.is_integer(value.type)}
+    return [
+        file
+        for file in files_that_may_hold(files, exact)
+        if all(_equals(own, partition[n])[0] for n, own in file.partition.items() if n in partition)
+    ]
+
+
+def _equals(cells: pa.Array, value: pa.Array) -> Mask:
+    """Which cells are the value. A time that is kept as text may be in any ISO spelling."""
+    if is_text(cells.type) and not is_text(value.type):
+        spellings = equal_timestamps(value, pc.unique(cells).drop_null().to_pylist())
+        return as_mask(pc.is_in(cells, pa.array(spellings, cells.type)))
+    return as_mask(pc.equal(cells, value[0]))
+
+
 def replacing_partition(
     reader: DataFileReader, files: Sequence[DataFile], partition: Mapping[str, pa.Array]
 ) -> Replacement:
     """Replace the rows that have these values; without any, all rows."""
     replacement = Replacement()
-    for file in files_that_may_hold(files, partition):
+    for file in files_of_partition(files, partition):
         if not (names := [name for name in partition if name not in file.partition]):
             replacement.removed.append(file)
             continue
         masks = [
-            np.all([as_mask(pc.equal(rows[name], partition[name][0])) for name in names], axis=0)
+            np.all([_equals(rows[name], partition[name]) for name in names], axis=0)
             for rows in reader.batches(file, names)
         ]
         is_replaced = np.concatenate([np.zeros(0, bool), *masks])

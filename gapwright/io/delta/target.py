@@ -1,7 +1,7 @@
 """The table that an output names: whether it may be written, and whether the rows fit it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
@@ -13,7 +13,7 @@ from gapwright.io.delta.types import can_partition, delta_type, precision_of
 from gapwright.io.locations import Output
 from gapwright.io.storage.filesystem import file_info, open_filesystem
 from gapwright.io.storage.table_folders import DELTA_LOG, is_staged_file
-from gapwright.table import Precision, Table, is_text
+from gapwright.table import Field, Precision, Table, is_text
 
 _WRITER_FEATURES = {
     "appendOnly",
@@ -65,10 +65,11 @@ def inspect_target(output: Output) -> dict[str, Precision]:
     return {each.name: precision for each in schema if (precision := precision_of(each.type))}
 
 
-def text_columns(output: Output) -> list[str]:
-    """The columns that the table stores as text; none if it does not exist."""
+def text_columns(output: Output, columns: Iterable[Field]) -> list[str]:
+    """Those of the columns that the table stores as text; none if it does not exist."""
     schema = snapshot.definition.schema if (snapshot := read_snapshot(output)) else ()
-    return [each.name for each in schema if is_text(each.type)]
+    names = {each.name for each in schema if is_text(each.type)}
+    return [each.name for each in columns if each.name in names]
 
 
 def _refuse_other_files(output: Output) -> None:

@@ -7,10 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gapwright.errors import DataError
-from gapwright.io.restoring import is_spelled, observed_spellings, with_markers
+from gapwright.io.restoring import text_cells, with_markers
 from gapwright.table import NUMERIC, TEMPORAL, Column, Precision, Table, as_text, is_text, kind_of
 from gapwright.table.casting import equal_cells, exact_cast
 from gapwright.table.parsing import first_failure
@@ -27,7 +26,7 @@ _WIDER = {
     pa.binary_view(): pa.binary(),
 }
 _NOT_NULL = b"gapwright.notNull"
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def map_nested(arrow_type: pa.DataType, change: Callable[[pa.Field], pa.Field]) -> pa.DataType:
@@ -133,15 +132,6 @@ def in_stored_types(table: Table, schema: pa.Schema) -> pa.Table:
     )
 
 
-def stored_text(column: Column, table: Table) -> pa.Array:
-    """A column's cells, for one that the table stores as text."""
-    if is_text(column.arrow_type):
-        return _with_markers(column, table)
-    spelled = observed_spellings(column, table) if is_spelled(column.arrow_type) else None
-    text = as_text(column.values)
-    return text if spelled is None else pc.coalesce(spelled, text)
-
-
 def _with_markers(column: Column, table: Table) -> pa.Array:
     return with_markers(replace(table, columns={column.name: column})).columns[column.name].values
 
@@ -149,7 +139,7 @@ def _with_markers(column: Column, table: Table) -> pa.Array:
 def _stored_cells(column: Column, table: Table, stored: pa.Field) -> pa.Array:
     values = column.values
     if is_text(stored.type):
-        values = stored_text(column, table)
+        values = text_cells(column, table)
     elif pa.types.is_floating(stored.type) and pa.types.is_floating(values.type):
         values = _with_markers(column, table)
     if values.null_count and not stored.nullable:
@@ -188,11 +178,11 @@ def partition_text(value: pa.Array) -> str | None:
 
 def partition_folder_text(value: pa.Array) -> str:
     text = partition_text(value)
-    return _HIVE_NULL if text is None else text
+    return HIVE_NULL if text is None else text
 
 
 def is_misread(value: pa.Array) -> bool:
     """Whether readers take a partition's value for null, or cannot parse its year."""
     if (text := partition_text(value)) is None or is_text(value.type):
-        return text in ("", _HIVE_NULL)
+        return text in ("", HIVE_NULL)
     return kind_of(value.type) in TEMPORAL and not re.match(r"(?!0000)\d{4}-", text)

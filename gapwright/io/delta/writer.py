@@ -16,13 +16,13 @@ from gapwright.io.delta.file_contents import KeptRows, NewRows
 from gapwright.io.delta.incoming import IncomingRows, PartitionRows, within
 from gapwright.io.delta.merging import replacing_keys
 from gapwright.io.delta.proof import prove_copy, prove_rows
-from gapwright.io.delta.replacement import Replacement, files_that_may_hold, replacing_partition
+from gapwright.io.delta.replacement import Replacement, files_of_partition, replacing_partition
 from gapwright.io.delta.snapshot import DataFileReader, Snapshot
 from gapwright.io.delta.staging import Staging
 from gapwright.io.delta.target import new_definition, open_target, refuse_misfit
 from gapwright.io.delta.types import converted
 from gapwright.io.locations import Output
-from gapwright.io.partition_values import partition_values
+from gapwright.io.partition_values import as_timestamp, partition_values
 from gapwright.io.proof import ExpectedRows, Proof
 from gapwright.io.restoring import is_spelled
 from gapwright.io.storage import Readers
@@ -43,7 +43,7 @@ class DeltaWrite:
     snapshot: Snapshot | None
     incoming: IncomingRows
     partition: Mapping[str, pa.Array]
-    """The value of each column of `replace`, in its stored type."""
+    """The value of each column of `replace`, in its stored type. A time among text stays one."""
     replacement: Replacement
 
     @classmethod
@@ -56,6 +56,9 @@ class DeltaWrite:
         refuse_misfit(definition, meta, output)
         incoming = IncomingRows(meta, partitions, definition)
         partition = _stored_partition(incoming, output)
+        times = [name for name, value in partition.items() if pa.types.is_timestamp(value.type)]
+        key, compared = (upsert.key, upsert.order_by) if upsert else ((), times)
+        incoming = incoming.with_source_spellings(key, compared)
         reader, files = DataFileReader(output, definition), snapshot.files if snapshot else ()
         if upsert:
             replacement = replacing_keys(reader, files, incoming, upsert, output)
@@ -112,7 +115,7 @@ class DeltaWrite:
         """The latest version, if nothing has changed in it that the plan depends on."""
         latest = open_target(self.output)
         then, now = (
-            set(files_that_may_hold(each.files if each else (), self.partition))
+            set(files_of_partition(each.files if each else (), self.partition))
             for each in (self.snapshot, latest)
         )
         definition = self.incoming.definition
@@ -157,9 +160,9 @@ class DeltaWrite:
     def _rows_to_write(self, number: int) -> tuple[Table, pa.Table, list[PartitionRows]]:
         """One of the engine's partitions, its rows as they are stored, and their partitions."""
         table = self._unskipped(number)
-        partition_values(table, self.output)
         rows = self.incoming.in_stored_types(table)
         self._refuse_other_spellings(rows, table)
+        partition_values(table, self.output)
         for name in self.incoming.lacking_columns:
             column = self.incoming.definition.schema.field(name)
             cells = self._kept_cells(number, column, len(table))
@@ -174,6 +177,8 @@ class DeltaWrite:
     def _refuse_other_spellings(self, rows: pa.Table, table: Table) -> None:
         """Stop if a column of text would hold the partition's value in another spelling."""
         for name, value in self.partition.items():
+            if not (is_text(value.type) and is_spelled(self.incoming.meta[name].arrow_type)):
+                continue
             if (is_other := as_mask(pc.not_equal(rows[name], value[0]))).any():
                 raise DataError(
                     f"The Delta table {self.output} stores '{name}' as text, which at "
@@ -200,6 +205,9 @@ def _stored_partition(incoming: IncomingRows, output: Output) -> dict[str, pa.Ar
     for key, given in output.partition.items():
         name = incoming.meta[key].name
         value, stored = values[name], incoming.definition.schema.field(name).type
+        if is_text(stored) and (time := as_timestamp(value, len(incoming) > 0)) is not None:
+            partition[name] = time
+            continue
         if is_text(stored) and is_spelled(value.type):
             value = pa.array([str.__str__(given)])
         try:

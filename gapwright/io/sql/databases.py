@@ -1,11 +1,12 @@
 """Reading and writing in any database. The `sqlite` and `postgres` packages hold the dialects."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 
 from gapwright._utils.phrases import suggestion
 from gapwright.errors import ConfigError, DataError
@@ -13,9 +14,9 @@ from gapwright.io.locations import Location, Output, Source
 from gapwright.io.partition_values import NOT_TEXT, partition_values
 from gapwright.io.proof import Proof
 from gapwright.io.raw import RawTable
-from gapwright.io.sql.output_tables import KeyedRows, OutputTable, PartitionValues, UpsertPlan
+from gapwright.io.restoring import is_spelled, with_source_spellings
+from gapwright.io.sql.output_tables import KeyedRows, OutputTable, UpsertPlan
 from gapwright.io.sql.proof import prove_rows
-from gapwright.io.sql.spellings import with_source_spellings
 from gapwright.io.sql.sqlite import reader as sqlite
 from gapwright.io.sql.sqlite.keyed_rows import SqliteKeyedRows
 from gapwright.io.sql.sqlite.writer import SqliteTable, open_sqlite_table
@@ -23,7 +24,7 @@ from gapwright.io.sql.upserting import plan_upsert
 from gapwright.io.storage import OWNER, Readers, SourceFiles
 from gapwright.io.unwritable import refuse_far_dates
 from gapwright.io.upsert import Upsert
-from gapwright.table import Precision, Table
+from gapwright.table import Field, Precision, Table
 
 
 def read_database(source: Source, params: Mapping[str, str]) -> RawTable:
@@ -130,10 +131,10 @@ def inspect_table(output: Output) -> dict[str, Precision]:
         return {name: each.precision for name, each in stored.columns.items() if each.precision}
 
 
-def text_columns(output: Output) -> list[str]:
-    """The columns that the table stores as text; none if it does not exist."""
+def text_columns(output: Output, columns: Iterable[Field]) -> list[str]:
+    """Those of the columns that the table would take as their source spelled them."""
     with _open_table(output, for_writing=False) as stored:
-        return [name for name, each in stored.columns.items() if each.is_text]
+        return [each.name for each in columns if stored.takes_spelling(each, output.is_upsert)]
 
 
 def rehearse_writing(table: Table, output: Output, upsert: Upsert | None = None) -> None:
@@ -151,7 +152,7 @@ def rehearse_writing(table: Table, output: Output, upsert: Upsert | None = None)
             if copy is not None:
                 proof = Proof(int(table.row_ids.max(initial=0)) + 1)
                 rows = table.only(copy.columns) if copy.exists else table
-                _write(copy, rows, output, {}, proof, Upsert(key) if key else None)
+                _write(copy, rows, output, False, proof, Upsert(key) if key else None)
 
 
 def write_database(
@@ -167,10 +168,10 @@ def write_database(
     It is committed only if the rows read back as they were written, and `before_commit` returns.
     A write to the same database from inside `before_commit` joins the transaction.
     """
-    partition = partition_values(table, output)
+    partition_values(table, output)
     with _open_table(output, for_writing=True, readers=readers) as stored:
         _check_compatible(stored, table, output)
-        _write(stored, table, output, partition, proof, upsert)
+        _write(stored, table, output, True, proof, upsert)
         before_commit()
         stored.advance_sequences(table)
 
@@ -179,7 +180,7 @@ def _write(
     stored: OutputTable,
     table: Table,
     output: Output,
-    partition: PartitionValues,
+    has_other_partitions: bool,
     proof: Proof,
     upsert: Upsert | None,
 ) -> None:
@@ -191,18 +192,34 @@ def _write(
         return
     if not stored.exists:
         stored.create(table, upsert.key if upsert else ())
-    table = stored.storable(with_source_spellings(stored, table, partition, upsert))
-    stored.replace_rows(table, partition)
+    table = _storable(stored, table, output, upsert)
+    stored.replace_rows(table, partition_values(table, output) if has_other_partitions else {})
     prove_rows(stored, stored, table, proof)
     if upsert:
         upsert.inserted = len(table)
+
+
+def _storable(stored: OutputTable, table: Table, output: Output, upsert: Upsert | None) -> Table:
+    """The table with the spellings and the markers that its columns can hold."""
+    key, compared = (upsert.key, list(upsert.order_by)) if upsert else ((), [])
+    spelled = (each for each in table if each.name in table.hints.spellings)
+    names = {each.name for each in spelled if stored.takes_spelling(each, each.name in key)}
+    for name, value in output.partition.items():
+        if not is_spelled((column := table[name]).arrow_type):
+            compared.append(column.name)
+            continue
+        # 1.10 is another partition than 1.1, if the rows and `replace` agree on that spelling.
+        own = with_source_spellings(table.only([column.name]), names, (), ())
+        if pc.unique(own[name].values).to_pylist() != [str.__str__(value)]:
+            names.discard(column.name)
+    return stored.storable(with_source_spellings(table, names, key, compared))
 
 
 def _look_up(
     stored: OutputTable, table: Table, output: Output, upsert: Upsert
 ) -> tuple[Table, KeyedRows, UpsertPlan]:
     """Plan an upsert and set its outcome. Returns the table as it can be stored, too."""
-    table = stored.storable(with_source_spellings(stored, table, (), upsert))
+    table = _storable(stored, table, output, upsert)
     keyed = _keyed_rows(stored, upsert.key)
     plan = plan_upsert(stored, keyed, table, output, upsert)
     if len(plan.inserted):  # An update keeps what the row has in the other columns.

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gapwright.errors import ConfigError
 from gapwright.io.locations import Output
-from gapwright.table import Column, Precision, Rows, Table
+from gapwright.table import Column, Field, Precision, Rows, Table
 
 PartitionValues = Mapping[str, pa.Array]
 """The one value that each of the partition's columns has. Without any, it is the whole table."""
@@ -28,11 +28,6 @@ class StoredColumn:
     """Whether a date, a time or a decimal may stay the text that was written."""
     is_identity: bool = field(default=False, kw_only=True)
     """Whether it takes a value in a new row, but no update."""
-
-    @property
-    def is_text(self) -> bool:
-        """Whether even a number is stored as text."""
-        return self.keeps_text
 
 
 class UpsertPlan(NamedTuple):
@@ -97,6 +92,9 @@ class OutputTable(WrittenRows, Protocol):
 
     def create(self, table: Table, key: Sequence[str] = ()) -> None:
         """Create the table, with a column for each of these, and any primary key."""
+
+    def takes_spelling(self, column: Field, is_key: bool) -> bool:
+        """Whether the column is one of text, which takes numbers and times as they were spelled."""
 
     def storable(self, table: Table) -> Table:
         """The table with only those markers and spellings that the columns can hold."""

@@ -4,6 +4,8 @@ The keys are staged in a temporary table and joined with the output's, so the wo
 number of rows to write, and not the number stored.
 """
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,12 +14,13 @@ from gapwright._utils.phrases import counted, listed
 from gapwright.errors import DataError
 from gapwright.io.cell_comparison import UnreadableCellError
 from gapwright.io.locations import Output
+from gapwright.io.restoring import text_cells, with_originals
 from gapwright.io.sql.output_tables import KeyedRows, OutputTable, UpsertPlan
 from gapwright.io.sql.proof import prove_cells
-from gapwright.io.sql.spellings import stage_other_spellings
-from gapwright.io.sql.versions import compare_versions
 from gapwright.io.upsert import Upsert
-from gapwright.table import Column, Mask, Rows, Table, as_text
+from gapwright.io.upsert.keys import has_spellings, other_spellings
+from gapwright.io.upsert.versions import compare_versions
+from gapwright.table import Column, Kind, Mask, Rows, Table, as_text
 from gapwright.table.casting import equal_cells
 
 
@@ -29,7 +32,7 @@ def plan_upsert(
     order = _key_order(keys)
     keyed.stage(keys.take(order), order)
     _refuse_equal_keys(keyed, keys, output)
-    stage_other_spellings(stored, keyed, keys, output)
+    _stage_other_spellings(stored, keyed, keys, output)
 
     others = [name for name in table.columns if name not in upsert.key]
     names = upsert.order_by or (others if upsert.is_backfill else [])
@@ -40,8 +43,8 @@ def plan_upsert(
 
     is_superseded = np.full(len(matched), upsert.is_backfill)
     if upsert.order_by:
-        signs = compare_versions(stored, rows, cells, output)
-        is_superseded = signs <= 0 if upsert.is_backfill else signs < 0
+        signs = compare_versions(rows, cells, output, stored.ranks)
+        is_superseded = upsert.is_superseded(signs)
     elif upsert.is_backfill:
         is_changed = np.zeros(len(matched), bool)
         for column in rows:
@@ -64,6 +67,23 @@ def _key_order(keys: Table) -> Rows:
     columns = pa.table(cells, list(map(str, range(len(cells)))))
     order = pc.sort_indices(columns, [(name, "ascending") for name in columns.column_names])
     return np.asarray(order, np.intp)
+
+
+def _stage_other_spellings(
+    stored: OutputTable, keyed: KeyedRows, keys: Table, output: Output
+) -> None:
+    loose = {
+        each.name: (each.values, text_cells(each, keys))
+        for each in keys
+        if has_spellings(each.arrow_type) and stored.columns[each.name].keeps_text
+    }
+    if not loose:
+        return
+    others = [name for name in keys.columns if name not in loose]
+    rows, texts = other_spellings(loose, partial(keyed.texts_between, others=others), output)
+    if len(rows):
+        more = keys.take(rows).with_columns(Column(n, Kind.TEXT, each) for n, each in texts.items())
+        keyed.stage(with_originals(more, {n: keys.hints.originals.get(n) for n in others}), rows)
 
 
 def _refuse_equal_keys(keyed: KeyedRows, keys: Table, output: Output) -> None:

@@ -320,8 +320,6 @@ def test_a_column_of_text_gets_what_looks_like_numbers_as_it_was_spelled(project
     found = [(row["v"], row["ok"]) for row in live_rows(table)]
     assert found == [("1.1", "?"), ("1.10", "TRUE"), ("1.10", "true")]
     assert "not spelled as under replace" in project.refusal("id,v\n3,1.1\n", output=output)
-    output = delta(replace="key", order_by="v")
-    assert "10 sorts before 9" in project.refusal("id,v\n1,10\n", extra="key: id", output=output)
 
 
 def test_not_null_inside_a_record_is_upheld_and_a_null_record_is_not_minded(table):

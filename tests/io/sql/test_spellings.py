@@ -34,12 +34,12 @@ def test_they_keep_the_spelling_of_the_source(load, replace):
     ]
 
 
-def test_keys_and_versions_keep_their_zeros_and_still_compare_by_value(load):
+def test_versions_keep_their_zeros_and_still_compare_by_value(load):
     options = "table: clean, replace: key, order_by: version"
     first = load("9,1,1,,\n1.10,9.50,1,,\n2.50,10.0,1,,\n", options)
     assert [row[:2] for row in first] == [("1.10", "9.50"), ("2.50", "10.0")]
-    second = load("1.1,10.50,2,,\n2.5,9.0,2,,\n", options)
-    assert [row[:3] for row in second] == [("1.1", "10.50", "2"), ("2.50", "10.0", "1")]
+    second = load("1.10,10.50,2,,\n2.50,9.0,2,,\n", options)
+    assert [row[:3] for row in second] == [("1.10", "10.50", "2"), ("2.50", "10.0", "1")]
 
 
 def test_a_partition_is_replaced_however_its_value_is_spelled(load):

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapwright.io.cell_comparison import comparable
-from gapwright.io.sql.cells import text_cells
+from gapwright.io.restoring import text_cells
 from gapwright.io.sql.postgres.connection import Connection
 from gapwright.io.sql.postgres.types import PostgresType, parse_column
 from gapwright.io.sql.statements import quoted

@@ -13,7 +13,7 @@ from pyarrow import csv as arrow_csv
 
 from gapwright.errors import GapwrightError
 from gapwright.io.locations import Output
-from gapwright.io.sql.cells import text_cells
+from gapwright.io.restoring import text_cells
 from gapwright.io.sql.postgres.connection import Connection, translate_error
 from gapwright.io.sql.postgres.types import PostgresType
 from gapwright.io.sql.statements import quoted

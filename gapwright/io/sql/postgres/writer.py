@@ -14,13 +14,8 @@ import pyarrow.compute as pc
 from gapwright.errors import DataError, ResourceError
 from gapwright.io.inference.markers import blank_where, is_among
 from gapwright.io.locations import Output
-from gapwright.io.sql.cells import (
-    as_timestamp,
-    equal_timestamps,
-    markers_in,
-    text_cells,
-    with_originals,
-)
+from gapwright.io.partition_values import as_timestamp, equal_timestamps
+from gapwright.io.restoring import markers_in, text_cells, with_originals
 from gapwright.io.sql.output_tables import OutputTable, PartitionValues, StoredColumn
 from gapwright.io.sql.postgres import guards
 from gapwright.io.sql.postgres.comparison import comparable_cells, selected_column
@@ -30,7 +25,7 @@ from gapwright.io.sql.postgres.reader import copy_out, literal, name_parts, tabl
 from gapwright.io.sql.postgres.types import PostgresType, declared_type, describe
 from gapwright.io.sql.statements import primary_key, quoted
 from gapwright.io.unwritable import unwritable
-from gapwright.table import Column, Table, as_text
+from gapwright.table import Column, Field, Table, as_text
 from gapwright.table.column import as_mask, is_json, is_text, text_bytes
 
 _MAX_COLUMNS = 1600
@@ -189,6 +184,9 @@ class PostgresTable:
             return self._scalar(query, *params)
         return None
 
+    def takes_spelling(self, column: Field, is_key: bool) -> bool:
+        return column.name in self.columns and self.columns[column.name].keeps_text
+
     def storable(self, table: Table) -> Table:
         return with_originals(
             table, {column.name: self._originals(column, table) for column in table}
@@ -230,11 +228,11 @@ class PostgresTable:
         """The SQL that selects the rows with a partition's value."""
         name, pg_type = quoted(column.name), self.columns[column.name].type
         values = as_text(cast_for_target(value, pg_type)).to_pylist()
-        if pg_type.category == "S" and (timestamp := as_timestamp(value, table)) is not None:
+        if pg_type.category == "S" and (time := as_timestamp(value, len(table) > 0)) is not None:
             stored = self.connection.execute(
                 f"SELECT DISTINCT {name}::text FROM {self.name} WHERE {name} IS NOT NULL"
             )
-            values += equal_timestamps(timestamp, (each for (each,) in stored))
+            values += equal_timestamps(time, (each for (each,) in stored))
             values += pc.unique(text_cells(column, table)).to_pylist()
         listed = ", ".join(literal(self.connection, each) for each in dict.fromkeys(values))
         if pg_type.category == "S" and pg_type.base != "bpchar":  # Its equality may ignore case.

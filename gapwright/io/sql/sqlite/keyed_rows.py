@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright.io.sql.output_tables import OutputTable, UpsertPlan
-from gapwright.io.sql.spellings import has_spellings
 from gapwright.io.sql.sqlite.connection import fetch_columns
 from gapwright.io.sql.sqlite.guards import ChildRows, refuse_trigger_side_effects, trigger_error
-from gapwright.io.sql.sqlite.values import values_or_text
+from gapwright.io.sql.sqlite.values import other_storage_class, values_or_text
 from gapwright.io.sql.sqlite.writer import SqliteTable
 from gapwright.io.sql.statements import equal_columns, every_nth, quoted, temporary_name
+from gapwright.io.upsert.keys import has_spellings
 from gapwright.table import Column, Rows, Table
 
 _EQUAL_TO_A = {"NOCASE": "A", "RTRIM": "a "}
@@ -28,6 +28,7 @@ class SqliteKeyedRows:
         self._connection, self._run = stored.connection, stored.connection.execute
         self._keys, self._position = temporary_name(), temporary_name()
         self._collations = {name: self._collation(name) for name in key}
+        self._untyped = [name for name in key if stored.columns[name].affinity == "BLOB"]
         self._locator = self._locating_columns()
         self._own_keys, self._respelled = list[str](), list[str]()
         self._found, self._locations = np.empty(0, np.intp), list[list[Any]]()
@@ -81,7 +82,9 @@ class SqliteKeyedRows:
             self._respelled = [
                 each.name
                 for each in keys
-                if self._collations[each.name] != "BINARY" or has_spellings(self._stored, each)
+                if self._collations[each.name] != "BINARY"
+                or each.name in self._untyped
+                or has_spellings(each.arrow_type)
             ]
         names, marks = self._listed(list(keys.columns)), "?, " * len(keys.columns)
         statement = f"INSERT INTO {self._keys} ({names}, {self._position}) VALUES ({marks}?)"
@@ -111,7 +114,17 @@ class SqliteKeyedRows:
         positions, *cells = fetch_columns(self._connection, query, ())[1]
         return np.array(positions, np.intp), cells
 
+    def _stage_other_storage_classes(self) -> None:
+        """Let 1 find a stored '1', and '1' a stored 1, in a column without a type."""
+        for name in self._untyped:
+            cells = [other_storage_class(quoted(n)) if n == name else quoted(n) for n in self._key]
+            self._run(
+                f"INSERT INTO {self._keys} SELECT {', '.join(cells)}, {self._position} "
+                f"FROM {self._keys} EXCEPT SELECT * FROM {self._keys}"
+            )
+
     def find(self, columns: Sequence[Column]) -> tuple[Rows, list[pa.Array]]:
+        self._stage_other_storage_classes()
         names = self._listed([*self._locator, *(each.name for each in columns)], "stored.")
         self._found, cells = self._select(names, self._joined)
         self._locations = cells[: len(self._locator)]

@@ -44,6 +44,19 @@ def values_or_text(cells: list[Any]) -> pa.Array:
     return pa.array(cells, wide.get(types.pop()) if types else None)
 
 
+def other_storage_class(cell: str) -> str:
+    """SQL for a number as text, and for that very text as the number. Other cells stay as they are.
+
+    A column without a type may hold either, and SQLite does not take them for equal there.
+    """
+    number = f"CAST({cell} AS NUMERIC)"
+    return (
+        f"CASE WHEN typeof({cell}) IN ('integer', 'real') THEN CAST({cell} AS TEXT) "
+        f"WHEN typeof({cell}) = 'text' AND CAST({number} AS TEXT) = {cell} THEN {number} "
+        f"ELSE {cell} END"
+    )
+
+
 def _types_of(cells: list[Any]) -> set[type]:
     return set(map(type, cells)) - {type(None)}
 

@@ -1,6 +1,7 @@
 """An output's table in SQLite."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,26 +16,22 @@ import pyarrow.compute as pc
 
 from gapwright.errors import DataError, ResourceError, explaining_os_errors
 from gapwright.io.cell_comparison import comparable
-from gapwright.io.inference.markers import blank_where, is_among
+from gapwright.io.inference.markers import MARKERS, WORDS, blank_where, is_among
 from gapwright.io.locations import Output
-from gapwright.io.restoring import original_text
-from gapwright.io.sql.cells import (
-    as_timestamp,
-    equal_timestamps,
-    markers_in,
-    text_cells,
-    with_originals,
-)
+from gapwright.io.partition_values import as_timestamp, equal_timestamps
+from gapwright.io.restoring import markers_in, original_text, text_cells, with_originals
 from gapwright.io.sql.output_tables import OutputTable, PartitionValues, StoredColumn, is_bytes
 from gapwright.io.sql.sqlite.connection import connected, fetch_columns
 from gapwright.io.sql.sqlite.guards import ChildRows, refuse_trigger_side_effects, trigger_error
-from gapwright.io.sql.sqlite.values import values_or_text
+from gapwright.io.sql.sqlite.values import other_storage_class, values_or_text
 from gapwright.io.sql.statements import primary_key, quoted
 from gapwright.io.storage import Readers
-from gapwright.table import Column, Precision, Table, as_text, is_text
+from gapwright.table import TEMPORAL, Column, Field, Precision, Table, as_text, is_text, kind_of
 from gapwright.table.parsing import parse_value
 
 _CELLS_PER_BATCH = 1_000_000
+_SAMPLED_CELLS = 1000
+_OWN_DATE = re.compile(r"\d{4}-\d\d-\d\d( \d.*)?")
 _AFFINITY_KEYWORDS = {
     "INTEGER": ("INT",),
     "TEXT": ("CHAR", "CLOB", "TEXT"),
@@ -76,10 +73,6 @@ class _SqliteColumn(StoredColumn):
     takes_text: bool
     is_rowid: bool
     """SQLite makes up a number for its NULL."""
-
-    @property
-    def is_text(self) -> bool:
-        return self.affinity == "TEXT"
 
 
 class SqliteTable:
@@ -148,12 +141,32 @@ class SqliteTable:
                 )
 
     def create(self, table: Table, key: Sequence[str] = ()) -> None:
-        parts = [
-            f"{quoted(c.name)} {_declared_type(c.values.type)}" + " NOT NULL" * (c.name in key)
-            for c in table
-        ]
+        # A column without a type stores each later value in that value's own.
+        types = {c.name: "" if c.is_untyped else _declared_type(c.arrow_type) for c in table}
+        parts = [f"{quoted(n)} {each}" + " NOT NULL" * (n in key) for n, each in types.items()]
         self.connection.execute(f"CREATE TABLE {self.name} ({', '.join(parts)}{primary_key(key)})")
         self._describe()
+
+    def takes_spelling(self, column: Field, is_key: bool) -> bool:
+        own, target = _declared_type(column.arrow_type), self.columns.get(column.name)
+        affinity = target.affinity if target else own
+        is_time = kind_of(column.arrow_type) in TEMPORAL
+        if affinity == "TEXT" and not is_time:
+            return is_key or own != "TEXT"
+        if target is None or affinity not in ("TEXT", "BLOB"):
+            return False
+        # TEXT is SQLite's type for dates too, so there only the cells tell, as without a type.
+        cells = self._first_values(column.name)
+        texts = [cell for cell in cells if isinstance(cell, str)]
+        if is_time:
+            return not all(map(_OWN_DATE.fullmatch, texts))
+        return bool(texts) and (is_key or len(texts) == len(cells))
+
+    def _first_values(self, name: str) -> list[Any]:
+        """A column's first cells that are neither NULL nor a marker."""
+        query = f"SELECT {quoted(name)} FROM {self.name} WHERE {quoted(name)} NOT NULL LIMIT ?"
+        cells, markers = self.connection.execute(query, [_SAMPLED_CELLS]), MARKERS | WORDS
+        return [cell for (cell,) in cells if str(cell).strip() not in markers]
 
     def storable(self, table: Table) -> Table:
         def kept(column: Column) -> pa.Array | None:
@@ -191,7 +204,10 @@ class SqliteTable:
         if not len(table) and is_text(value.type) and self.columns[column.name].affinity != "TEXT":
             inferred = pa.repeat(parse_value(values[0], pa.null()), 1)  # No row tells the type.
             values += inferred.to_pylist() * (_declared_type(inferred.type) != "TEXT")
-        if (timestamp := as_timestamp(value, table)) is not None:
+        if self.columns[column.name].affinity == "BLOB":
+            query = f"SELECT {other_storage_class('cell')} FROM (SELECT ? AS cell)"
+            values += self.connection.execute(query, values[:1]).fetchone()
+        if (timestamp := as_timestamp(value, len(table) > 0)) is not None:
             name = quoted(column.name)
             query = f"SELECT DISTINCT {name} FROM {self.name} WHERE typeof({name}) = 'text'"
             values += equal_timestamps(timestamp, fetch_columns(self.connection, query, ())[1][0])

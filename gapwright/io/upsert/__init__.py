@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gapwright._utils.phrases import counted
 from gapwright.errors import DataError
 from gapwright.io.locations import Output
-from gapwright.table import Rows, Table
+from gapwright.table import Mask, Rows, Table
 
 
 @dataclass
@@ -34,6 +35,10 @@ class Upsert:
     updated: int = field(default=0, init=False)
     superseded: Rows = field(default_factory=lambda: np.empty(0, np.intp), init=False)
     """The ids of the rows that were not written, ascending."""
+
+    def is_superseded(self, signs: NDArray[np.int8]) -> Mask:
+        """Which rows are, given -1, 0 or 1 as each sorts before, with or after the stored one."""
+        return signs <= 0 if self.is_backfill else signs < 0
 
     def overwrites_later_day(self, output: Output, table: Table, rows: Rows) -> DataError:
         """The error for a backfill that would change stored rows. `rows` are their positions."""
