@@ -83,6 +83,10 @@ class DeltaWrite:
 
     def publish(self, readers: Readers, proof: Proof, before_commit: Callable[[], None]) -> None:
         """Commit, once the rows read back as they were written and `before_commit` returns."""
+        is_untyped = any(each.is_untyped for each in self.incoming.meta)
+        if self.snapshot is None and not len(self.incoming) and is_untyped:
+            before_commit()  # A later run's rows will tell the types, and create the table.
+            return
         staging = Staging(self.output, self.incoming.definition)
         try:
             if self.snapshot is None and self.output.is_local:

@@ -173,7 +173,8 @@ def write_database(
         _check_compatible(stored, table, output)
         _write(stored, table, output, True, proof, upsert)
         before_commit()
-        stored.advance_sequences(table)
+        if stored.exists:
+            stored.advance_sequences(table)
 
 
 def _write(
@@ -191,6 +192,8 @@ def _write(
             prove_rows(stored, keyed, _written(table, plan), proof)
         return
     if not stored.exists:
+        if not len(table) and any(each.is_untyped for each in table):
+            return  # A later run's rows will tell the types.
         stored.create(table, upsert.key if upsert else ())
     table = _storable(stored, table, output, upsert)
     stored.replace_rows(table, partition_values(table, output) if has_other_partitions else {})

@@ -65,8 +65,12 @@ def test_a_partition_is_replaced_and_no_other_row(table, partition_by):
     assert ids(table) == [1, 4]
 
 
-def test_no_rows_create_a_table_that_later_rows_fit(table):
-    nothing = {"id": pa.nulls(0, pa.int64()), "x": pa.nulls(0), "_run_date": pa.nulls(0, "date32")}
+def test_no_rows_of_known_types_create_a_table_that_later_rows_fit(table):
+    nothing = {
+        "id": pa.nulls(0, "int64"),
+        "x": pa.nulls(0, "string"),
+        "_run_date": pa.nulls(0, "date32"),
+    }
     publish(table, nothing, replace={"_run_date": "2027-01-01"})
     assert (ids(table), DeltaTable(table).metadata().partition_columns) == ([], ["_run_date"])
     rows = {"id": [1], "x": [0.5], "_run_date": [date(2027, 1, 2)]}

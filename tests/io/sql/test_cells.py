@@ -196,7 +196,9 @@ def test_bytea_reaches_a_file_as_bytes(project, postgres):
     assert duckdb.read_parquet(str(project.output)).fetchall() == [(b"\0\xff",), (b"",), (None,)]
 
 
-@pytest.mark.parametrize("cells", [[None, 1, None, None], [None, "\\.", "\ufeff"], [None] * 2, []])
+@pytest.mark.parametrize(
+    "cells", [[None, 1, None, None], [None, "\\.", "\ufeff"], [None] * 2, pa.nulls(0, "int8")]
+)
 def test_a_lone_column_keeps_its_rows(database, cells):
     publish(database, {"x": cells})
     assert database.sql("SELECT x FROM clean") == [(each,) for each in cells]

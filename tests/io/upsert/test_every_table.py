@@ -100,6 +100,13 @@ def test_a_partition_in_text_is_replaced_and_no_other(target, value, same, other
     assert target.rows == [("3", other, "a"), ("4", value, "b")]
 
 
+def test_an_empty_first_night_leaves_the_types_to_the_next(target):
+    steps = "[check: {rows: {min: 0}}]"
+    target.load("", steps=steps, **VERSIONED)
+    target.load("9,10,1.5\n", steps=steps, **VERSIONED)
+    assert target.rows == [(9, 10, 1.5)]
+
+
 def test_sqlites_own_dates_stay_iso_from_night_to_night(project, tmp_path):
     target = Target(project, SqliteFile(tmp_path / "data.db"))
     target.load("1,30/01/2027,\n")
