@@ -20,6 +20,7 @@ from prefect.states import Cancelled
 
 from gapwright.config.catalog import Catalog
 from gapwright.config.outline import Outline
+from gapwright.config.params import built_in_times
 from gapwright.errors import ConfigError, GapwrightError
 from gapwright.runs import Job
 from gapwright.runs.attempts import Attempts
@@ -124,6 +125,35 @@ def _downstream_jobs(job: Job, file: Path, catalog: Catalog) -> Iterator[Job]:
     """Yield a config's job for the same time as this one, and those that were left waiting."""
     if job.config.name not in Job.load(file, catalog=catalog).config.resolution.upstream:
         return
+    jobs = list(_job_for_same_time(job, file, catalog))
+    for time in _times_left_waiting(job, file, catalog):
+        if not any(_is_done_by(each, time) for each in jobs):
+            jobs.append(job.for_times(file, {"run_time": time.isoformat()}, catalog))
+    yield from sorted(jobs, key=lambda each: each.config.timing.moment)
+
+
+def _is_done_by(job: Job, tick: datetime) -> bool:
+    start, end = job.config.timing.previous_time, job.config.timing.run_time
+    return tick == end or bool(start and end and start < tick < end)
+
+
+def _times_left_waiting(job: Job, file: Path, catalog: Catalog) -> list[datetime]:
+    """Return a config's waiting ticks that are of the job's date, or have its rows to read."""
+    ours = job.config.timing
+    if "run_time" not in built_in_times(catalog.outline(file).params):
+        return []
+    latest = job.for_times(file, {"run_time": ours.moment.isoformat()}, catalog)
+    start = ours.previous_time or ours.moment
+    waiting = {
+        each.run_time
+        for day, each in Attempts.of(latest).since(start.date())
+        if each.run_time and each.status in _LEFT_WAITING
+        if day == ours.run_date or (each.previous_time or each.run_time) < ours.moment
+    }
+    return list(waiting)
+
+
+def _job_for_same_time(job: Job, file: Path, catalog: Catalog) -> Iterator[Job]:
     try:
         same = job.for_same_time(file, catalog)
     except ConfigError:  # Its schedule has no tick on that date.
@@ -139,14 +169,10 @@ def _downstream_jobs(job: Job, file: Path, catalog: Catalog) -> Iterator[Job]:
     if same.config.resolution.reads_window and (wider := _wider_times(job, same)):
         yield job.for_times(file, wider, catalog)
         return
-    left = (each for each in Attempts.of(same).at_other_times() if each.status in _LEFT_WAITING)
-    times = set(filter(None, (each.run_time for each in left)))
     now = datetime.now(UTC).astimezone(timing.zone)
     is_window_open = timing.run_time > now and timing.run_date == now.date()
     if not (is_window_open and same.config.schedule):  # Else its own tick will start it.
-        times.add(timing.run_time)
-    for time in sorted(times):
-        yield job.for_times(file, {"run_time": time.isoformat()}, catalog)
+        yield job.for_times(file, {"run_time": timing.run_time.isoformat()}, catalog)
 
 
 def _wider_times(job: Job, downstream: Job) -> Mapping[str, object] | None:

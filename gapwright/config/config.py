@@ -38,7 +38,8 @@ class Resolution:
     """The config of each dataset under `after`."""
     output_pattern: str = ""
     """The output as it is written, with every parameter but the dates and times filled in."""
-    output_has_time: bool = False
+    dated_outputs: frozenset[str] = frozenset()
+    """Those of `output` and `rejects` whose name or partition has a date or a time."""
     reads_window: bool = False
     """Whether it reads from `previous_time` on, so that a wider window reads more."""
     changed_params: Mapping[str, str] = field(default_factory=dict)
@@ -140,6 +141,11 @@ class Config(Settings):
     def outputs(self) -> list[Output]:
         """The output, and any rejects."""
         return [self.output, *filter(None, [self.rejects])]
+
+    @property
+    def keeps_earlier_runs(self) -> bool:
+        """Whether a run adds to what earlier ones have published, rather than replacing it."""
+        return self.output.is_upsert or "output" in self._resolution.dated_outputs
 
     @property
     def declarations(self) -> Declarations:

@@ -12,6 +12,7 @@ from gapwright._utils.settings import Section, Text, find_all
 from gapwright.config.catalog import Catalog
 from gapwright.config.config import Config, Resolution
 from gapwright.config.consistency import with_shared_settings
+from gapwright.config.dated_outputs import dated_outputs, overwriting_problems
 from gapwright.config.engine import Dask
 from gapwright.config.inheritance import read_extended
 from gapwright.config.multiple_imputation import prepare_multiple_imputation
@@ -66,12 +67,12 @@ def load_config(
     defaults = defaults_of(data)
     given = checked_overrides(params or {}, defaults)
     outline, catalog = Outline.of(data, file, given), catalog or Catalog([file], given)
-    timing, upstream = Timing.provisional(), {}
+    timing, upstream, schedule = Timing.provisional(), {}, None
     try:
         upstream = catalog.upstream_of(outline)
         if outline.schedule or "schedule" not in data:  # Else validation says what is wrong.
             clock = _clock(data, [outline, *catalog.ancestors(outline)], due)
-            timing = clock.timing(_given_times(defaults, given))
+            timing, schedule = clock.timing(_given_times(defaults, given)), clock.schedule
     except ConfigError as error:
         problems += error.problems or [Problem(error.message)]
     substitution = Substitution(defaults, given, timing)
@@ -85,10 +86,11 @@ def load_config(
         overrides,
         upstream,
         fspath(output) if output else _output_pattern(data, given),
-        output is None and bool(times_used(data.get("output"), data)),
+        dated_outputs(data) if output is None else frozenset(),
         _reads_window(data),
         {name: value for name, value in overrides.items() if value != usual.get(name)},
     )
+    as_written = Section.like(data, data)
     declared = data.pop("params", {})
     data = substitution.apply(data)
     data.setdefault("name", file.stem)
@@ -108,6 +110,8 @@ def load_config(
     if problems:
         raise ConfigError.listing(problems)
     config = with_shared_settings(config.with_lineage(lineage).with_resolution(resolution))
+    if output is None and (problems := list(overwriting_problems(config, as_written, schedule))):
+        raise ConfigError.listing(problems)
     if config.engine:
         _check_dask_support(config)
     if config.imputations:

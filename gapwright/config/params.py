@@ -47,15 +47,27 @@ def checked_overrides(given: Mapping[str, object], declared: Collection[str]) ->
 
 def times_used(part: Any, data: Section) -> set[str]:
     """Return the built-in times on which a part of a config depends, even through `params`."""
+    return _names_used(part, data).intersection(built_in_times(defaults_of(data)))
+
+
+def looks_back(part: Any, data: Section) -> bool:
+    """Whether a part of a config uses `previous_time`, or `run_time` less an offset."""
+    defaults, times = defaults_of(data), times_used(part, data)
+    texts = (defaults.get(name, "") for name in _names_used(part, data))
+    is_shifted = any(re.search(r"\$\{run_time *-", text) for text in texts)
+    return "previous_time" in times or ("run_time" in times and is_shifted)
+
+
+def _names_used(part: Any, data: Section) -> set[str]:
     defaults = defaults_of(data)
-    times = built_in_times(defaults)
+    known = [*defaults, *built_in_times(defaults)]
     used: set[str] = set()
     texts = list(find_all(Text, part))
     for text in texts:
-        for name in set(_names_in(text, [*defaults, *times])) - used:
+        for name in set(_names_in(text, known)) - used:
             used.add(name)
             texts += [defaults[name]] if name in defaults else []
-    return used.intersection(times)
+    return used
 
 
 def _names_in(text: Text, known: Collection[str]) -> Iterator[str]:

@@ -6,9 +6,13 @@ from pathlib import PurePath
 
 from gapwright._utils.settings import ColumnName, Text, find_all
 from gapwright.config.config import Config
+from gapwright.config.times import parse_date_or_time
 from gapwright.errors import Problem
 from gapwright.io import Output
 from gapwright.steps.check import Check
+
+TIME_STAMPS = ("_run_time", "_previous_time")
+"""The stamps that only some runs have."""
 
 
 def stamps_of(config: Config) -> dict[str, object]:
@@ -16,11 +20,18 @@ def stamps_of(config: Config) -> dict[str, object]:
     output = config.output
     name = str.__str__(output.table or PurePath(output.address).name)
     partition = "".join(f" {column}={value}" for column, value in sorted(output.partition.items()))
-    when = {"_run_time": due.astimezone(UTC)} if (due := _time_due(config)) else {}
     changed = sorted(config.resolution.changed_params.items())
     dataset = config.name + "".join(f" {param}={value}" for param, value in changed)
+    is_windowed = config.source.query and config.resolution.reads_window
+    start = config.timing.previous_time if is_windowed else None
+    times = dict(zip(TIME_STAMPS, (_time_due(config), start), strict=True))
     if config.rejects:  # A recorded config has its parameters filled in.
-        dataset = str.__str__(config.rejects.partition.get(ColumnName("_dataset"), dataset))
+        recorded = {str(k): str(v) for k, v in config.rejects.partition.items()}
+        dataset = recorded.get("_dataset", dataset)
+        for stamp in times.keys() & recorded:
+            if isinstance(time := parse_date_or_time(recorded[stamp]), datetime) and time.tzinfo:
+                times[stamp] = time
+    when = {stamp: time.astimezone(UTC) for stamp, time in times.items() if time}
     return {"_dataset": dataset, "_output": name + partition, "_run_date": config.run_date, **when}
 
 
@@ -38,10 +49,7 @@ def owning_its_rows(rejects: Output, config: Config) -> Output:
     """Unless told otherwise, a run replaces only its own rows of a table, as a rerun must."""
     if not rejects.is_table or rejects.replace:
         return rejects
-    stamps, timing = stamps_of(config), config.resolution.timing
-    if timing and timing.covers_its_day:  # Then the day's earlier runs are done again too.
-        stamps.pop("_run_time", None)
-    own = {ColumnName(name): Text(value) for name, value in stamps.items()}
+    own = {ColumnName(name): Text(value) for name, value in stamps_of(config).items()}
     return rejects.model_copy(update={"replace": own})
 
 

@@ -23,8 +23,6 @@ class Timing:
     zone: tzinfo | None = None
     run_time: datetime | None = None
     previous_time: datetime | None = None
-    covers_its_day: bool = False
-    """Whether it does the work of all the day's ticks so far."""
 
     @classmethod
     def provisional(cls) -> Self:
@@ -90,7 +88,7 @@ class Clock:
                 "previous_time is when the run before was due, which takes a schedule. Add one, "
                 "even if something else starts the runs."
             )
-        return replace(timing, previous_time=since, covers_its_day=False) if since else timing
+        return replace(timing, previous_time=since) if since else timing
 
     def _at(self, moment: datetime) -> Timing:
         if not (self.schedule and self.follows_ticks):
@@ -117,7 +115,7 @@ class Clock:
                 f"Several runs are due on {day}, each with its own source or output. Name one, as "
                 f"in run_time={last.params['run_time']}."
             )
-        return replace(last, previous_time=before, covers_its_day=True)
+        return replace(last, previous_time=before)
 
     def _parse_time(self, name: str, text: str | None) -> datetime | None:
         if text is None:

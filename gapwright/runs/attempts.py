@@ -4,9 +4,10 @@ A date's file holds the latest attempt at each output and `run_time`. Only the h
 dataset's lock writes it.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Literal, Self
 
@@ -15,7 +16,8 @@ from pydantic import BaseModel
 from gapwright.errors import ResourceError, explaining_os_errors
 from gapwright.io.storage import write_atomically
 from gapwright.runs.job import Job
-from gapwright.runs.state import short_hash
+from gapwright.runs.places import destination_of, place_of
+from gapwright.runs.state import output_key, short_hash
 
 Status = Literal["waiting", "held back", "running", "failed", "published"]
 
@@ -36,10 +38,15 @@ class Attempt:
     run_id: str
     status: Status
     lineage: str
+    """What the attempts with the same parameters and the same destination share."""
     run_time: datetime | None = None
     previous_time: datetime | None = None
     upstream: list[Citation] = field(default_factory=list)
     """The publications that it has read."""
+    published_since: datetime | None = None
+    """The start of the widest window that this or an earlier attempt at the job has published."""
+    spelling: str = ""
+    """A hash of the output as the config spells it."""
 
     @property
     def is_current(self) -> bool:
@@ -59,58 +66,100 @@ class _Day(BaseModel, defer_build=True):
 
 @dataclass(frozen=True)
 class Attempts:
-    """A dataset's attempts for a job's date, and the place of the job's own among them."""
+    """A dataset's attempts, and the place of a job's own among them."""
 
     job: Job
     file: Path
-    key: str
+    output_key: str
+    lineage: str
 
     @classmethod
     def of(cls, job: Job) -> Self:
-        config = job.config
-        time = f" {config.run_time.timestamp():.0f}" if config.run_time else ""
-        file = job.state.attempts_file(config.run_date)
-        return cls(job, file, short_hash(config.output.identity) + time)
+        config, file = job.config, job.state.attempts_file(job.config.run_date)
+        if place_of(config.output):
+            lineage = short_hash(config.lineage + destination_of(config))
+            return cls(job, file, output_key(config.output), lineage)
+        # A downstream run may lack the variables, and then goes by where the output last was.
+        for key, each in reversed(_read(file).items()):
+            if each.spelling == short_hash(config.output.identity):
+                return cls(job, file, key.split()[0], each.lineage)
+        return cls(job, file, output_key(config.output), short_hash(config.lineage))
+
+    @property
+    def key(self) -> str:
+        time = self.job.config.run_time
+        return f"{self.output_key} {time.timestamp():.0f}" if time else self.output_key
 
     def latest(self) -> Attempt | None:
         """The latest attempt at this job."""
         return _read(self.file).get(self.key)
 
-    def at_other_times(self) -> list[Attempt]:
-        """The date's attempts with the same parameters, for each other `run_time`."""
-        lineage = short_hash(self.job.config.lineage)
-        others = (each for key, each in _read(self.file).items() if key != self.key)
-        return [each for each in others if each.run_time and each.lineage == lineage]
+    def since(self, first: date) -> Iterator[tuple[date, Attempt]]:
+        """The attempts of the job's lineage for this date and all later ones, by date."""
+        for file in self._files(first):
+            yield from ((date.fromisoformat(file.stem), each) for each in self._own_in(file))
 
-    def last_published_time(self) -> datetime | None:
-        """The latest `run_time` that was published with the same parameters, up to this date."""
-        lineage = short_hash(self.job.config.lineage)
-        for file in sorted(self.file.parent.glob("[0-9]*.json"), reverse=True):
-            attempts = _read(file).values() if file <= self.file else ()
-            own = (a.run_time for a in attempts if a.status == "published" and a.lineage == lineage)
-            if times := list(filter(None, own)):
-                return max(times)
+    def last_published_time(self, until: datetime | None = None) -> datetime | None:
+        """The latest `run_time` that was published, up to the job's date and any time given."""
+        for file in reversed(self._files(date.min)):
+            attempts = self._own_in(file) if file <= self.file else []
+            times = filter(None, (each.run_time for each in attempts if each.published_since))
+            if found := [time for time in times if until is None or time <= until]:
+                return max(found)
         return None
+
+    def gaps(self, start: datetime, end: datetime) -> Iterator[tuple[datetime, datetime]]:
+        """The spans between published windows that reach `start`, and end by `end`."""
+        reached = self.last_published_time(start)
+        windows = [
+            (each.published_since, each.run_time)
+            for _, each in self.since((reached or start).date())
+            if each.published_since and each.run_time
+        ]
+        for since, until in sorted([*windows, (end, end)]):
+            if reached and reached < since and start <= since <= end:
+                yield reached, since
+            reached = max(reached or until, until)
 
     def cite(self, attempt: Attempt) -> Citation:
         return Citation(str(self.file), self.key, attempt.run_id)
 
     def record(self, run_id: str, status: Status, upstream: list[Citation] | None = None) -> None:
         """Replace the job's attempt. A publication also makes good the failures in its window."""
-        config, timing = self.job.config, self.job.config.timing
-        lineage = short_hash(config.lineage)
-        own = Attempt(
-            run_id, status, lineage, timing.run_time, timing.previous_time, upstream or []
-        )
-        mends = status == "published"
+        config, attempts = self.job.config, _read(self.file)
+        start, end = config.timing.previous_time, config.timing.run_time
+        since = earlier.published_since if (earlier := attempts.pop(self.key, None)) else None
+        if status == "published":
+            since = min(filter(None, (since, start, end)), default=None)
+        spelling = short_hash(config.output.identity)
+        own = Attempt(run_id, status, self.lineage, end, start, upstream or [], since, spelling)
+        _write(self.file, attempts | {self.key: own})
+        if start and status == "published" and config.resolution.reads_window:
+            for file in self._files(start.date()):
+                self._drop_failures(file, own)
+
+    def _drop_failures(self, file: Path, published: Attempt) -> None:
+        attempts = _read(file)
         kept = {
             key: each
-            for key, each in _read(self.file).items()
+            for key, each in attempts.items()
             if each.status == "published"
-            or not (mends and each.lineage == lineage and own.covers(each.run_time))
+            or not (each.lineage == self.lineage and published.covers(each.run_time))
         }
-        with explaining_os_errors(f"write {self.file}"):
-            write_atomically(self.file, _Day(attempts=kept | {self.key: own}).model_dump_json())
+        if kept != attempts:
+            _write(file, kept)
+
+    def _files(self, first: date) -> list[Path]:
+        files = self.file.parent.glob("????-??-??.json")
+        return sorted(each for each in files if each.stem >= first.isoformat())
+
+    def _own_in(self, file: Path) -> list[Attempt]:
+        return [each for each in _read(file).values() if each.lineage == self.lineage]
+
+
+def _write(file: Path, attempts: dict[str, Attempt]) -> None:
+    with explaining_os_errors(f"write {file}"):
+        write_atomically(file, _Day(attempts=attempts).model_dump_json())
 
 
 def _read(file: Path) -> dict[str, Attempt]:

@@ -1,5 +1,6 @@
 """Keeping a backfill from overwriting what a later day, or a later hour, wrote."""
 
+from gapwright.errors import DataError
 from gapwright.io import Output
 from gapwright.io.storage import filesystem
 from gapwright.io.upsert import Upsert
@@ -13,17 +14,14 @@ def refuse_backfill_over_later_day(job: Job, output: Output) -> None:
     written, own = _guarded_day(job, output), _own_day(job)
     if output.is_upsert or written is None:
         return
-    if _is_repeated_hour(written, own) and job.config.resolution.output_has_time:
+    resolution = job.config.resolution
+    is_dated = ("rejects" if output is job.config.rejects else "output") in resolution.dated_outputs
+    if is_dated and _is_repeated_hour(written, own):
         raise output.address.error(
             f"{output} was written for {written}, and the clocks went back, so the run for {own} "
             "has the same name. Add %z to the time's format, or give the schedule the timezone UTC."
         )
-    resolution = job.config.resolution
-    if (
-        resolution.output_has_time
-        and resolution.reads_window
-        and (start := _lost_start(written, own))
-    ):
+    if is_dated and resolution.reads_window and (start := _lost_start(written, own)):
         raise output.address.error(
             f"{output} has the rows since {start}, and this run would leave the first of them out. "
             f"Run with previous_time={start}, or with --overwrite."
@@ -39,6 +37,7 @@ def refuse_backfill_over_later_day(job: Job, output: Output) -> None:
 
 def upsert_of(job: Job, output: Output, table: Schema[Field]) -> Upsert | None:
     """The terms of the output's upsert, if it is one."""
+    _refuse_dropped_columns(output, table)
     if not output.is_upsert:
         return None
     key, order_by = (
@@ -49,16 +48,33 @@ def upsert_of(job: Job, output: Output, table: Schema[Field]) -> Upsert | None:
     return Upsert(key, order_by, written is not None and written.is_after(_own_day(job)))
 
 
+def _refuse_dropped_columns(output: Output, table: Schema[Field]) -> None:
+    """Stop if a step has dropped a column by which the output's rows are replaced."""
+    uses = dict.fromkeys(output.partition, "the output's `replace` names a partition by it")
+    uses |= dict.fromkeys(
+        output.order_by or (),
+        "the upsert tells a row's newer version by it (the output's order_by, which by default is "
+        "that of drop_duplicates)",
+    )
+    for name, use in uses.items():
+        if table.find(name) is None:
+            raise DataError(
+                f"The output needs the column '{name}', since {use}. Keep it: take it out of "
+                "drop_columns."
+            )
+
+
 def record_published_day(job: Job, output: Output) -> None:
-    """Note this run's day, unless the output still holds rows of a later one."""
+    """Note this run's day, or the later one of which the output still holds rows."""
     state, own = job.state, _own_day(job)
-    if not (output.is_upsert and (state.read_published_day(output) or own).is_after(own)):
-        state.write_published_day(output, own)
+    written = (state.read_published_day(output) if output.is_upsert else None) or own
+    state.write_published_day(output, written if written.is_after(own) else own)
 
 
-def replaced_for(job: Job, output: Output) -> WrittenFor | None:
+def replaced_for(job: Job, output_key: str) -> WrittenFor | None:
     """The other day or time whose rows have taken the place of the job's, if there is one."""
-    written, own = job.state.read_published_day(output), _own_day(job)
+    output = job.config.output
+    written, own = job.state.read_published_day(output, output_key), _own_day(job)
     is_other = written and (written.is_after(own) or own.is_after(written))
     return written if is_other and not output.is_upsert else None
 

@@ -9,6 +9,7 @@ from gapwright.io.formats.base import format_named
 from gapwright.io.sql.databases import reads_from
 from gapwright.io.storage.listing import would_be_read
 from gapwright.io.storage.part_folders import refuse_other_files
+from gapwright.runs.places import place_of
 
 
 def refuse_overwriting_source(source: Source, output: Output, params: Mapping[str, str]) -> None:
@@ -50,8 +51,9 @@ def refuse_clashes(configs: Sequence[Config]) -> None:
             raise ConfigError(f"Two configs are named '{config.name}'. Give each its own name.")
         names.add(config.name.casefold())
         for output in config.outputs:
-            if writer := outputs.get(output.identity):
+            place = place_of(output) or output.identity
+            if writer := outputs.get(place):
                 raise output.address.error(
                     f"'{writer}' writes to {output} too. Give each its own output."
                 )
-            outputs[output.identity] = config.name
+            outputs[place] = config.name

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
+from gapwright.engines import InMemoryTable
 from gapwright.errors import GapwrightError, explaining_os_errors
 from gapwright.io import Output, Publication
 from gapwright.io.formats.base import format_named
@@ -13,7 +15,8 @@ from gapwright.io.upsert import Upsert
 from gapwright.runs import guards
 from gapwright.runs.backfill import record_published_day, upsert_of
 from gapwright.runs.outputs import fit_to_lake, rehearse
-from gapwright.runs.rejects import rejected_rows
+from gapwright.runs.rejected_windows import RejectedWindows
+from gapwright.runs.rejects import naming_own_columns, rejected_rows
 from gapwright.runs.run import Run
 from gapwright.runs.state import short_hash
 from gapwright.steps import Event, Noted, PartitionedTable
@@ -31,7 +34,7 @@ def rehearse_publishing(run: Run) -> None:
     table = fit_to_lake(run.pipeline.tables[0], output, run.config)
     rehearse(table, output, upsert_of(run.job, output, table))
     if rejects:
-        with _about_the_rejects():
+        with _about_the_rejects(run):
             rehearse(rejected_rows(run, rejects), rejects, None)
 
 
@@ -74,6 +77,8 @@ def publish(run: Run) -> None:
         run.record.upserted = {"inserted": upsert.inserted, "updated": upsert.updated}
         run.pipeline.tables = [kept]
         run.events += superseded
+    if windows := RejectedWindows.of(run.job):  # Until now, clearing them could be rolled back.
+        windows.forget_within_own()
     if output.file_format:
         run.events.extend(map(Noted, format_named(output.file_format).notes(table, output)))
 
@@ -88,21 +93,33 @@ def _without_superseded(
 
 def _publish_rejects(run: Run, rejects: Output) -> None:
     """Publish them even if there are none, so that those of an earlier attempt go."""
-    proof = Proof(len(run.pipeline.source), run.config.seed, run_started=run.started)
-    with _about_the_rejects():
-        rows = rejected_rows(run, rejects)
-        _publish(run, rows, rejects, proof, lambda: _last_guards(run, rejects))
+    new_proof = partial(Proof, len(run.pipeline.source), run.config.seed, run_started=run.started)
+    with _about_the_rejects(run):
+        rows, windows = rejected_rows(run, rejects), RejectedWindows.of(run.job)
+        if windows and len(rows):
+            windows.add_own()
+        _publish(run, rows, rejects, new_proof(), lambda: _last_guards(run, rejects))
+        # Only now, so that a crash can repeat a row, but never lose one.
+        if windows and (outdated := windows.within_own()):
+            no_rows = InMemoryTable(
+                rows.collect().slice(0, 0).with_hints(spellings={}, originals={})
+            )
+            for partition in outdated:
+                _publish(run, no_rows, partition, new_proof(), lambda: None)
     run.record.rejects = str(rejects)
 
 
 @contextmanager
-def _about_the_rejects() -> Iterator[None]:
+def _about_the_rejects(run: Run) -> Iterator[None]:
     """Say so in any error, since a writer calls whatever it writes the output."""
     try:
         yield
     except GapwrightError as error:
-        error.message = f"The rejects cannot be published. {error.message}"
-        error.args = (f"The rejects cannot be published. {error.args[0]}",)
+        message = (
+            f"The rejects cannot be published. {naming_own_columns(error.message, run.config)}"
+        )
+        error.args = (error.args[0].replace(error.message, message, 1),)
+        error.message = message
         raise
 
 

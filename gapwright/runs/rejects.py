@@ -6,10 +6,11 @@ import pyarrow as pa
 
 from gapwright.config import Config
 from gapwright.config.engine import Dask
-from gapwright.config.rejects import stamps_of
+from gapwright.config.rejects import TIME_STAMPS, stamps_of
 from gapwright.engines import InMemoryTable
 from gapwright.errors import DataError
 from gapwright.io import Output
+from gapwright.runs.places import whole_place_of
 from gapwright.runs.removed import removed_lines, rows_as_read
 from gapwright.runs.run import Run
 from gapwright.steps import Event, PartitionedTable
@@ -18,6 +19,7 @@ from gapwright.steps.events import Change, dropped_columns
 from gapwright.table import Column, Table, kind_of
 
 _OWN_COLUMNS = ("_reason", "_row")
+_NO_TIME = pa.scalar(None, pa.timestamp("us", "UTC"))
 
 
 def refuse_sharing_the_output(config: Config) -> None:
@@ -25,15 +27,12 @@ def refuse_sharing_the_output(config: Config) -> None:
     output, rejects = config.output, config.rejects
     if rejects is None:
         return
-    if output.url and rejects.url:
-        # Where the table does not exist yet, no database can say so.
-        tables = {str(each.table).casefold().removeprefix("public.") for each in (output, rejects)}
-        is_shared = len(tables) == 1 and output.resolved == rejects.resolved
-    elif output.is_local and rejects.is_local:
+    if output.is_local and rejects.is_local:
         paths = output.real_file, rejects.real_file
         is_shared = any(one.is_relative_to(other) for one, other in (paths, paths[::-1]))
     else:
-        is_shared = output.resolved.rstrip("/") == rejects.resolved.rstrip("/")
+        place = whole_place_of(output)
+        is_shared = place is not None and place == whole_place_of(rejects)
     if is_shared:
         raise rejects.address.error(
             "The rejects would be written over the output. Give them a place of their own."
@@ -43,6 +42,8 @@ def refuse_sharing_the_output(config: Config) -> None:
 def rejected_rows(run: Run, rejects: Output) -> PartitionedTable:
     """The rejected rows as they were read, with their reasons and what tells this run."""
     source, stamps = run.pipeline.source, stamps_of(run.config)
+    if rejects.is_table:  # It outlasts a change of the schedule.
+        stamps |= {name: stamps.get(name, _NO_TIME) for name in TIME_STAMPS}
     # What the config drops by name may be private, and the rejects are published too.
     unwanted = [name for name, why in dropped_columns(run.events).items() if why == BY_NAME]
     source = source.with_fields(lambda table: table.without(unwanted))
@@ -60,6 +61,16 @@ def rejected_rows(run: Run, rejects: Output) -> PartitionedTable:
     if run.config.engine and Dask.format_problems(rejects, rejects.file_format):
         return InMemoryTable(table.collect().with_hints(spellings={}, originals={}))
     return table
+
+
+def naming_own_columns(message: str, config: Config) -> str:
+    """A writer's message, with the right fix if a table lacks one of the columns added here."""
+    names = dict.fromkeys([*_OWN_COLUMNS, *stamps_of(config), *TIME_STAMPS])
+    for name in names:
+        cause, lack, _ = message.partition(f"has no column '{name}'.")
+        if lack:
+            return f"{cause}{lack} Gapwright adds {', '.join(names)}. Give the table all of them."
+    return message
 
 
 def _columns_of_text(run: Run, rejects: Output, source: PartitionedTable) -> set[str]:

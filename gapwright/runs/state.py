@@ -16,6 +16,7 @@ from gapwright.errors import ResourceError, explaining_os_errors
 from gapwright.io import Output
 from gapwright.io.storage import write_atomically
 from gapwright.runs.history import RUNS_IN_TREND, PastRun, baseline_runs
+from gapwright.runs.places import place_of
 
 FORMAT_VERSION = 1
 
@@ -91,14 +92,14 @@ class StateStore:
     def attempts_file(self, day: date) -> Path:
         return self.folder / f"{self.dataset}.attempts" / f"{day}.json"
 
-    def day_file(self, output: Output) -> Path:
-        is_whole_file = output.is_local and not output.partition
-        place = str(output.real_file) if is_whole_file else output.identity
-        return self.folder / f"output-{short_hash(place)}.json"
+    def _day_file(self, key: str) -> Path:
+        return self.folder / f"output-{key}.json"
 
-    def read_published_day(self, output: Output) -> WrittenFor | None:
-        path = self.day_file(output)
-        if not path.exists():
+    def read_published_day(self, output: Output, key: str | None = None) -> WrittenFor | None:
+        """The day for which an output was written. `key` stands in for its `output_key`."""
+        # Version 0.1.0 named the file after the output as it is spelled.
+        keys = key or output_key(output), short_hash(output.identity)
+        if not (path := next(filter(Path.exists, map(self._day_file, keys)), None)):
             return None
         try:
             with explaining_os_errors(f"read {path}"):
@@ -116,7 +117,7 @@ class StateStore:
     def write_published_day(self, output: Output, written: WrittenFor) -> None:
         stored = {name: value.isoformat() for name, value in vars(written).items() if value}
         with explaining_os_errors(f"write in {self.folder}"):
-            write_atomically(self.day_file(output), json.dumps(stored))
+            write_atomically(self._day_file(output_key(output)), json.dumps(stored))
 
 
 def _is_consistent(run: PastRun) -> bool:
@@ -127,6 +128,11 @@ def _is_consistent(run: PastRun) -> bool:
         and 0 <= source.rows < 2**63
         and all(0 <= gaps <= source.rows for gaps in source.gaps.values())
     )
+
+
+def output_key(output: Output) -> str:
+    """What is equal for two outputs in one place, and tells nothing of it."""
+    return short_hash(place_of(output) or output.identity)
 
 
 def short_hash(text: str) -> str:

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import starmap
 from pathlib import Path
 from typing import Self
 
+from gapwright.config.times import in_zone, start_of
 from gapwright.errors import ConfigError, DataError, explaining_os_errors
 from gapwright.runs.attempts import Attempt, Attempts, Citation, Status
 from gapwright.runs.backfill import replaced_for
@@ -14,6 +17,7 @@ from gapwright.runs.run import Run
 from gapwright.steps.events import Warned
 
 _STAGE = "after"
+_SECOND = timedelta(seconds=1)
 _ENDINGS = {"failed": "failed", "held back": "was held back", "running": "was killed"}
 
 
@@ -59,10 +63,15 @@ class Upstream:
             self.pending.append(f"'{name}' has not published for {when}. Run it first.")
         elif attempt.status != "published":
             self.failed[attempt.run_id] = f"{subject} {_ENDINGS[attempt.status]}. Run it again."
-        elif missed := _missed_time(attempts, job):
-            time = missed.run_time and missed.run_time.isoformat()
-            self.failed[missed.run_id] = f"'{name}' for {time} did not publish. Run it again."
-        elif later := replaced_for(other, other.config.output):
+        elif missed := next(_missed_runs(attempts, job), None):
+            tick, earlier = missed
+            if earlier.status == "waiting":
+                self.pending.append(f"'{name}' has not published for {tick}. Run it first.")
+            else:
+                self.failed[earlier.run_id] = f"'{name}' for {tick} did not publish. Run it again."
+        elif gap := next(_gaps_in_window(attempts, job), None):
+            self.failed[f"{name} {gap}"] = f"'{name}' is incomplete. {gap}"
+        elif later := replaced_for(other, attempts.output_key):
             self.failed[attempt.run_id] = (
                 f"The output of {subject} has been replaced by that for {later}. Run '{name}' "
                 "again with --overwrite, or put the date in its output's path."
@@ -82,15 +91,39 @@ def _latest(attempts: Attempts) -> tuple[Attempt | None, bool]:
         return attempts.latest() if is_free else attempt, not is_free
 
 
-def _missed_time(attempts: Attempts, job: Job) -> Attempt | None:
-    """An earlier run of a more frequent dataset that has failed, within the job's own window."""
-    start, end = job.config.timing.previous_time, attempts.job.config.run_time
-    for each in attempts.at_other_times():
-        time = each.run_time
-        is_within = time and end and time < end and (start is None or start < time)
-        if is_within and each.status in _ENDINGS:
-            return each
-    return None
+def _window_start(attempts: Attempts, job: Job) -> datetime:
+    """The time, in the upstream's zone, after which its ticks fall in a job's window or day."""
+    timing, zone = job.config.timing, attempts.job.config.timing.zone
+    start = timing.previous_time or start_of(timing.run_date, zone) - _SECOND
+    return in_zone(start, zone)
+
+
+def _missed_runs(attempts: Attempts, job: Job) -> Iterator[tuple[str, Attempt]]:
+    """The earlier runs of a more frequent dataset in the job's window that have not published."""
+    upstream, start = attempts.job.config, _window_start(attempts, job)
+    for day, each in attempts.since(start.date()) if upstream.keeps_earlier_runs else ():
+        if each.run_time and upstream.run_time:
+            is_within = start < each.run_time < upstream.run_time
+        else:
+            is_within = start.date() < day < upstream.run_date
+        if is_within and each.status != "published":
+            yield (each.run_time or day).isoformat(), each
+
+
+def _gaps_in_window(attempts: Attempts, job: Job) -> Iterator[str]:
+    """Say which rows of the job's window are missing, since no run was even started for them."""
+    upstream = attempts.job.config
+    if upstream.run_time and upstream.resolution.reads_window and upstream.keeps_earlier_runs:
+        gaps = attempts.gaps(_window_start(attempts, job) + _SECOND, upstream.run_time)
+        yield from starmap(_unpublished, gaps)
+
+
+def _unpublished(start: datetime, end: datetime) -> str:
+    since, until = start.isoformat(), end.isoformat()
+    return (
+        f"No run has published the rows from {since} to {until}. Run with previous_time={since} "
+        f"and run_time={until}."
+    )
 
 
 @contextmanager
@@ -146,13 +179,7 @@ def _unread_windows(job: Job) -> Iterator[str]:
     """Say if this run's window does not begin where the last published one ended."""
     start = job.config.timing.previous_time
     if start and job.config.resolution.reads_window and job.publishes_own_output:
-        last = Attempts.of(job).last_published_time()
-        if last and last < start:
-            since, until = last.isoformat(), start.isoformat()
-            yield (
-                f"No run has published the rows from {since} to {until}. Run with "
-                f"previous_time={since} and run_time={until}."
-            )
+        yield from starmap(_unpublished, Attempts.of(job).gaps(start, start))
 
 
 def wait_unless_ready(job: Job, run_id: str) -> list[str]:

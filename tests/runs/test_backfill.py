@@ -39,8 +39,13 @@ def test_a_repeated_hour_does_not_take_the_first_ones_file(project):
 )
 def test_another_output_takes_no_table_options_and_leaves_the_rejects(project, output):
     steps = "[check: {columns: {x: {between: [0, 5]}}, on_fail: reject, at_most: 50%}]"
-    project.write(table(x="1, 9"), steps, "key: id\nrejects: rejects.csv", output=output)
-    rejects = project.folder / "rejects.csv"
+    project.write(
+        table(x="1, 9"),
+        steps,
+        "key: id\nrejects: ${run_date:%F}.csv\nparams: {run_date: 2026-03-02}",
+        output=output,
+    )
+    rejects = project.folder / "2026-03-02.csv"
     rejects.write_text("kept")
     assert project.rerun(output=project.folder / "aside.parquet").published
     assert ((project.folder / "aside.parquet").is_file(), rejects.read_text()) == (True, "kept")
@@ -64,3 +69,13 @@ def test_keep_runs_prunes_outputs_with_any_format_of_date(project):
         "2026-04-01",
         "2026-03-30",
     ]
+
+
+@pytest.mark.parametrize(
+    ("replace", "cause"), [("key", "drop_duplicates"), ("{u: 1}", "partition")]
+)
+def test_a_dropped_column_that_the_output_needs(project, replace, cause):
+    steps = "[drop_duplicates: {keep: last, order_by: u}, drop_columns: {names: u}]"
+    output = f"{{url: 'sqlite:///out.db', table: t, replace: {replace}}}"
+    message = project.refusal("id,u,v\n1,1,1\n", steps, "key: id", output=output)
+    assert cause in message and "take it out of drop_columns" in message

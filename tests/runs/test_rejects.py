@@ -71,10 +71,8 @@ def test_a_table_keeps_other_days_and_takes_a_value_of_any_type(project):
 
 
 def test_rejects_that_cannot_be_written_hold_the_output_back(project):
-    sql(
-        project,
-        "create table bad (qty text check (0), _reason, _row, _dataset, _output, _run_date)",
-    )
+    own = "_reason, _row, _dataset, _output, _run_date, _run_time, _previous_time"
+    sql(project, f"create table bad (qty text check (0), {own})")
     with pytest.raises(GapwrightError, match=r"^The rejects cannot be published"):
         project.run("qty\n1\n-3\n", f"[{REJECT}]", f"rejects: {SHOP % 'bad'}")
     assert not project.output.exists()
