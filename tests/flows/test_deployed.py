@@ -126,3 +126,18 @@ def test_a_window_that_nobody_read_is_a_warning(windows):
     warnings = [windows.alone("stage", f"{MONDAY}T0{hour}:00").warnings for hour in "1256"]
     assert list(map(len, warnings)) == [0, 0, 1, 0]
     assert f"previous_time={MONDAY}T02:00:00+09:00 and run_time={MONDAY}T04:00" in warnings[2][0]
+
+
+def test_a_rerun_of_yesterdays_tick_starts_the_roll_up_that_it_held_back(chain):
+    chain.add("stage", "in.csv", HOURLY, output="${run_time:%dT%H}.csv")
+    nightly = "after: stage\nschedule: {cron: 0 0 * * *, timezone: Asia/Tokyo}"
+    chain.add("clean", "in.csv", nightly, output="clean-${previous_time:%F}.csv")
+    late, midnight = f"{MONDAY}T23:00", "2026-03-03T00:00"
+    chain.feed("_")
+    with pytest.raises(DataError):
+        chain.alone("stage", late)
+    chain.feed("1")
+    chain.alone("stage", midnight)
+    assert "did not publish" in chain.held_back("clean", midnight)
+    chain.alone("stage", late)
+    assert [each["run_time"][:16] for each, _ in starts(chain, "stage", late)] == [midnight]
