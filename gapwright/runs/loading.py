@@ -13,7 +13,7 @@ from gapwright.persistence import read_model
 from gapwright.persistence.archive import refuse_overwriting_other_file
 from gapwright.runs.backfill import refuse_backfill_over_later_day
 from gapwright.runs.history import baseline_runs
-from gapwright.runs.outputs import look_at_output, needs_spellings
+from gapwright.runs.outputs import look_at_output, needs_spellings, with_codes_as_text
 from gapwright.runs.rejects import refuse_sharing_the_output
 from gapwright.runs.run import Run
 from gapwright.runs.source_notes import note_source
@@ -61,14 +61,17 @@ def load(run: Run) -> None:
 
 
 def _read(run: Run, parser: ColumnParser) -> ReadResult[PartitionedTable]:
-    """Read the source; again with its spellings, in the rare case that a table needs them."""
+    """Read the source; and a delimited one again, in the rare case that a table needs its text."""
     config, source = run.config, run.files or run.config.source
     read = run.engine.read(source, parser, config.params)
-    is_text_file = run.files and run.files.format == "csv"
-    is_for_table = run.job.looks_at_output and config.output.is_table and not parser.keep_spelling
-    if is_text_file and is_for_table and needs_spellings(config.output, read.table):
-        return run.engine.read(source, replace(parser, keep_spelling=True), config.params)
-    return read
+    if not (run.files and run.files.format == "csv" and config.output.is_table):
+        return read
+    again = parser
+    if config.output.is_upsert:
+        again = replace(again, declarations=with_codes_as_text(parser.declarations, read.table))
+    if run.job.looks_at_output and not parser.keep_spelling:
+        again = replace(again, keep_spelling=needs_spellings(config.output, read.table))
+    return read if again == parser else run.engine.read(source, again, config.params)
 
 
 def _look_at_outputs(run: Run) -> Mapping[str, Precision]:

@@ -14,7 +14,7 @@ from gapwright.io.storage import ANYONE
 from gapwright.io.upsert import Upsert
 from gapwright.runs import guards
 from gapwright.runs.backfill import record_published_day, upsert_of
-from gapwright.runs.outputs import fit_to_lake, rehearse
+from gapwright.runs.outputs import fit_to_lake, notes_on_new_table, rehearse
 from gapwright.runs.rejected_windows import RejectedWindows
 from gapwright.runs.rejects import naming_own_columns, rejected_rows
 from gapwright.runs.run import Run
@@ -48,6 +48,7 @@ def publish(run: Run) -> None:
     proof = Proof(len(run.pipeline.source), run.config.seed, run.config.imputations, run.started)
     upsert, kept = upsert_of(run.job, output, table), table
     superseded: list[Event] = []
+    notes = notes_on_new_table(output, table)
     with ThreadPoolExecutor(1) as background:
         pending = [background.submit(run.save_changes), background.submit(hash_output, run)]
 
@@ -79,6 +80,7 @@ def publish(run: Run) -> None:
         run.events += superseded
     if windows := RejectedWindows.of(run.job):  # Until now, clearing them could be rolled back.
         windows.forget_within_own()
+    run.events.extend(map(Noted, notes))
     if output.file_format:
         run.events.extend(map(Noted, format_named(output.file_format).notes(table, output)))
 

@@ -93,9 +93,11 @@ def _with_reasons(
 def _without_formats(names: set[str], table: Table) -> Table:
     """Forget how the source stored these columns, which are text now."""
     hints = table.hints
-    kinds = ("originals", "number_formats", "date_formats", "sheet_cells", "database_types")
+    kinds = ["number_formats", "date_formats", "sheet_cells", "database_types", "dictionaries"]
+    if hints.schema is None:  # A typed source's markers go back into their cells.
+        kinds.append("originals")
     kept = {
         kind: {name: each for name, each in getattr(hints, kind).items() if name not in names}
-        for kind in (*kinds, "dictionaries")
+        for kind in kinds
     }
     return table.with_hints(**kept)

@@ -43,8 +43,8 @@ class Schema(ABC, Generic[AnyField]):
         column = self.find(name)
         if column is None:
             raise DataError(
-                f"A step needs the column '{name}', which is not in the table by then. "
-                "Drop it after that step, or change the step."
+                f"The config needs the column '{name}', which is not in the table by then. "
+                "Keep it, or drop it after the step that needs it."
             )
         return column
 

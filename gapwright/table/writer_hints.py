@@ -31,6 +31,8 @@ class Layout:
     newline: str = "\n"
     ends_with_newline: bool = True
     byte_order_mark: bool = False
+    is_decimal_stated: bool = False
+    """Whether the config gives the mark, so that no cell can put it in doubt."""
 
 
 @dataclass(frozen=True)

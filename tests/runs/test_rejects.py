@@ -209,8 +209,8 @@ def test_an_infinite_value_does_not_keep_its_row_from_json(project):
 
 @ENGINES
 def test_a_column_of_text_has_its_markers_back(project, engine):
-    data = pa.table({"qty": [1, -1, -2, -3], "n": ["1", "NA", "two", None]})
+    data = pa.table({"qty": [1, -1, -2, -3, -4], "n": ["1", "NA", "two", None, ""]})
     extra = f"columns: {{n: {{type: integer, unreadable: 50%}}}}\nrejects: bad.parquet\n{engine}"
     project.run(data, f"[{REJECT}]", extra)
     found = duckdb.sql(f"select n from '{project.folder}/bad.parquet'").fetchall()
-    assert found == [("NA",), ("two",), (None,)]
+    assert found == [("NA",), ("two",), (None,), ("",)]

@@ -30,6 +30,7 @@ class Workers:
 
     def __init__(self, address: str | None, stack: ExitStack) -> None:
         try:
+            import dask
             import distributed
         except ImportError:
             raise ConfigError(
@@ -44,7 +45,9 @@ class Workers:
         for logger in map(logging.getLogger, ["distributed.worker", "distributed.scheduler"]):
             # A local cluster adds a handler to each, and leaves it until it is collected.
             stack.callback(setattr, logger, "handlers", list(logger.handlers))
-        with self._explaining_loss():
+        # A worker's profiler reads every thread's frames, which can deadlock Python 3.11.
+        no_profiler = dask.config.set({"distributed.worker.profile.enabled": False})
+        with no_profiler, self._explaining_loss():
             # Arrow, NumPy and numba release the interpreter, and threads load the libraries once.
             cluster = address or stack.enter_context(
                 distributed.LocalCluster(

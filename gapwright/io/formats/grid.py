@@ -15,7 +15,6 @@ from gapwright.errors import DataError
 from gapwright.io.formats.header import refuse_rows_of_labels
 from gapwright.io.inference.declarations import Declarations
 from gapwright.io.inference.notation import (
-    DeclaredLayout,
     has_unproven_thousands,
     proven_decimal_mark,
 )
@@ -71,7 +70,7 @@ class Grid:
                 f"Numbers such as 1{'.' if mark == ',' else ','}234 in {listed(unproven)} are read "
                 f"as thousands, since other columns have '{mark}' as their decimal mark.",
             ) * bool(unproven)
-        layout = DeclaredLayout(**vars(self.layout)) if source.decimal else self.layout
+        layout = replace(self.layout, is_decimal_stated=bool(source.decimal))
         return replace(self, layout=replace(layout, decimal=mark), notes=notes)
 
     def to_raw(self) -> RawTable:

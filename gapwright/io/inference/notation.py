@@ -34,10 +34,6 @@ EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 """Such as 1,234, which is a thousand and more in one country, and little over one in the next."""
 
 
-class DeclaredLayout(Layout):
-    """A layout whose decimal mark the config states, so that no cell can put it in doubt."""
-
-
 def assumed_mark(layout: Layout) -> str | None:
     """The mark by which 1.234 and 1,234 are read. Files with semicolons mostly have commas."""
     return layout.decimal or (None if layout.sep in (";", "") else ".")

@@ -121,7 +121,7 @@ def _has_three_decimals(text: pa.Array, has_point: Mask) -> Mask:
 
 
 def _may_doubt_marks(column: TextColumn) -> bool:
-    return not isinstance(column.layout, notation.DeclaredLayout)
+    return not column.layout.is_decimal_stated
 
 
 def _may_doubt_points(column: TextColumn) -> bool:

@@ -131,6 +131,11 @@ def inspect_table(output: Output) -> dict[str, Precision]:
         return {name: each.precision for name, each in stored.columns.items() if each.precision}
 
 
+def table_exists(output: Output) -> bool:
+    with _open_table(output, for_writing=False) as stored:
+        return stored.exists
+
+
 def text_columns(output: Output, columns: Iterable[Field]) -> list[str]:
     """Those of the columns that the table would take as their source spelled them."""
     with _open_table(output, for_writing=False) as stored:

@@ -100,9 +100,15 @@ def test_a_partition_in_text_is_replaced_and_no_other(target, value, same, other
     assert target.rows == [("3", other, "a"), ("4", value, "b")]
 
 
+def test_keys_of_one_night_that_are_spelled_differently_are_no_duplicates(target):
+    target.store(("x", "x", "x"))
+    target.load("1.1,a,a\n1.10,a,a\n", steps="[drop_duplicates: {}]")
+    assert [row[0] for row in target.rows] == ["1.1", "1.10", "x"]
+
+
 def test_an_empty_first_night_leaves_the_types_to_the_next(target):
     steps = "[check: {rows: {min: 0}}]"
-    target.load("", steps=steps, **VERSIONED)
+    assert "was not created" in str(target.load("", steps=steps, **VERSIONED).notes)
     target.load("9,10,1.5\n", steps=steps, **VERSIONED)
     assert target.rows == [(9, 10, 1.5)]
 
