@@ -115,6 +115,7 @@ def test_through_prefect_with_a_report_and_no_cell(project):
     assert result.stderr.splitlines()[1:] == [
         "  'x' has 3 values not in [a].",
         "  x: found 'MARKEDCELL'",
+        "  'x' not in [a]: line 2, line 3, line 4",
     ]
     assert "MARKEDCELL" not in everything_in(home)
     assert "MARKEDCELL" in Path(project.records()[0]["run_dir"], "report.html").read_text()

@@ -72,12 +72,12 @@ class ColumnEntries:
         ]
 
     def problems(self) -> Iterator[Problem]:
-        """What the patterns are asked to do, but cannot. It needs no header."""
+        """What the patterns are asked to do, but cannot. Type selectors need no header."""
         earlier: dict[str, ColumnSettings] = {}
         for key, entry in self._patterns.items():
             if key in TYPE_SELECTORS:
                 yield from map(key.problem, _unsound_settings(key, entry))
-            if "*" in key or self._may_match(key):  # Else it may yet be a name, as `mass [g]` is.
+            if self._may_match(key):  # Without a header it may yet be a name, as `price*` is.
                 for first, winner in earlier.items():
                     yield from map(key.problem, _conflicts(first, winner, key, entry))
                 earlier[key] = entry

@@ -4,7 +4,7 @@ import pytest
 from support.services import at, either_database
 
 HEADER = "id,version,amount,paid,ratio\n"
-REJECT = "check: {columns: {id: {between: [0, 8]}}, on_fail: reject, at_most: 1}"
+REJECT = "check: {columns: {id: {matches: '^[^9]'}}, on_fail: reject, at_most: 1}"
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
