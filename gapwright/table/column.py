@@ -294,15 +294,10 @@ class Column(Field):
         """Empty `rows`, which are in ascending order. `held` are their values as text."""
         mask = np.zeros(len(self), dtype=bool)
         mask[rows] = True
-        is_blanked = pa.array(mask)
+        before = _scattered(held.cast(BEFORE), rows, mask)
         if self.before is not None:  # A relabelled cell keeps what the source had.
-            held = pc.coalesce(self.before.take(rows), held.cast(BEFORE))
-        before = pc.replace_with_mask(self.all_before, is_blanked, held.cast(BEFORE))
-        values = (
-            self.values.take(pa.array(np.arange(len(self)), mask=mask))
-            if self.is_opaque
-            else pc.if_else(is_blanked, None, self.values)
-        )
+            before = pc.coalesce(self.before, before)
+        values = _with_nulls(self.values, self.nulls | mask)
         return replace(self, values=values, before=before).with_state(rows, CellState.BLANKED)
 
     def with_fills(self, rows: Rows, fills: pa.Array, state: CellState = CellState.IMPUTED) -> Self:
@@ -315,6 +310,25 @@ class Column(Field):
         replaced = pc.replace_with_mask(values.view(plain), pa.array(mask), fills.view(plain))
         kind = kind_of(fills.type) if self.is_untyped else self.kind
         return replace(self, kind=kind, values=replaced.view(fills.type)).with_state(rows, state)
+
+
+def _with_nulls(values: pa.Array, nulls: Mask) -> pa.Array:
+    """The values with these nulls. Numbers and times get a new bitmap, and are not copied."""
+    if not pa.types.is_primitive(values.type) or values.offset:
+        return values.take(pa.array(np.arange(len(values)), mask=nulls))
+    return pa.Array.from_buffers(values.type, len(values), [_bitmap(~nulls), values.buffers()[1]])
+
+
+def _scattered(text: pa.Array, rows: Rows, mask: Mask) -> pa.Array:
+    """Text in `rows`, which the mask marks, and null between. Arrow's kernel is far slower."""
+    starts, content = text_bytes(text)
+    offsets = starts.repeat(np.diff(rows, prepend=-1, append=len(mask)))
+    buffers = [_bitmap(mask), pa.py_buffer(offsets), pa.py_buffer(content)]
+    return pa.Array.from_buffers(text.type, len(mask), buffers)
+
+
+def _bitmap(mask: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
 def kind_of(arrow_type: pa.DataType) -> Kind:

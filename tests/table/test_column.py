@@ -1,9 +1,11 @@
 """Cells' states and rows' identities."""
 
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
+import pytest
 
 from gapwright.io import Declarations
 from gapwright.io.inference.tables import table_from_arrow
@@ -37,3 +39,21 @@ def test_states_and_identities_follow_their_rows():
     assert [table.locate(row) for row in range(3)] == ["history row 1", "added row 2", "row 2"]
     assert table["x"].filled.tolist() == [False, True, False]
     assert read["x"].states is None
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+@pytest.mark.parametrize(
+    "make", [float, int, str, lambda n: n % 2 == 0, lambda n: [n], lambda n: date(2027, 1, n + 1)]
+)
+def test_blanking_empties_cells_of_any_type_and_keeps_what_they_held(make, offset):
+    cells = [None if n == 7 else make(n) for n in range(13)][offset:]
+    values = pa.array([make(0)] * offset + cells)[offset:]
+    rows = np.array([0, 5, len(cells) - 1])
+    column = Column("x", Kind.TEXT, values).with_blanks(rows, pa.array(["é", "", "last"]))
+    column = column.with_blanks(np.array([2]), pa.array(["again"]))
+    held = {0: "é", 2: "again", 5: "", len(cells) - 1: "last"}
+    for each in (column.values, column.before):
+        each.validate(full=True)
+    assert column.values.to_pylist() == [None if at in held else c for at, c in enumerate(cells)]
+    assert column.before.to_pylist() == [held.get(at) for at in range(len(cells))]
+    assert np.flatnonzero(column.changed).tolist() == sorted(held)
