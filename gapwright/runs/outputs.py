@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from functools import partial
 
-import pyarrow.compute as pc
-
 from gapwright._utils.phrases import listed
 from gapwright.config import Config
 from gapwright.io import Output, Publication, lakes
@@ -18,6 +16,7 @@ from gapwright.runs import guards
 from gapwright.runs.job import Job
 from gapwright.steps import PartitionedTable
 from gapwright.table import Kind, Precision, Table, kind_of
+from gapwright.table.column import has_fractions
 
 
 def look_at_output(job: Job, output: Output) -> Mapping[str, Precision]:
@@ -55,8 +54,7 @@ def with_codes_as_text(declarations: Declarations, table: PartitionedTable) -> D
 
 
 def _has_fractions(name: str, table: Table) -> bool:
-    values = table.columns[name].values
-    return bool(pc.not_equal(values, pc.floor(values)).true_count)
+    return has_fractions(table.columns[name].values)
 
 
 def notes_on_new_table(output: Output, table: PartitionedTable) -> list[str]:

@@ -14,8 +14,8 @@ from gapwright.runs.places import whole_place_of
 from gapwright.runs.removed import removed_lines, rows_as_read
 from gapwright.runs.run import Run
 from gapwright.steps import Event, PartitionedTable
-from gapwright.steps.drop_columns import BY_NAME
-from gapwright.steps.events import Change, dropped_columns
+from gapwright.steps.drop_columns import dropped_by_name
+from gapwright.steps.events import Change
 from gapwright.table import Column, Table, kind_of
 
 _OWN_COLUMNS = ("_reason", "_row")
@@ -45,7 +45,7 @@ def rejected_rows(run: Run, rejects: Output) -> PartitionedTable:
     if rejects.is_table:  # It outlasts a change of the schedule.
         stamps |= {name: stamps.get(name, _NO_TIME) for name in TIME_STAMPS}
     # What the config drops by name may be private, and the rejects are published too.
-    unwanted = [name for name, why in dropped_columns(run.events).items() if why == BY_NAME]
+    unwanted = dropped_by_name(run.events)
     source = source.with_fields(lambda table: table.without(unwanted))
     for name in source.columns:
         if name.casefold() in (*_OWN_COLUMNS, *stamps):

@@ -15,7 +15,7 @@ from gapwright.io.formats.parquet import write_parquet
 from gapwright.io.restoring import observed_spellings, original_text
 from gapwright.steps import Event, PartitionedTable
 from gapwright.steps.cell_records import TEXT, repeated
-from gapwright.steps.drop_columns import BY_NAME
+from gapwright.steps.drop_columns import dropped_by_name
 from gapwright.steps.events import Change, RowsRemoved, dropped_columns, events_of
 from gapwright.table import Column, Kind, Table, as_text, is_text
 from gapwright.table.findings import positions_of
@@ -82,8 +82,8 @@ def _removed_rows(lines: pa.Table, source: Table) -> pa.Table:
 
 def columns_dropped_for_gaps(source: PartitionedTable, events: Sequence[Event]) -> list[str]:
     """Those that the run chose to drop. One that the config drops by name is never copied whole."""
-    dropped = dropped_columns(events)
-    return [name for name in source.columns if dropped.get(name, BY_NAME) != BY_NAME]
+    dropped = dropped_columns(events).keys() - dropped_by_name(events)
+    return [name for name in source.columns if name in dropped]
 
 
 def write_dropped_columns(source: PartitionedTable, names: list[str], sink: BinaryIO) -> None:

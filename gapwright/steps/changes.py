@@ -27,9 +27,7 @@ def without_rows(
     row_ids, reasons = _reasons_by_row(findings)
     lines = partial(iter, [pa.table({"row": row_ids, "reason": reasons})])
     events.append(RowsRemoved(lines, change, len(row_ids), list(map(_tally, findings))))
-    stays = np.ones(len(table), bool)
-    stays[positions_of(row_ids, table)] = False
-    return table.filter(stays)
+    return table.without_rows(positions_of(row_ids, table))
 
 
 def with_blanks(

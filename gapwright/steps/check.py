@@ -19,7 +19,7 @@ from gapwright.checks.drift import (
 )
 from gapwright.checks.limits import held_to_limit
 from gapwright.steps.base import Context, Step
-from gapwright.steps.drop_columns import BY_NAME
+from gapwright.steps.drop_columns import dropped_by_name
 from gapwright.steps.events import Change, Noted, Warned, dropped_columns
 from gapwright.steps.partitioned_table import PartitionedTable
 from gapwright.steps.retyping import retyped
@@ -168,7 +168,7 @@ class Check(Step):
         types = {column.name: column.kind.value for column in source}
         today = Snapshot(len(source), source.gaps_as_read(), types, list(dropped))
         baseline = Baseline(today, context.baseline)
-        unwanted = [name for name, why in dropped.items() if why == BY_NAME]
+        unwanted = dropped_by_name(context.events)
         if self.missing_drift and today.rows:
             rises, falls = self.missing_drift.moves(baseline, unwanted)
             context.events.extend(map(Warned, falls))

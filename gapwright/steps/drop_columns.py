@@ -1,5 +1,6 @@
 """The `drop_columns` step."""
 
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, Self
 
@@ -8,11 +9,16 @@ from pydantic import Field, model_validator
 from gapwright._utils.phrases import listed, percent
 from gapwright._utils.settings import OneOrMore, Ratio, ratio_text
 from gapwright.steps.base import Context, Step
-from gapwright.steps.events import Noted
+from gapwright.steps.events import Event, Noted, dropped_columns
 from gapwright.steps.partitioned_table import PartitionedTable
 from gapwright.table import Selector
 
-BY_NAME = "named in drop_columns"
+_BY_NAME = "named in drop_columns"
+
+
+def dropped_by_name(events: Iterable[Event]) -> list[str]:
+    """The columns that the config itself has dropped, rather than their gaps."""
+    return [name for name, why in dropped_columns(events).items() if why == _BY_NAME]
 
 
 class DropColumns(Step):
@@ -43,7 +49,7 @@ class DropColumns(Step):
         """The columns to drop, each with the reason."""
         spared = {column.name for selector in self.except_ for column in selector.select(table)}
         reasons = {
-            column.name: BY_NAME
+            column.name: _BY_NAME
             for selector in self.names
             for column in selector.select(table)
             if column.name not in spared

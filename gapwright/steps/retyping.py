@@ -7,11 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import pyarrow.compute as pc
-
 from gapwright.io.inference.declarations import ColumnStatistics
 from gapwright.steps.partitioned_table import PartitionedTable
 from gapwright.table import Column, Kind, Table
+from gapwright.table.column import has_fractions
 
 
 class _Values(NamedTuple):
@@ -60,9 +59,7 @@ def _look_at(names: list[str], table: Table) -> dict[str, _Values]:
 
 
 def _values_in(column: Column) -> _Values:
-    # The first values rule out nearly every column.
-    some = (column.values[:100], column.values)
-    are_whole = not any(pc.not_equal(each, pc.floor(each)).true_count for each in some)
+    are_whole = not has_fractions(column.values)
     return _Values(are_whole, are_whole and ColumnStatistics().is_zeros_and_ones(column))
 
 

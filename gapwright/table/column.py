@@ -74,6 +74,11 @@ def is_infinite(values: pa.Array) -> Mask:
     return np.zeros(len(values), dtype=bool)
 
 
+def has_fractions(values: pa.Array) -> bool:
+    """Whether any of the numbers is not whole. The first few mostly tell."""
+    return any(pc.not_equal(some, pc.floor(some)).true_count for some in (values[:100], values))
+
+
 def is_text(arrow_type: pa.DataType) -> bool:
     return bool(pa.types.is_string(arrow_type) or pa.types.is_large_string(arrow_type))
 

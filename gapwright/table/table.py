@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gapwright._utils.parallel import map_in_threads
-from gapwright.table.column import Column, Mask, Rows
+from gapwright.table.column import Column, Rows
 from gapwright.table.origin import Origin
 from gapwright.table.rows import RowKind, split_row_id
 from gapwright.table.schema import Schema
@@ -61,9 +61,9 @@ class Table(Schema[Column]):
         columns = {column.name: column.take(rows) for column in self}
         return replace(self, columns=columns, row_ids=self.row_ids[rows])
 
-    def filter(self, stays: Mask) -> Self:
-        """The rows that the mask marks."""
-        return self.take(np.flatnonzero(stays))
+    def without_rows(self, rows: Rows) -> Self:
+        """The table without the rows at these positions."""
+        return self.take(np.delete(np.arange(len(self)), rows)) if len(rows) else self
 
     def take(self, rows: Rows) -> Self:
         taken = map_in_threads(lambda column: column.take(rows), self, rows=len(rows))

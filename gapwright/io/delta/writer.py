@@ -154,8 +154,7 @@ class DeltaWrite:
 
     def _unskipped(self, number: int) -> Table:
         table, first = self.incoming.partitions[number].load(), self.incoming.starts[number]
-        skipped = within(self.replacement.skipped, first, len(table))
-        return table.take(np.delete(np.arange(len(table)), skipped)) if len(skipped) else table
+        return table.without_rows(within(self.replacement.skipped, first, len(table)))
 
     def _regrouped(self, number: int) -> Table:
         table, _, groups = self._rows_to_write(number)

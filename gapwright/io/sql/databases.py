@@ -150,7 +150,7 @@ def rehearse_writing(table: Table, output: Output, upsert: Upsert | None = None)
         rehearsal, key = stored.scratch_copy, upsert and upsert.key
         if upsert and stored.exists and len(table):
             table, keyed, plan = _look_up(stored, table, output, upsert)
-            table, rehearsal = _written(table, plan), keyed.scratch_copy
+            table, rehearsal = table.without_rows(plan.superseded), keyed.scratch_copy
         elif upsert:
             upsert.inserted = len(table)
         with rehearsal(table) as copy:
@@ -194,7 +194,7 @@ def _write(
         if len(table):
             table, keyed, plan = _look_up(stored, table, output, upsert)
             keyed.write(table, plan)
-            prove_rows(stored, keyed, _written(table, plan), proof)
+            prove_rows(stored, keyed, table.without_rows(plan.superseded), proof)
         return
     if not stored.exists:
         if not len(table) and any(each.is_untyped for each in table):
@@ -245,12 +245,6 @@ def _keyed_rows(stored: OutputTable, key: tuple[str, ...]) -> KeyedRows:
 
     assert isinstance(stored, PostgresTable)
     return PostgresKeyedRows(stored, key)
-
-
-def _written(table: Table, plan: UpsertPlan) -> Table:
-    if not len(plan.superseded):
-        return table
-    return table.take(np.delete(np.arange(len(table)), plan.superseded))
 
 
 def _check_compatible(stored: OutputTable, table: Table, output: Output) -> None:
